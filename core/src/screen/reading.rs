@@ -1,0 +1,79 @@
+//! What goes into the screen rules, and what comes out.
+
+use muxhive_protocol::{Activity, Fault, State};
+use serde::{Deserialize, Serialize};
+
+/// A pane at one moment.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Capture {
+    /// The visible rows with their SGR attributes. zellij joins wrapped rows.
+    pub ansi: String,
+    pub cols: u16,
+    pub rows: u16,
+    pub title: String,
+    /// Column and row, from 0. zellij gives none while the cursor is hidden.
+    pub cursor: Option<(u16, u16)>,
+    pub cursor_visible: bool,
+}
+
+/// What a capture says. Each part is positive evidence or absent.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Reading {
+    pub screen: Option<Sign>,
+    pub title: Option<Sign>,
+    pub input: Input,
+    /// What the conversation is about, from the title.
+    pub topic: Option<String>,
+    /// The start of the session id, where the title shows it.
+    pub session: Option<String>,
+    /// The screen without attributes.
+    pub text: String,
+}
+
+/// A rule that matched.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Sign {
+    pub shows: Shows,
+    pub rule: String,
+    /// Words from the screen that the person should see, such as an error and its reset time.
+    pub detail: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shows {
+    Working(Activity),
+    /// A dialog that the agent opened, not the person.
+    NeedsYou,
+    Rest,
+    /// At rest, and the last turn ended on the person's Esc or refusal.
+    Interrupted,
+    /// At rest, and the last turn ended on an error.
+    Error(Fault),
+}
+
+impl Shows {
+    pub fn state(self) -> State {
+        match self {
+            Self::Working(_) => State::Working,
+            Self::NeedsYou => State::NeedsYou,
+            Self::Rest | Self::Interrupted => State::Idle,
+            Self::Error(_) => State::Error,
+        }
+    }
+}
+
+/// What has the keyboard.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Input {
+    Empty,
+    /// The box's visible text, a line for each row, without its prompt mark and borders.
+    Draft(String),
+    /// The box holds exactly one paste placeholder, and nothing else.
+    Pasted,
+    /// A picker, search, help or shell mode.
+    Picker,
+    /// A permission prompt, question or menu, whoever opened it.
+    Dialog,
+    #[default]
+    Unrecognised,
+}

@@ -1,0 +1,1 @@
+//! The one view: state and keys in, cells and actions out.

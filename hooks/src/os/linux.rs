@@ -1,0 +1,72 @@
+//! Processes, from `/proc`.
+
+use std::fs;
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+
+use muxhive_protocol::ProcessKey;
+use nix::sys::socket::{getsockopt, sockopt::PeerCredentials};
+
+use super::Process;
+
+/// Whether programs here honour `XDG_RUNTIME_DIR`.
+pub const HAS_RUNTIME_DIR: bool = true;
+
+pub fn process(pid: u32) -> Option<Process> {
+    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    let stat = String::from_utf8_lossy(&stat);
+    // The name may hold spaces and brackets of its own.
+    let (name, rest) = stat.split_once('(')?.1.rsplit_once(") ")?;
+    let fields: Vec<&str> = rest.split(' ').collect();
+    let state = *fields.first().filter(|state| !matches!(**state, "Z" | "X"))?;
+    Some(Process {
+        key: ProcessKey { pid, started: fields.get(19)?.parse().ok()? },
+        parent: fields.get(1)?.parse().ok()?,
+        group: fields.get(2)?.parse().ok()?,
+        foreground: fields.get(5)?.parse().ok(),
+        stopped: state == "T",
+        name: name.to_owned(),
+    })
+}
+
+pub fn children(pid: u32) -> Vec<u32> {
+    let entries = |dir: String| fs::read_dir(dir).into_iter().flatten().flatten();
+    if !fs::exists("/proc/thread-self/children").unwrap_or(false) {
+        let pids = entries("/proc".into()).filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+        return pids.filter(|other| process(*other).is_some_and(|other| other.parent == pid)).collect();
+    }
+    entries(format!("/proc/{pid}/task"))
+        .filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok())
+        .flat_map(|list| list.split(' ').filter_map(|child| child.parse().ok()).collect::<Vec<_>>())
+        .collect()
+}
+
+pub fn arguments(pid: u32) -> Vec<String> {
+    strings(pid, "cmdline")
+}
+
+/// A variable of the environment that the process started with.
+pub fn variable(pid: u32, name: &str) -> Option<String> {
+    strings(pid, "environ")
+        .iter()
+        .find_map(|pair| Some(pair.strip_prefix(name)?.strip_prefix('=')?.to_owned()))
+}
+
+pub fn cwd(pid: u32) -> Option<PathBuf> {
+    fs::read_link(format!("/proc/{pid}/cwd")).ok()
+}
+
+pub fn executable(pid: u32) -> Option<PathBuf> {
+    fs::read_link(format!("/proc/{pid}/exe")).ok()
+}
+
+/// The process that connected this socket, or that began to listen on it.
+pub fn peer_pid(stream: &UnixStream) -> Option<u32> {
+    u32::try_from(getsockopt(stream, PeerCredentials).ok()?.pid()).ok()
+}
+
+fn strings(pid: u32, file: &str) -> Vec<String> {
+    let bytes = fs::read(format!("/proc/{pid}/{file}")).unwrap_or_default();
+    let parts = bytes.split(|byte| *byte == 0).filter(|part| !part.is_empty());
+    parts.map(|part| String::from_utf8_lossy(part).into_owned()).collect()
+}

@@ -1,0 +1,69 @@
+//! Processes, from `ps`, `pgrep` and `lsof`. Not verified live.
+
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+use std::process::Command;
+
+use muxhive_protocol::ProcessKey;
+use nix::sys::socket::{getsockopt, sockopt::LocalPeerPid};
+
+use super::Process;
+
+/// Whether programs here honour `XDG_RUNTIME_DIR`.
+pub const HAS_RUNTIME_DIR: bool = false;
+
+pub fn process(pid: u32) -> Option<Process> {
+    let line = ps(pid, &["-o", "ppid=,pgid=,tpgid=,state=,lstart=,ucomm="])?;
+    let fields: Vec<&str> = line.split_whitespace().collect();
+    let state = fields.get(3).filter(|state| !state.starts_with('Z'))?;
+    let started =
+        jiff::civil::DateTime::strptime("%a %b %d %H:%M:%S %Y", fields.get(4..9)?.join(" ")).ok()?;
+    let started = jiff::tz::Offset::UTC.to_timestamp(started).ok()?.as_second();
+    Some(Process {
+        key: ProcessKey { pid, started: started.try_into().ok()? },
+        parent: fields.first()?.parse().ok()?,
+        group: fields.get(1)?.parse().ok()?,
+        foreground: fields.get(2)?.parse().ok().filter(|group| *group != 0),
+        stopped: state.starts_with('T'),
+        name: fields.get(9..)?.join(" "),
+    })
+}
+
+pub fn children(pid: u32) -> Vec<u32> {
+    let list = output("/usr/bin/pgrep", &["-a", "-P", &pid.to_string()]).unwrap_or_default();
+    list.lines().filter_map(|child| child.parse().ok()).collect()
+}
+
+pub fn arguments(pid: u32) -> Vec<String> {
+    ps(pid, &["-o", "args="]).unwrap_or_default().split_whitespace().map(str::to_owned).collect()
+}
+
+/// A variable of the environment that the process started with.
+pub fn variable(pid: u32, name: &str) -> Option<String> {
+    let line = ps(pid, &["-E", "-o", "command="])?;
+    let value = line.split_once(&format!(" {name}="))?.1.trim_end();
+    Some(value.split(' ').take_while(|word| !word.contains('=')).collect::<Vec<_>>().join(" "))
+}
+
+pub fn cwd(pid: u32) -> Option<PathBuf> {
+    let list = output("/usr/sbin/lsof", &["-a", "-d", "cwd", "-Fn", "-p", &pid.to_string()])?;
+    list.lines().find_map(|line| line.strip_prefix('n')).map(PathBuf::from)
+}
+
+pub fn executable(pid: u32) -> Option<PathBuf> {
+    Some(PathBuf::from(ps(pid, &["-o", "comm="])?.trim()))
+}
+
+/// The process that connected this socket, or that began to listen on it.
+pub fn peer_pid(stream: &UnixStream) -> Option<u32> {
+    u32::try_from(getsockopt(stream, LocalPeerPid).ok()?).ok()
+}
+
+fn ps(pid: u32, options: &[&str]) -> Option<String> {
+    output("/bin/ps", &[&["-ww", "-p", &pid.to_string()], options].concat())
+}
+
+fn output(program: &str, arguments: &[&str]) -> Option<String> {
+    let output = Command::new(program).args(arguments).env("LC_ALL", "C").env("TZ", "UTC").output().ok()?;
+    output.status.success().then(|| String::from_utf8_lossy(&output.stdout).into_owned())
+}

@@ -1,0 +1,67 @@
+//! Processes and the clock. All code that differs between Linux and macOS is in this folder.
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use muxhive_protocol::{Millis, ProcessKey};
+
+#[cfg_attr(target_os = "linux", path = "linux.rs")]
+#[cfg_attr(not(target_os = "linux"), path = "macos.rs")]
+mod system;
+
+pub use system::{HAS_RUNTIME_DIR, arguments, children, cwd, executable, peer_pid, process, variable};
+
+/// A live process. A zombie is not one.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Process {
+    pub key: ProcessKey,
+    pub parent: u32,
+    pub group: u32,
+    /// The process group that has the keyboard of this process's terminal.
+    pub foreground: Option<u32>,
+    pub stopped: bool,
+    pub name: String,
+}
+
+impl Process {
+    pub fn has_keyboard(&self) -> bool {
+        self.foreground == Some(self.group) && !self.stopped
+    }
+}
+
+/// That very process, if it still runs.
+pub fn find(key: ProcessKey) -> Option<Process> {
+    process(key.pid).filter(|found| found.key == key)
+}
+
+/// The process, its parent, and so on up.
+pub fn ancestry(pid: u32) -> impl Iterator<Item = Process> {
+    std::iter::successors(process(pid), |child| process(child.parent)).take(128)
+}
+
+pub fn now() -> Millis {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as Millis)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_child_is_found_with_its_arguments_and_environment_until_it_dies() {
+        let mut command = std::process::Command::new("sleep");
+        let mut child = command.arg("60").env("MARK", "a b").current_dir("/").spawn().unwrap();
+        let pid = child.id();
+        while arguments(pid) != ["sleep", "60"] {
+            std::thread::yield_now();
+        }
+        let key = process(pid).unwrap().key;
+        assert!(children(std::process::id()).contains(&pid));
+        assert_eq!(ancestry(pid).nth(1).unwrap().key.pid, std::process::id());
+        assert_eq!(variable(pid, "MARK").as_deref(), Some("a b"));
+        assert_eq!(cwd(pid).unwrap().to_str(), Some("/"));
+        assert_eq!(find(ProcessKey { started: key.started + 1, ..key }), None);
+        child.kill().unwrap();
+        child.wait().unwrap();
+        assert_eq!(find(key), None);
+    }
+}

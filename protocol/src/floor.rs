@@ -1,0 +1,193 @@
+//! What the floor shows.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Hold, Millis, words};
+
+words! {
+    /// An agent's light, the most urgent first.
+    State {
+        NeedsYou = "needs_you",
+        Error = "error",
+        Done = "done",
+        Working = "working",
+        Unknown = "unknown",
+        Idle = "idle",
+        Gone = "gone",
+    }
+}
+
+impl State {
+    /// No turn is running and no dialog is open.
+    pub fn at_rest(self) -> bool {
+        matches!(self, Self::Idle | Self::Done | Self::Error)
+    }
+}
+
+words! {
+    /// What a working agent is doing.
+    Activity {
+        Thinking = "thinking",
+        Tool = "tool",
+        Retrying = "retrying",
+        Compacting = "compacting",
+        /// Its own turn is over, and its subagents still run.
+        Waiting = "waiting",
+    }
+}
+
+words! {
+    /// Where an agent stands on the floor.
+    Station {
+        Desk = "desk",
+        Mailbox = "mailbox",
+        Files = "files",
+        Terminal = "terminal",
+        Web = "web",
+        Tasks = "tasks",
+        Other = "other",
+    }
+}
+
+words! {
+    /// Where evidence comes from, the highest rank first.
+    Source {
+        Process = "process",
+        Hook = "hook",
+        Report = "report",
+        Title = "title",
+        Screen = "screen",
+    }
+}
+
+words! {
+    /// What the operator has asked of an agent, and whether it has taken effect.
+    #[derive(Default)]
+    Control {
+        #[default]
+        None = "none",
+        Pausing = "pausing",
+        Paused = "paused",
+        Halting = "halting",
+        Halted = "halted",
+    }
+}
+
+words! {
+    /// A kind of multiplexer.
+    MuxKind { Tmux = "tmux", Zellij = "zellij" }
+}
+
+words! {
+    /// A part that has failed alone, so that the light or the queue works with less.
+    Degraded {
+        /// No hook has arrived from this agent.
+        NoHooks = "no_hooks",
+        /// The agent runs behind ssh or a container, and is read from its title and screen.
+        ScreenOnly = "screen_only",
+        /// The multiplexer does not give the pane's contents.
+        PaneUnreadable = "pane_unreadable",
+        /// No rule of the profile matches the screen.
+        ScreenUnrecognised = "screen_unrecognised",
+        /// Hooks come from a shared daemon, and none is tied to this pane yet.
+        Untied = "untied",
+    }
+}
+
+impl Degraded {
+    /// The mark on the floor.
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::NoHooks => "no hooks",
+            Self::ScreenOnly => "screen only",
+            Self::PaneUnreadable => "pane unreadable",
+            Self::ScreenUnrecognised => "screen not recognised",
+            Self::Untied => "hooks not tied",
+        }
+    }
+}
+
+/// An agent's id in the store.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct AgentId(pub i64);
+
+/// Why the light shows what it shows.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Evidence {
+    pub source: Source,
+    pub detail: String,
+    pub age_ms: Millis,
+}
+
+/// One agent, as `status` and the floor show it. Every string may hold anything: escape it where it is drawn.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Agent {
+    pub id: AgentId,
+    pub name: String,
+    pub harness: String,
+    pub mux: MuxKind,
+    /// The path of the multiplexer's socket, which tells servers and sessions apart.
+    pub mux_socket: String,
+    pub pane: String,
+    /// Where the pane is, in the multiplexer's own words: `work:2.1`.
+    pub position: String,
+    pub pid: u32,
+    pub cwd: Option<String>,
+    pub session: Option<String>,
+    pub state: State,
+    /// How long it has been in this state.
+    pub state_ms: Millis,
+    pub activity: Option<Activity>,
+    pub station: Station,
+    pub evidence: Evidence,
+    pub degraded: Vec<Degraded>,
+    pub control: Control,
+    /// Why the agent is paused or halted.
+    pub control_reason: Option<String>,
+    pub queued: u32,
+    /// Why the first queued message waits.
+    pub hold: Option<Hold>,
+    /// The hold has lasted a minute and only the person can clear it: show it in the bar, with its remedy.
+    pub hold_overdue: bool,
+    pub unread: u32,
+    pub subagents: u32,
+    pub background: u32,
+    pub topic: Option<String>,
+    /// The running tool, or the one that asks for permission.
+    pub tool: Option<String>,
+    /// The latest line from `muxhive report --log`.
+    pub log: Option<String>,
+    /// Percent, from `muxhive report --progress`.
+    pub progress: Option<u8>,
+    /// How full its context is, in percent.
+    pub context: Option<u8>,
+}
+
+/// Something that the person is told once.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Notice {
+    pub agent: Option<String>,
+    pub text: String,
+    pub age_ms: Millis,
+}
+
+/// Every agent, the most urgent first and then the longest in its state, and the recent notices.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Floor {
+    pub agents: Vec<Agent>,
+    #[serde(default)]
+    pub notices: Vec<Notice>,
+}
+
+/// What one source says about an agent, for `explain`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Testimony {
+    pub source: Source,
+    pub state: State,
+    pub detail: String,
+    pub age_ms: Millis,
+    pub won: bool,
+    /// Why it won or lost.
+    pub why: String,
+}

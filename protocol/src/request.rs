@@ -1,0 +1,122 @@
+//! Requests to the sidecar, and its answers.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Hook, MessageId, MuxKind, State, VERSION};
+
+/// One line from a client.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Frame {
+    pub v: u32,
+    /// The multiplexers that the caller's environment names. The sidecar picks the innermost.
+    #[serde(default)]
+    pub places: Vec<Place>,
+    #[serde(flatten)]
+    pub request: Request,
+}
+
+impl Frame {
+    pub fn new(request: Request, places: Vec<Place>) -> Self {
+        Self { v: VERSION, places, request }
+    }
+}
+
+/// A multiplexer, and the caller's pane in it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Place {
+    pub mux: MuxKind,
+    /// The path of the tmux server's or the zellij session's socket.
+    pub socket: String,
+    /// `%3` or `terminal_3`.
+    pub pane: Option<String>,
+}
+
+/// A `target` is an agent's name, or a pane id of the caller's multiplexer.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "op", rename_all = "snake_case")]
+pub enum Request {
+    Ping,
+    /// Answered with [`crate::HookReply`] lines; every other request with [`Response`] lines.
+    Hook {
+        hook: Box<Hook>,
+    },
+    Up,
+    Down,
+    /// Answered with a [`crate::Floor`].
+    Status {
+        target: Option<String>,
+    },
+    /// Answered with a [`crate::Floor`] now, at each change, and at least every 5 s.
+    Watch,
+    /// Jump to the agent that has needed the person longest.
+    Next,
+    Jump {
+        target: String,
+    },
+    Wait {
+        target: String,
+        states: Vec<State>,
+    },
+    Explain {
+        target: String,
+    },
+    Record {
+        target: String,
+    },
+    Name {
+        target: String,
+        name: String,
+    },
+    Adopt {
+        target: String,
+        harness: String,
+    },
+    /// With no target, about the caller's own pane.
+    Report {
+        target: Option<String>,
+        state: Option<State>,
+        log: Option<String>,
+        progress: Option<u8>,
+    },
+    Send {
+        target: String,
+        text: String,
+    },
+    /// Answered once the message has ended or, with `reply`, once its turn has.
+    Await {
+        id: MessageId,
+        reply: bool,
+    },
+    QueueList {
+        target: Option<String>,
+    },
+    QueueCancel {
+        id: MessageId,
+    },
+    QueueFirst {
+        id: MessageId,
+    },
+    QueueRetry {
+        id: MessageId,
+    },
+    QueueForce {
+        id: MessageId,
+    },
+    /// With no target, every queue.
+    QueueHold {
+        target: Option<String>,
+    },
+    QueueRelease {
+        target: Option<String>,
+    },
+    /// What `doctor` needs to know from inside the sidecar.
+    Health,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Response {
+    Ok(serde_json::Value),
+    /// Names the cause and the mend.
+    Error(String),
+}

@@ -1,0 +1,4 @@
+mod mux;
+mod writer;
+
+fn main() {}

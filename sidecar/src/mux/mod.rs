@@ -1,0 +1,74 @@
+//! tmux and zellij, behind one small trait.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use muxhive_core::screen::Capture;
+use muxhive_protocol::{Floor, Millis, Request, Response};
+
+use crate::writer::Keystrokes;
+
+/// One tmux server or zellij session.
+///
+/// Calls block, come from several threads, and give up within a few seconds when the multiplexer hangs.
+/// Only `focus` and `up` may change what the person sees or where their keys go.
+pub trait Mux: Send + Sync {
+    /// The server's pid. The multiplexer is over when that process is.
+    fn server(&self) -> u32;
+
+    fn version(&self) -> String;
+
+    /// Every terminal pane, in background tabs and detached sessions too.
+    fn panes(&self) -> Result<Vec<Pane>>;
+
+    /// A fresh capture of each pane, in order; None where that read failed.
+    fn capture(&self, panes: &[&Pane]) -> Result<Vec<Option<Capture>>>;
+
+    /// Writes the bytes as they are, at most once.
+    fn write(&self, keys: &Keystrokes) -> Result<(), WriteError>;
+
+    /// Takes the person to a pane. `from` is the pane that they asked from, if it is in this multiplexer.
+    fn focus(&self, pane: &str, from: Option<&str>) -> Result<()>;
+
+    /// Adds the bar, the floor and the keys, once however often it is called. Returns lines for the person.
+    fn up(&self) -> Result<Vec<String>>;
+
+    /// Takes out what `up` added, also if an earlier sidecar added it.
+    fn down(&self) -> Result<()>;
+
+    /// Pushes the floor to whatever `up` added. Called at each change and at least every 5 s.
+    fn show(&self, floor: &Floor) -> Result<()>;
+
+    /// What `doctor` should say about this multiplexer, each with its mend.
+    fn problems(&self) -> Vec<String>;
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Pane {
+    /// `%3` or `terminal_3`.
+    pub id: String,
+    /// The process that the multiplexer started in it; None once that has exited.
+    pub pid: Option<u32>,
+    pub position: String,
+    /// An attached person has it in focus.
+    pub focused: bool,
+    /// The latest moment at which a person may have given it input.
+    pub last_input: Option<Millis>,
+    /// Scrolled back, or in a mode of the multiplexer that takes its keys.
+    pub scrolled: bool,
+    /// The latest moment at which it may have printed, where the multiplexer says.
+    pub last_output: Option<Millis>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum WriteError {
+    /// Certainly nothing reached the pane.
+    #[error("nothing was written: {0}")]
+    Refused(String),
+    /// It may have, so it must not be written again.
+    #[error("the write was not acknowledged: {0}")]
+    Unsure(String),
+}
+
+/// Carries out a request that a view inside the multiplexer made for the person. It blocks.
+pub type Actions = Arc<dyn Fn(Request) -> Response + Send + Sync>;

@@ -1,0 +1,1 @@
+//! The binary, run as a person would run it, with a scratch HOME and no agent.
