@@ -1,5 +1,10 @@
 //! The hook shim, and one folder for each harness.
 
+pub mod harness;
 pub mod os;
 pub mod paths;
 pub mod place;
+pub mod shim;
+
+/// Each built-in harness's id, and its profile in TOML.
+pub const PROFILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/profiles.rs"));
