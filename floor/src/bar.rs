@@ -1,0 +1,129 @@
+//! The floor on one line.
+
+use muxhive_protocol::{Agent, Floor, State};
+
+use crate::look::{glyph, word};
+use crate::text::{clip, span, width};
+
+/// A piece of the bar. Its text is printable and carries its own spacing: draw the pieces end to end.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Segment {
+    pub text: String,
+    /// The state whose colour it takes.
+    pub state: Option<State>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Detail {
+    /// Glyphs and numbers.
+    Glyphs,
+    /// Words for what calls for the person.
+    Urgent,
+    /// Words for everything.
+    Words,
+}
+
+const NAME: usize = 16;
+const MOST_NAMED: usize = 3;
+
+/// Names who needs you and any overdue hold, and counts the rest, in at most `columns`.
+pub fn bar(floor: &Floor, columns: usize) -> Vec<Segment> {
+    let forms = [
+        (MOST_NAMED, Detail::Words),
+        (MOST_NAMED, Detail::Urgent),
+        (1, Detail::Urgent),
+        (1, Detail::Glyphs),
+        (0, Detail::Glyphs),
+    ];
+    let mut segments = Vec::new();
+    for (named, detail) in forms {
+        segments = form(floor, named, detail);
+        if total(&segments) <= columns {
+            return segments;
+        }
+    }
+    shed(segments, columns)
+}
+
+/// The number in each state, in at most `columns`.
+pub(crate) fn summary(floor: &Floor, columns: usize) -> Vec<Segment> {
+    let counted = |detail| spaced(counts(floor.agents.iter(), detail), detail);
+    let fitting = [Detail::Words, Detail::Urgent].into_iter().map(counted).find(|all| total(all) <= columns);
+    fitting.unwrap_or_else(|| shed(counted(Detail::Glyphs), columns))
+}
+
+fn form(floor: &Floor, most_named: usize, detail: Detail) -> Vec<Segment> {
+    let mut waiting: Vec<&Agent> = floor.agents.iter().filter(|a| a.state == State::NeedsYou).collect();
+    let unnamed = waiting.split_off(most_named.min(waiting.len()));
+    let mut segments: Vec<Segment> = waiting.iter().map(|agent| call(agent, detail)).collect();
+    match (waiting.len(), unnamed.len()) {
+        (_, 0) => {}
+        (0, _) => segments.extend(counts(unnamed.into_iter(), detail)),
+        (_, more) => segments.push(Segment { text: format!("+{more}"), state: Some(State::NeedsYou) }),
+    }
+    segments.extend(overdue(floor, most_named, detail));
+    segments.extend(counts(floor.agents.iter().filter(|agent| agent.state != State::NeedsYou), detail));
+    spaced(segments, detail)
+}
+
+fn call(agent: &Agent, detail: Detail) -> Segment {
+    let (glyph, name, time) = (glyph(agent.state), clip(&agent.name, NAME), span(agent.state_ms));
+    let text = match detail {
+        Detail::Glyphs => format!("{glyph} {name} {time}"),
+        _ => format!("{glyph} {name} {} {time}", word(agent.state)),
+    };
+    Segment { text, state: Some(agent.state) }
+}
+
+fn overdue(floor: &Floor, most_named: usize, detail: Detail) -> Option<Segment> {
+    let mut held = floor.agents.iter().filter(|a| a.hold_overdue).filter_map(|a| Some((a, a.hold?)));
+    let (agent, hold) = held.next()?;
+    let (name, others) = (clip(&agent.name, NAME), held.count());
+    let more = if others > 0 { format!(" +{others}") } else { String::new() };
+    let text = match (most_named, detail, hold.remedy()) {
+        (0, ..) => format!("»{}", others + 1),
+        (_, Detail::Glyphs, _) | (.., None) => format!("» {name} {hold}{more}"),
+        (.., Some(remedy)) => format!("» {name} held: {remedy}{more}"),
+    };
+    Some(Segment { text, state: Some(State::NeedsYou) })
+}
+
+fn counts<'a>(agents: impl Iterator<Item = &'a Agent>, detail: Detail) -> Vec<Segment> {
+    let mut states: Vec<State> = agents.map(|agent| agent.state).filter(|s| *s != State::Gone).collect();
+    states.sort();
+    let count = |same: &[State]| {
+        let (state, n) = (same[0], same.len());
+        let text = match (state, detail) {
+            (State::NeedsYou, Detail::Urgent | Detail::Words) if n > 1 => {
+                format!("{} {n} need you", glyph(state))
+            }
+            (State::NeedsYou | State::Error, Detail::Urgent) | (_, Detail::Words) => {
+                format!("{} {n} {}", glyph(state), word(state))
+            }
+            _ => format!("{}{n}", glyph(state)),
+        };
+        Segment { text, state: Some(state) }
+    };
+    states.chunk_by(PartialEq::eq).map(count).collect()
+}
+
+fn spaced(segments: Vec<Segment>, detail: Detail) -> Vec<Segment> {
+    let space = Segment { text: if detail == Detail::Glyphs { " " } else { "  " }.into(), state: None };
+    segments.into_iter().flat_map(|segment| [space.clone(), segment]).skip(1).collect()
+}
+
+/// Drops the least urgent until the rest fit.
+fn shed(mut segments: Vec<Segment>, columns: usize) -> Vec<Segment> {
+    while total(&segments) > columns {
+        match segments.as_mut_slice() {
+            // The glyph alone still says it; half a number would mislead.
+            [only] if columns > 0 => only.text = only.text.chars().take(1).collect(),
+            _ => segments.truncate(segments.len().saturating_sub(2)),
+        }
+    }
+    segments
+}
+
+fn total(segments: &[Segment]) -> usize {
+    segments.iter().map(|segment| width(&segment.text)).sum()
+}

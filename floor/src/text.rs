@@ -1,0 +1,128 @@
+//! Other people's text, made safe to draw and cut to fit.
+
+use muxhive_protocol::Millis;
+use ratatui::buffer::CellWidth;
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+
+/// The text on one line, with nothing in it that a terminal would act on.
+pub fn printable(text: &str) -> String {
+    text.chars().map(inert).collect()
+}
+
+fn inert(c: char) -> char {
+    const CONTROL_PICTURES: u32 = 0x2400;
+    match c {
+        '\n' | '\r' | '\t' | '\u{2028}' | '\u{2029}' => ' ',
+        '\0'..='\x1f' => char::from_u32(CONTROL_PICTURES + u32::from(c)).unwrap_or('\u{fffd}'),
+        // The rest of the controls, and the marks that reorder the text around them.
+        '\x7f'..='\u{9f}'
+        | '\u{61c}'
+        | '\u{200e}'
+        | '\u{200f}'
+        | '\u{202a}'..='\u{202e}'
+        | '\u{2066}'..='\u{2069}' => '\u{fffd}',
+        other => other,
+    }
+}
+
+/// A span of time in its largest unit: `4s`, `12m`, `3h`, `2d`.
+pub fn span(ms: Millis) -> String {
+    match ms / 1000 {
+        seconds @ ..60 => format!("{seconds}s"),
+        seconds @ ..3600 => format!("{}m", seconds / 60),
+        seconds @ ..86_400 => format!("{}h", seconds / 3600),
+        seconds => format!("{}d", seconds / 86_400),
+    }
+}
+
+/// The most columns that a terminal may give to printable text.
+///
+/// Terminals disagree on joined emoji, so each part counts in full.
+pub fn width(text: &str) -> usize {
+    if text.is_ascii() { text.len() } else { text.chars().map(columns).sum() }
+}
+
+fn columns(c: char) -> usize {
+    match c {
+        // The emoji selector widens the character before it.
+        ..='\x7f' | '\u{fe0f}' => 1,
+        _ => c.encode_utf8(&mut [0; 4]).cell_width().into(),
+    }
+}
+
+/// Printable text of at most `room` columns, which ends in an ellipsis if it was cut.
+pub(crate) fn clip(text: &str, room: usize) -> String {
+    let mut clipped = String::new();
+    let (mut used, mut before_ellipsis) = (0, 0);
+    for c in text.chars().map(inert) {
+        used += columns(c);
+        if used > room {
+            clipped.truncate(before_ellipsis);
+            clipped.extend((room > 0).then_some('…'));
+            break;
+        }
+        clipped.push(c);
+        if used < room {
+            before_ellipsis = clipped.len();
+        }
+    }
+    clipped
+}
+
+/// Printable text broken between words into lines of at most `room` columns.
+pub(crate) fn wrap(text: &str, room: usize) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for word in printable(text).split_whitespace() {
+        match lines.last_mut() {
+            Some(line) if width(line) + 1 + width(word) <= room => line.extend([" ", word]),
+            _ => lines.push(clip(word, room)),
+        }
+    }
+    lines
+}
+
+/// One line of the screen. All text enters through it, so none can act or overflow.
+pub(crate) struct Row {
+    spans: Vec<Span<'static>>,
+    room: usize,
+}
+
+impl Row {
+    pub fn new(room: usize) -> Self {
+        Self { spans: Vec::new(), room }
+    }
+
+    pub fn room(&self) -> usize {
+        self.room
+    }
+
+    pub fn put(self, text: &str, style: Style) -> Self {
+        let text = clip(text, self.room);
+        self.push(text, style)
+    }
+
+    pub fn gap(self, columns: usize) -> Self {
+        let text = " ".repeat(columns.min(self.room));
+        self.push(text, Style::new())
+    }
+
+    /// Takes exactly `columns`, cutting or padding the text.
+    pub fn field(self, text: &str, columns: usize, style: Style) -> Self {
+        let text = clip(text, columns.min(self.room));
+        let padding = columns - width(&text);
+        self.push(text, style).gap(padding)
+    }
+
+    fn push(mut self, text: String, style: Style) -> Self {
+        if !text.is_empty() {
+            self.room -= width(&text);
+            self.spans.push(Span::styled(text, style));
+        }
+        self
+    }
+
+    pub fn line(self) -> Line<'static> {
+        Line::from(self.spans)
+    }
+}
