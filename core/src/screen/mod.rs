@@ -1,15 +1,13 @@
 //! Reading a pane: from its cells and title to what they say about the agent.
+//!
+//! Everything that is known about a harness is data; `docs/screen-rules.md` gives the format.
 
+mod cells;
+mod format;
+mod panel;
+mod pattern;
 mod reading;
+mod rules;
 
 pub use reading::{Capture, Input, Reading, Shows, Sign};
-
-/// The `[screen]` table of a profile.
-#[derive(Clone, Debug, Default, serde::Deserialize)]
-pub struct Rules {}
-
-impl Rules {
-    pub fn read(&self, _capture: &Capture) -> Reading {
-        Reading::default()
-    }
-}
+pub use rules::Rules;

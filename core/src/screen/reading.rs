@@ -22,12 +22,37 @@ pub struct Reading {
     pub screen: Option<Sign>,
     pub title: Option<Sign>,
     pub input: Input,
+    /// The rule that gave `input`.
+    pub input_rule: Option<String>,
     /// What the conversation is about, from the title.
     pub topic: Option<String>,
     /// The start of the session id, where the title shows it.
     pub session: Option<String>,
     /// The screen without attributes.
     pub text: String,
+}
+
+impl Reading {
+    /// The title's sign if it says working or needs you, else the screen's. A dialog on screen beats a busy title.
+    pub fn sign(&self) -> Option<&Sign> {
+        let asking = self.screen.as_ref().filter(|sign| sign.shows == Shows::NeedsYou);
+        let urgent = self.title.as_ref().filter(|sign| !sign.shows.state().at_rest());
+        // Where both say the same, the screen says it better: it has the activity and the detail.
+        let agreeing = self
+            .screen
+            .as_ref()
+            .filter(|sign| urgent.is_none_or(|title| title.shows.state() == sign.shows.state()));
+        asking.or(agreeing).or(urgent)
+    }
+
+    pub fn state(&self) -> State {
+        self.sign().map_or(State::Unknown, |sign| sign.shows.state())
+    }
+
+    /// At rest with an empty input box. The guard asks for more.
+    pub fn safe_to_type(&self) -> bool {
+        self.state().at_rest() && self.input == Input::Empty
+    }
 }
 
 /// A rule that matched.

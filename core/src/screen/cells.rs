@@ -1,0 +1,232 @@
+//! A capture as plain text in which each character keeps its place and attributes.
+
+use std::ops::Range;
+
+use unicode_width::UnicodeWidthChar;
+use vte::{Params, Parser, Perform};
+
+use super::Capture;
+
+const JOINER: char = '\u{200d}';
+const TAB_STOP: usize = 8;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Colour {
+    #[default]
+    Default,
+    Indexed(u16),
+    Rgb(u16, u16, u16),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Style {
+    pub bold: bool,
+    pub dim: bool,
+    pub reverse: bool,
+    pub colour: Colour,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Cell {
+    pub char: char,
+    pub col: usize,
+    pub row: usize,
+    pub style: Style,
+}
+
+/// Rows joined by `\n`, without their trailing spaces.
+#[derive(Clone, Debug, Default)]
+pub struct Cells {
+    pub text: String,
+    cells: Vec<Cell>,
+    /// Where each cell starts in `text`.
+    offsets: Vec<usize>,
+    /// Column and row of each reverse-video cell, those among the trailing spaces too.
+    pub reversed: Vec<(usize, usize)>,
+}
+
+impl Cells {
+    /// Every row ends in `\n`, and the blank rows at the bottom are left out.
+    pub fn parse(capture: &Capture) -> Self {
+        // A capture with a line for every row has no joined rows, and there a disagreement with the
+        // multiplexer about an emoji's width must not move the rows below.
+        let joined = capture.cols > 0 && capture.ansi.lines().count() < usize::from(capture.rows);
+        let cols = if joined { usize::from(capture.cols) } else { usize::MAX };
+        let mut pen = Pen { cols, ..Pen::default() };
+        Parser::new().advance(&mut pen, capture.ansi.as_bytes());
+        pen.end_row();
+        let mut cells = pen.cells;
+        while cells.text.ends_with("\n\n") {
+            cells.pop();
+        }
+        cells
+    }
+
+    /// The cells under these bytes of `text`.
+    pub fn at(&self, bytes: Range<usize>) -> &[Cell] {
+        let index = |byte| self.offsets.partition_point(|&offset| offset < byte);
+        &self.cells[index(bytes.start)..index(bytes.end)]
+    }
+
+    /// The part of these bytes that lies in these columns.
+    pub fn cut(&self, bytes: Range<usize>, cols: Range<usize>) -> Self {
+        let mut part = Self::default();
+        for &cell in self.at(bytes).iter().filter(|cell| cell.char == '\n' || cols.contains(&cell.col)) {
+            part.push(cell);
+        }
+        part.trim_row();
+        part
+    }
+
+    fn push(&mut self, cell: Cell) {
+        if cell.char == '\n' {
+            self.trim_row();
+        } else if cell.style.reverse {
+            self.reversed.push((cell.col, cell.row));
+        }
+        self.offsets.push(self.text.len());
+        self.text.push(cell.char);
+        self.cells.push(cell);
+    }
+
+    fn pop(&mut self) {
+        self.text.pop();
+        self.cells.pop();
+        self.offsets.pop();
+    }
+
+    fn trim_row(&mut self) {
+        while self.text.ends_with(' ') {
+            self.pop();
+        }
+    }
+}
+
+#[derive(Default)]
+struct Pen {
+    cells: Cells,
+    cols: usize,
+    col: usize,
+    row: usize,
+    style: Style,
+}
+
+impl Pen {
+    fn put(&mut self, char: char, style: Style) {
+        self.cells.push(Cell { char, col: self.col, row: self.row, style });
+    }
+
+    fn end_row(&mut self) {
+        self.put('\n', Style::default());
+        self.col = 0;
+        self.row += 1;
+    }
+}
+
+impl Perform for Pen {
+    fn print(&mut self, char: char) {
+        let Some(width) = char.width() else { return };
+        let width = if self.cells.text.ends_with(JOINER) { 0 } else { width };
+        if self.col + width > self.cols {
+            self.end_row();
+        }
+        self.put(char, self.style);
+        self.col += width;
+    }
+
+    fn execute(&mut self, byte: u8) {
+        match byte {
+            b'\n' => self.end_row(),
+            b'\t' => (self.col % TAB_STOP..TAB_STOP).for_each(|_| self.print(' ')),
+            _ => {}
+        }
+    }
+
+    fn csi_dispatch(&mut self, params: &Params, intermediates: &[u8], _ignore: bool, action: char) {
+        if action == 'm' && intermediates.is_empty() {
+            self.style.apply(params);
+        }
+    }
+}
+
+impl Style {
+    fn apply(&mut self, params: &Params) {
+        let mut params = params.iter();
+        while let Some(param) = params.next() {
+            match *param {
+                [] | [0] => *self = Self::default(),
+                [1] => self.bold = true,
+                [2] => self.dim = true,
+                [7] => self.reverse = true,
+                [22] => (self.bold, self.dim) = (false, false),
+                [27] => self.reverse = false,
+                [code @ 30..=37] => self.colour = Colour::Indexed(code - 30),
+                [code @ 90..=97] => self.colour = Colour::Indexed(code - 82),
+                [39] => self.colour = Colour::Default,
+                [38, 5, index] => self.colour = Colour::Indexed(index),
+                [38, 2, .., red, green, blue] => self.colour = Colour::Rgb(red, green, blue),
+                // Background and underline colours are read only so that their numbers are not taken for codes.
+                [code @ (38 | 48 | 58)] => {
+                    let mut next = || params.next().and_then(|param| param.first().copied()).unwrap_or(0);
+                    let colour = match next() {
+                        5 => Colour::Indexed(next()),
+                        2 => Colour::Rgb(next(), next(), next()),
+                        _ => Colour::Default,
+                    };
+                    if code == 38 {
+                        self.colour = colour;
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(ansi: &str, cols: u16, rows: u16) -> Cells {
+        Cells::parse(&Capture { ansi: ansi.into(), cols, rows, ..Capture::default() })
+    }
+
+    fn style_of(char: char, ansi: &str) -> Style {
+        parse(ansi, 80, 24).cells.iter().find(|cell| cell.char == char).unwrap().style
+    }
+
+    #[test]
+    fn attributes_carry_across_rows() {
+        assert!(style_of('b', "\x1b[2ma\nb").dim);
+        assert!(!style_of('b', "\x1b[2ma\n\x1b[mb").dim);
+    }
+
+    #[test]
+    fn a_colours_numbers_are_not_attributes() {
+        assert_eq!(style_of('a', "\x1b[48;2;1;2;7m\x1b[58;5;2ma"), Style::default());
+    }
+
+    #[test]
+    fn every_spelling_of_a_colour_is_the_same_colour() {
+        for ansi in ["\x1b[38;2;1;2;3ma", "\x1b[38:2:1:2:3ma", "\x1b[38:2::1:2:3ma"] {
+            assert_eq!(style_of('a', ansi).colour, Colour::Rgb(1, 2, 3));
+        }
+        assert_eq!(style_of('a', "\x1b[91ma"), style_of('a', "\x1b[38;5;9ma"));
+    }
+
+    #[test]
+    fn joined_rows_are_wrapped_again_by_cell_width() {
+        assert_eq!(parse("ab日本語\nc", 5, 9).text, "ab日\n本語\nc\n");
+    }
+
+    #[test]
+    fn a_capture_with_every_row_is_never_wrapped() {
+        assert_eq!(parse("abcdef\nc\n", 5, 2).text, "abcdef\nc\n");
+    }
+
+    #[test]
+    fn a_reversed_trailing_space_is_trimmed_but_remembered() {
+        let cells = parse("a  \x1b[7m \x1b[0m\n\n\n", 80, 24);
+        assert_eq!((cells.text.as_str(), cells.reversed), ("a\n", vec![(3, 0)]));
+    }
+}

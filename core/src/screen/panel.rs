@@ -1,0 +1,98 @@
+//! Finding the live input box or dialog, to which every rule is anchored.
+
+use std::ops::Range;
+
+use super::cells::Cells;
+use super::format::{self, Caret};
+use super::pattern::{Parts, Pattern};
+
+/// How far above the last row a panel may start. It bounds the search on a capture of any size.
+const TALLEST: usize = 300;
+
+#[derive(Clone, Debug)]
+pub struct Panel {
+    pub kind: String,
+    frame: Pattern,
+    below: Option<Pattern>,
+    indent: usize,
+}
+
+/// A screen, divided around its panel.
+pub struct Layout<'a> {
+    pub kind: &'a str,
+    pub above: Cells,
+    pub frame: Cells,
+    pub text: Cells,
+    pub below: Cells,
+    pub caret: Caret,
+}
+
+impl Panel {
+    pub fn compile(name: &str, panel: &format::Panel, parts: &Parts) -> Result<Self, String> {
+        let frame = format!(r"\A(?:{})", panel.frame);
+        let below = panel.below.as_ref();
+        Ok(Self {
+            kind: panel.kind.as_deref().unwrap_or(name).to_owned(),
+            frame: parts.compile(&format!("panels.{name}.frame"), &frame, &["text", "width"])?,
+            below: below
+                .map(|below| parts.compile(&format!("panels.{name}.below"), below, &[]))
+                .transpose()?,
+            indent: panel.indent.into(),
+        })
+    }
+
+    /// Only the lowest frame can be live; of those that end there, the tallest is the whole of it.
+    pub fn find(&self, screen: &Cells, cursor: Option<(u16, u16)>) -> Option<Layout<'_>> {
+        let row_starts = screen.text.rmatch_indices('\n').map(|(end, _)| end + 1).chain([0]).take(TALLEST);
+        let (start, end) = row_starts
+            .filter_map(|start| Some((start, start + self.frame.regex.find(&screen.text[start..])?.end())))
+            .max_by_key(|&(_, end)| end)?;
+        let found = self.frame.regex.captures(&screen.text[start..])?;
+        if !self.frame.looks_right(&found, screen, start) {
+            return None;
+        }
+        let group = |name| found.name(name).map(|group| start + group.start()..start + group.end());
+        let right =
+            group("width").and_then(|bytes| screen.at(bytes).last()).map_or(usize::MAX, |cell| cell.col + 1);
+        let below = screen.cut(end..screen.text.len(), 0..right);
+        if self.below.as_ref().is_some_and(|pattern| pattern.find(&below).is_none()) {
+            return None;
+        }
+        let (text, caret) = match group("text") {
+            Some(bytes) => self.text_and_caret(screen, bytes, right, cursor)?,
+            None => (Cells::default(), Caret::Unknown),
+        };
+        let (above, frame) = (screen.cut(0..start, 0..right), screen.cut(start..end, 0..right));
+        Some(Layout { kind: &self.kind, above, frame, text, below, caret })
+    }
+
+    fn text_and_caret(
+        &self,
+        screen: &Cells,
+        bytes: Range<usize>,
+        right: usize,
+        cursor: Option<(u16, u16)>,
+    ) -> Option<(Cells, Caret)> {
+        // The cell after the group, its row's end, places even an empty group.
+        let cells = screen.at(bytes.start..bytes.end + 1);
+        let (first, last) = (cells.first()?, cells.last()?);
+        let start = (first.col + self.indent, first.row);
+        let inside = |&(col, row): &(usize, usize)| {
+            (start.0..right).contains(&col) && (first.row..=last.row).contains(&row)
+        };
+        let cursor = cursor.map(|(col, row)| (usize::from(col), usize::from(row)));
+        // A CLI that hides the terminal's cursor draws its own, as a reverse-video cell.
+        let drawn = screen.reversed.iter().copied().filter(inside);
+        let carets: Vec<_> = drawn.chain(cursor).collect();
+        let caret = if carets.is_empty() {
+            Caret::Unknown
+        } else if !carets.iter().all(inside) {
+            Caret::Outside
+        } else if carets.iter().all(|&caret| caret == start) {
+            Caret::Start
+        } else {
+            Caret::Inside
+        };
+        Some((screen.cut(bytes, start.0..right), caret))
+    }
+}

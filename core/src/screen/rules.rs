@@ -1,0 +1,228 @@
+//! The compiled rules of one harness, and how they read a capture.
+
+use std::collections::BTreeMap;
+
+use muxhive_protocol::{Activity, Fault};
+
+use super::cells::Cells;
+use super::format::{self, Caret, Cursor, Keyboard, Region, Verdict};
+use super::panel::{Layout, Panel};
+use super::pattern::{Parts, Pattern};
+use super::{Capture, Input, Reading, Shows, Sign};
+
+const LONGEST_DETAIL: usize = 300;
+
+/// The `[screen]` table of a profile.
+#[derive(Clone, Debug, Default, serde::Deserialize)]
+#[serde(try_from = "format::Screen")]
+pub struct Rules {
+    faults: Vec<(Fault, Pattern)>,
+    titles: Vec<Title>,
+    panels: Vec<Panel>,
+    rules: Vec<Rule>,
+}
+
+#[derive(Clone, Debug)]
+struct Title {
+    name: String,
+    pattern: Pattern,
+    shows: Option<Verdict>,
+}
+
+#[derive(Clone, Debug)]
+struct Rule {
+    name: String,
+    panel: Option<String>,
+    when: Vec<(Region, Pattern)>,
+    unless: Vec<(Region, Pattern)>,
+    caret: Option<Vec<Caret>>,
+    cursor: Option<Cursor>,
+    shows: Option<Verdict>,
+    input: Option<Keyboard>,
+}
+
+struct View<'a> {
+    screen: &'a Cells,
+    layout: Option<Layout<'a>>,
+    cursor: Cursor,
+}
+
+impl Rules {
+    pub fn read(&self, capture: &Capture) -> Reading {
+        let screen = Cells::parse(capture);
+        let view = View {
+            screen: &screen,
+            layout: self.panels.iter().find_map(|panel| panel.find(&screen, capture.cursor)),
+            cursor: if capture.cursor_visible { Cursor::Visible } else { Cursor::Hidden },
+        };
+        let mut reading = self.read_title(capture.title.trim());
+        let shown = self.rules.iter().find_map(|rule| Some((rule, rule.shows?, rule.matches(&view)?)));
+        reading.screen = shown.and_then(|(rule, verdict, detail)| self.sign(&rule.name, verdict, &detail));
+        let typed = self.rules.iter().find(|rule| rule.input.is_some() && rule.matches(&view).is_some());
+        reading.input_rule = typed.map(|rule| rule.name.clone());
+        reading.input = match typed.and_then(|rule| rule.input) {
+            Some(Keyboard::Empty) => Input::Empty,
+            Some(Keyboard::Draft) => {
+                Input::Draft(view.layout.map(|layout| layout.text.text).unwrap_or_default())
+            }
+            Some(Keyboard::Pasted) => Input::Pasted,
+            Some(Keyboard::Picker) => Input::Picker,
+            Some(Keyboard::Dialog) => Input::Dialog,
+            Some(Keyboard::Unrecognised) | None => Input::Unrecognised,
+        };
+        // A title says "ready" during dialogs and after errors too, so it yields to a screen that says more.
+        if reading.screen.as_ref().is_some_and(|sign| sign.shows != Shows::Rest) {
+            reading.title.take_if(|sign| sign.shows == Shows::Rest);
+        }
+        reading.text = screen.text;
+        reading
+    }
+
+    fn read_title(&self, title: &str) -> Reading {
+        let found: Vec<_> =
+            self.titles.iter().filter_map(|rule| Some((rule, rule.pattern.regex.captures(title)?))).collect();
+        let group = |name| {
+            let words = found.iter().find_map(|(_, groups)| groups.name(name))?.as_str().trim();
+            (!words.is_empty()).then(|| words.to_owned())
+        };
+        let shown = found.iter().find_map(|(rule, _)| Some((rule, rule.shows?)));
+        Reading {
+            title: shown.and_then(|(rule, verdict)| self.sign(&rule.name, verdict, "")),
+            topic: group("topic"),
+            session: group("session"),
+            ..Reading::default()
+        }
+    }
+
+    fn sign(&self, rule: &str, verdict: Verdict, detail: &str) -> Option<Sign> {
+        let shows = match verdict {
+            Verdict::Thinking => Shows::Working(Activity::Thinking),
+            Verdict::Tool => Shows::Working(Activity::Tool),
+            Verdict::Retrying => Shows::Working(Activity::Retrying),
+            Verdict::Compacting => Shows::Working(Activity::Compacting),
+            Verdict::Waiting => Shows::Working(Activity::Waiting),
+            Verdict::NeedsYou => Shows::NeedsYou,
+            Verdict::Rest => Shows::Rest,
+            Verdict::Interrupted => Shows::Interrupted,
+            Verdict::Error => {
+                let known = self.faults.iter().find(|(_, pattern)| pattern.regex.is_match(detail));
+                Shows::Error(known.map_or(Fault::Other, |&(fault, _)| fault))
+            }
+            Verdict::Unknown => return None,
+        };
+        let detail = (!detail.is_empty()).then(|| detail.chars().take(LONGEST_DETAIL).collect());
+        Some(Sign { shows, rule: rule.to_owned(), detail })
+    }
+}
+
+impl View<'_> {
+    fn region(&self, region: Region) -> Option<&Cells> {
+        let layout = self.layout.as_ref();
+        Some(match region {
+            Region::Screen => self.screen,
+            Region::Above => &layout?.above,
+            Region::Frame => &layout?.frame,
+            Region::Text => &layout?.text,
+            Region::Below => &layout?.below,
+        })
+    }
+}
+
+impl Rule {
+    /// If the rule holds: the words of its `detail` group, which may be none.
+    fn matches(&self, view: &View) -> Option<String> {
+        let layout = view.layout.as_ref();
+        let caret = layout.map_or(Caret::Unknown, |layout| layout.caret);
+        let placed = self.panel.as_ref().is_none_or(|kind| layout.is_some_and(|layout| layout.kind == kind))
+            && self.caret.as_ref().is_none_or(|allowed| allowed.contains(&caret))
+            && self.cursor.is_none_or(|cursor| cursor == view.cursor);
+        if !placed {
+            return None;
+        }
+        let mut words = Vec::new();
+        for (region, pattern) in &self.when {
+            let detail = pattern.find(view.region(*region)?)?.name("detail");
+            words.extend(detail.map_or("", |detail| detail.as_str()).split_whitespace());
+        }
+        let barred = self
+            .unless
+            .iter()
+            .any(|(region, pattern)| view.region(*region).and_then(|cells| pattern.find(cells)).is_some());
+        // A detail that spans rows takes in their borders.
+        words.retain(|word| !word.chars().all(|char| ('\u{2500}'..='\u{259f}').contains(&char)));
+        (!barred).then(|| words.join(" "))
+    }
+
+    fn compile(
+        name: &str,
+        rule: &format::Rule,
+        parts: &Parts,
+        screen: &format::Screen,
+    ) -> Result<Self, String> {
+        let fault = |cause: &str| Err(format!("screen.rules.{name}: {cause}"));
+        if rule.shows.is_none() && rule.input.is_none() {
+            return fault("it says nothing; give it `shows` or `input`");
+        }
+        if rule.panel.is_none() && rule.when.is_empty() {
+            return fault("it would match every screen; give it `panel` or `when`");
+        }
+        let kinds: Vec<_> =
+            screen.panels.iter().map(|(name, panel)| panel.kind.as_ref().unwrap_or(name)).collect();
+        if let Some(kind) = rule.panel.as_ref().filter(|kind| !kinds.contains(kind)) {
+            return fault(&format!("no panel {kind:?} in [screen.panels]; there are {kinds:?}"));
+        }
+        let compile = |table: &str, patterns: &BTreeMap<Region, String>| {
+            // A merge cannot remove a key, so an override lifts a condition by making it empty.
+            let patterns = patterns.iter().filter(|(_, source)| !source.is_empty());
+            patterns
+                .map(|(&region, source)| {
+                    let key = format!("rules.{name}.{table}.{}", format!("{region:?}").to_lowercase());
+                    Ok((region, parts.compile(&key, source, &["detail"])?))
+                })
+                .collect::<Result<_, String>>()
+        };
+        Ok(Self {
+            name: name.to_owned(),
+            panel: rule.panel.clone(),
+            when: compile("when", &rule.when)?,
+            unless: compile("unless", &rule.unless)?,
+            caret: rule.caret.clone(),
+            cursor: rule.cursor,
+            shows: rule.shows,
+            input: rule.input,
+        })
+    }
+}
+
+impl TryFrom<format::Screen> for Rules {
+    type Error = String;
+
+    fn try_from(screen: format::Screen) -> Result<Self, String> {
+        let parts = Parts(&screen.parts);
+        let mut rules = Self::default();
+        for (fault, source) in [(Fault::Limit, &screen.faults.limit), (Fault::Login, &screen.faults.login)] {
+            if let Some(source) = source {
+                rules.faults.push((fault, parts.compile(&format!("faults.{fault}"), source, &[])?));
+            }
+        }
+        for (name, title) in in_order(&screen.titles, |title| (title.order, title.enabled)) {
+            let pattern =
+                parts.compile(&format!("titles.{name}.title"), &title.title, &["topic", "session"])?;
+            rules.titles.push(Title { name: name.clone(), pattern, shows: title.shows });
+        }
+        for (name, panel) in in_order(&screen.panels, |panel| (panel.order, panel.enabled)) {
+            rules.panels.push(Panel::compile(name, panel, &parts)?);
+        }
+        for (name, rule) in in_order(&screen.rules, |rule| (rule.order, rule.enabled)) {
+            rules.rules.push(Rule::compile(name, rule, &parts, &screen)?);
+        }
+        Ok(rules)
+    }
+}
+
+/// The tables that are not switched off, by `order` and then by name.
+fn in_order<T>(tables: &BTreeMap<String, T>, head: fn(&T) -> (i32, Option<bool>)) -> Vec<(&String, &T)> {
+    let mut tables: Vec<_> = tables.iter().filter(|(_, table)| head(table).1 != Some(false)).collect();
+    tables.sort_by_key(|(_, table)| head(table).0);
+    tables
+}
