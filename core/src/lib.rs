@@ -1,3 +1,10 @@
 //! muxhive's rules. No I/O and no clock: events and the time go in, effects come out.
 
+mod agent;
+pub mod delivery;
+pub mod leash;
+pub mod light;
+pub mod profile;
 pub mod screen;
+
+pub use agent::Agent;

@@ -1,0 +1,363 @@
+//! One agent's messages, first in, first out.
+
+use std::collections::BTreeSet;
+
+use muxhive_protocol::{Fault, Hold, Message, MessageId, MessageState, Millis, Source};
+
+use super::text::{self, Receipt};
+use crate::light::Ending;
+use crate::profile::Typing;
+
+/// How many messages may wait for one agent.
+pub const MAX_QUEUED: usize = 1000;
+
+/// How long after Enter a message without a receipt becomes `unconfirmed`.
+pub const RECEIPT_MS: Millis = 10_000;
+
+/// After this long, a hold that only the person can clear shows in the bar.
+const OVERDUE_MS: Millis = 60_000;
+
+/// Ended messages that are kept at hand for a late receipt or a reply. The store has the rest.
+const KEPT_ENDED: usize = 16;
+
+/// A message, with what the queue needs to know about it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Letter {
+    pub id: MessageId,
+    /// Its place in the queue; lower goes first.
+    pub order: i64,
+    pub from: String,
+    pub text: String,
+    pub state: MessageState,
+    pub queued_at: Millis,
+    /// When the writer took it.
+    pub sent_at: Option<Millis>,
+    /// The person interrupted, refused or cleared after it was queued.
+    pub review: bool,
+    /// The person waived `unknown` for it.
+    pub forced: bool,
+    pub note: Option<String>,
+    /// The answer that ended its turn; empty if the turn gave none.
+    pub reply: Option<String>,
+}
+
+impl Letter {
+    pub fn new(id: MessageId, from: String, text: String, now: Millis) -> Self {
+        let (state, order) = (MessageState::Queued, id.0);
+        Self {
+            id,
+            order,
+            from,
+            text,
+            state,
+            queued_at: now,
+            sent_at: None,
+            review: false,
+            forced: false,
+            note: None,
+            reply: None,
+        }
+    }
+
+    pub fn is_open(&self) -> bool {
+        matches!(self.state, MessageState::Queued | MessageState::Sending)
+    }
+
+    pub fn message(&self, to: &str, hold: Option<Hold>) -> Message {
+        Message {
+            id: self.id,
+            to: to.to_owned(),
+            from: self.from.clone(),
+            state: self.state,
+            hold: hold.filter(|_| self.state == MessageState::Queued),
+            text: self.text.clone(),
+            queued_at: self.queued_at,
+            note: self.note.clone(),
+            reply: self.reply.clone(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum QueueError {
+    NoSuchMessage,
+    /// The message is in a state in which this cannot be done.
+    Is(MessageState),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Queue {
+    /// By the operator.
+    pub held: bool,
+    /// The last turn hit a usage limit or a login failure.
+    pub failing: bool,
+    letters: Vec<Letter>,
+    /// Why the first queued message waits, and since when.
+    hold: Option<(Hold, Millis)>,
+    /// When Enter was pressed on the message that is `sending`.
+    entered_at: Option<Millis>,
+    changed: BTreeSet<MessageId>,
+    notices: Vec<String>,
+}
+
+impl Queue {
+    /// Adds a message that is already in the store.
+    pub fn push(&mut self, letter: Letter) {
+        let index = self.letters.partition_point(|other| other.order <= letter.order);
+        self.letters.insert(index, letter);
+    }
+
+    /// Takes back a stored message after a restart. One that was being written may or may not have arrived.
+    pub fn recover(&mut self, letter: Letter) {
+        let (id, state) = (letter.id, letter.state);
+        self.push(letter);
+        if state == MessageState::Sending {
+            self.unconfirm(id, "the sidecar stopped while it was being typed");
+        }
+    }
+
+    /// Takes over the messages of the agent that this one continues.
+    pub fn inherit(&mut self, other: Queue) {
+        self.held |= other.held;
+        self.failing |= other.failing;
+        for letter in other.letters {
+            self.changed.insert(letter.id);
+            self.recover(letter);
+        }
+    }
+
+    pub fn letters(&self) -> &[Letter] {
+        &self.letters
+    }
+
+    pub fn get(&self, id: MessageId) -> Option<&Letter> {
+        self.letters.iter().find(|letter| letter.id == id)
+    }
+
+    pub fn open(&self) -> usize {
+        self.letters.iter().filter(|letter| letter.is_open()).count()
+    }
+
+    fn first(&self, state: MessageState) -> Option<&Letter> {
+        self.letters.iter().find(|letter| letter.state == state)
+    }
+
+    pub fn next(&self) -> Option<&Letter> {
+        self.first(MessageState::Queued)
+    }
+
+    pub fn sending(&self) -> Option<&Letter> {
+        self.first(MessageState::Sending)
+    }
+
+    /// The writer has a message, and has not pressed Enter yet.
+    pub fn writing(&self) -> bool {
+        self.sending().is_some() && self.entered_at.is_none()
+    }
+
+    /// A receipt or a reply may still come.
+    pub fn awaits_word(&self, now: Millis) -> bool {
+        self.letters.iter().any(|letter| match letter.state {
+            MessageState::Sending => true,
+            MessageState::Unconfirmed => letter.sent_at.is_some_and(|sent| now < sent + 60 * RECEIPT_MS),
+            MessageState::Delivered => letter.reply.is_none(),
+            MessageState::Queued | MessageState::Cancelled => false,
+        })
+    }
+
+    pub fn hold(&self) -> Option<Hold> {
+        self.next().and(self.hold).map(|(hold, _)| hold)
+    }
+
+    pub fn hold_overdue(&self, now: Millis) -> bool {
+        self.next()
+            .and(self.hold)
+            .is_some_and(|(hold, since)| hold.remedy().is_some() && now >= since + OVERDUE_MS)
+    }
+
+    pub fn set_hold(&mut self, hold: Option<Hold>, now: Millis) {
+        if hold != self.hold.map(|(hold, _)| hold) {
+            self.hold = hold.map(|hold| (hold, now));
+        }
+    }
+
+    fn change(&mut self, id: MessageId, from: &[MessageState]) -> Result<&mut Letter, QueueError> {
+        let letter =
+            self.letters.iter_mut().find(|letter| letter.id == id).ok_or(QueueError::NoSuchMessage)?;
+        if !from.contains(&letter.state) {
+            return Err(QueueError::Is(letter.state));
+        }
+        self.changed.insert(id);
+        Ok(letter)
+    }
+
+    fn change_each(&mut self, state: MessageState, mut change: impl FnMut(&mut Letter) -> bool) {
+        let changed = self.letters.iter_mut().filter(|letter| letter.state == state);
+        self.changed.extend(changed.filter_map(|letter| change(letter).then_some(letter.id)));
+    }
+
+    /// Hands the first message to the writer, unless it has one.
+    pub fn take(&mut self, now: Millis) -> Option<MessageId> {
+        let id = self.next().filter(|_| self.sending().is_none())?.id;
+        let letter = self.change(id, &[MessageState::Queued]).ok()?;
+        (letter.state, letter.sent_at) = (MessageState::Sending, Some(now));
+        self.entered_at = None;
+        Some(id)
+    }
+
+    /// The writer gives back a message of which it has certainly written nothing.
+    pub fn put_back(&mut self, id: MessageId) {
+        if let Ok(letter) = self.change(id, &[MessageState::Sending]) {
+            (letter.state, letter.sent_at) = (MessageState::Queued, None);
+        }
+    }
+
+    pub fn entered(&mut self, id: MessageId, now: Millis) {
+        if self.sending().is_some_and(|letter| letter.id == id) {
+            self.entered_at = Some(now);
+        }
+    }
+
+    pub fn unconfirm(&mut self, id: MessageId, why: &str) {
+        if let Ok(letter) = self.change(id, &[MessageState::Sending]) {
+            (letter.state, letter.note) = (MessageState::Unconfirmed, Some(why.to_owned()));
+            self.notices.push(format!(
+                "message {id} is unconfirmed: {why}. `muxhive queue retry {id}` sends it again"
+            ));
+        }
+    }
+
+    /// Gives up on a receipt that is overdue, or that cannot come.
+    pub fn expire(&mut self, receipts_come: bool, now: Millis) {
+        let (Some(id), Some(entered)) = (self.sending().map(|letter| letter.id), self.entered_at) else {
+            return;
+        };
+        if !receipts_come {
+            if let Ok(letter) = self.change(id, &[MessageState::Sending]) {
+                letter.state = MessageState::Unconfirmed;
+                letter.note = Some("typed and entered, but this agent gives no receipts".into());
+            }
+        } else if now.abs_diff(entered) >= RECEIPT_MS {
+            self.unconfirm(id, "Enter was pressed, but no receipt came");
+        }
+    }
+
+    /// The harness reports a prompt. It is the receipt of at most one message.
+    pub fn prompt(&mut self, prompt: &str, at: Millis, source: Source, typing: &Typing) {
+        let just_entered = self.entered_at.is_some();
+        let receipt = |letter: &Letter| {
+            let awaited = matches!(letter.state, MessageState::Sending | MessageState::Unconfirmed);
+            letter.sent_at.filter(|sent| awaited && at >= *sent)?;
+            let just_entered = just_entered && letter.state == MessageState::Sending;
+            let receipt = text::receipt(prompt, &text::typed(&letter.text, typing), typing, just_entered)?;
+            Some((letter.sent_at, letter.id, receipt))
+        };
+        // The hook and the transcript both report a prompt; the second must not confirm an older twin.
+        let counted = |letter: &Letter| {
+            letter.state == MessageState::Delivered
+                && letter.sent_at.is_some_and(|sent| (sent..sent + RECEIPT_MS).contains(&at))
+                && text::receipt(prompt, &text::typed(&letter.text, typing), typing, false).is_some()
+        };
+        let last_counted =
+            self.letters.iter().filter(|letter| counted(letter)).filter_map(|letter| letter.sent_at).max();
+        let found = self.letters.iter().filter_map(receipt).max_by_key(|(sent_at, ..)| *sent_at);
+        let Some((_, id, receipt)) = found.filter(|(sent_at, ..)| *sent_at > last_counted) else { return };
+        let Ok(letter) = self.change(id, &[MessageState::Sending, MessageState::Unconfirmed]) else { return };
+        let from = if source == Source::Hook { "hook" } else { "transcript" };
+        let mixed = if receipt == Receipt::Mixed { ", mixed with other text" } else { "" };
+        (letter.state, letter.note) =
+            (MessageState::Delivered, Some(format!("receipt from the {from}{mixed}")));
+        if receipt == Receipt::Mixed {
+            self.notices.push(format!("message {id} was submitted together with other text; see the pane"));
+        }
+    }
+
+    pub fn turn_ended(&mut self, ending: Ending, answer: Option<String>) {
+        self.change_each(MessageState::Delivered, |letter| {
+            letter.reply.is_none() && letter.reply.replace(answer.clone().unwrap_or_default()).is_none()
+        });
+        match ending {
+            Ending::Finished => {
+                self.failing = false;
+                self.set_review(false);
+            }
+            Ending::Interrupted => self.set_review(true),
+            Ending::Failed(Fault::Limit | Fault::Login) => self.failing = true,
+            Ending::Failed(Fault::Other) => self.set_review(false),
+        }
+    }
+
+    pub fn set_review(&mut self, review: bool) {
+        self.change_each(MessageState::Queued, |letter| {
+            std::mem::replace(&mut letter.review, review) != review
+        });
+    }
+
+    /// Lifts `held`, `review` and `error`.
+    pub fn release(&mut self) {
+        (self.held, self.failing) = (false, false);
+        self.set_review(false);
+    }
+
+    pub fn cancel(&mut self, id: MessageId, why: &str) -> Result<(), QueueError> {
+        let letter = self.change(id, &[MessageState::Queued])?;
+        (letter.state, letter.note) = (MessageState::Cancelled, Some(why.to_owned()));
+        Ok(())
+    }
+
+    /// The agent leaves the floor.
+    pub fn cancel_all(&mut self, why: &str) {
+        if let Some(id) = self.sending().map(|letter| letter.id) {
+            self.unconfirm(id, why);
+        }
+        let mut senders = BTreeSet::new();
+        self.change_each(MessageState::Queued, |letter| {
+            (letter.state, letter.note) = (MessageState::Cancelled, Some(why.to_owned()));
+            senders.insert(letter.from.clone());
+            true
+        });
+        self.notices
+            .extend(senders.iter().map(|from| format!("the messages from {from} are cancelled: {why}")));
+    }
+
+    pub fn move_first(&mut self, id: MessageId) -> Result<(), QueueError> {
+        let order = self.letters.first().map_or(0, |first| first.order - 1);
+        self.change(id, &[MessageState::Queued])?.order = order;
+        self.letters.sort_by_key(|letter| letter.order);
+        Ok(())
+    }
+
+    /// Queues an ended message again, which nothing but the person's word does.
+    pub fn retry(&mut self, id: MessageId) -> Result<(), QueueError> {
+        let letter = self.change(id, &[MessageState::Unconfirmed, MessageState::Cancelled])?;
+        *letter = Letter {
+            order: letter.order,
+            ..Letter::new(id, letter.from.clone(), letter.text.clone(), letter.queued_at)
+        };
+        Ok(())
+    }
+
+    pub fn force(&mut self, id: MessageId) -> Result<(), QueueError> {
+        self.change(id, &[MessageState::Queued]).map(|letter| letter.forced = true)
+    }
+
+    /// The messages that the store has yet to learn of. Old ended ones are forgotten after that.
+    pub fn take_changed(&mut self) -> Vec<Letter> {
+        let changed = std::mem::take(&mut self.changed);
+        if changed.is_empty() {
+            return Vec::new();
+        }
+        let letters = self.letters.iter().filter(|letter| changed.contains(&letter.id)).cloned().collect();
+        let mut excess = (self.letters.len() - self.open()).saturating_sub(KEPT_ENDED);
+        self.letters.retain(|letter| {
+            let forget = excess > 0 && !letter.is_open() && !changed.contains(&letter.id);
+            excess -= usize::from(forget);
+            !forget
+        });
+        letters
+    }
+
+    pub fn take_notices(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.notices)
+    }
+}

@@ -1,0 +1,57 @@
+//! Why the light shows what it shows, source by source.
+
+use muxhive_protocol::{Millis, Source, State, Testimony};
+
+use super::{Claim, Kind, Life, Light};
+
+impl Light {
+    pub fn explain(&self, now: Millis) -> Vec<Testimony> {
+        let mut sources: Vec<Testimony> = self.claims().map(|claim| self.testimony(claim, now)).collect();
+        let evidence = self.evidence(now);
+        if self.life != Life::Foreground || self.shown.is_none() {
+            let why = match self.life {
+                Life::Foreground => "no source has anything positive to say",
+                Life::Suspended | Life::Dead => "the process beats every other source",
+            };
+            let (source, detail, age_ms) = (evidence.source, evidence.detail, evidence.age_ms);
+            sources.insert(
+                0,
+                Testimony { source, state: self.state, detail, age_ms, won: true, why: why.into() },
+            );
+        }
+        if let Some((claim, by)) = &self.retired {
+            let why = format!("retired: the {by} showed that the agent had moved on");
+            sources.push(Testimony { won: false, why, ..self.testimony(claim, now) });
+        }
+        sources.sort_by_key(|testimony| {
+            (testimony.source == Source::Process && !testimony.won, testimony.source)
+        });
+        sources
+    }
+
+    fn testimony(&self, claim: &Claim, now: Millis) -> Testimony {
+        let shown = self.shown.as_ref().filter(|_| self.life == Life::Foreground);
+        let won = shown.is_some_and(|shown| (shown.source, &shown.detail) == (claim.source, &claim.detail));
+        let why = match shown {
+            None => "the process beats it".to_owned(),
+            Some(_) if won && self.claims().next() == Some(claim) => {
+                "the highest rank with a claim".to_owned()
+            }
+            Some(_) if won => {
+                "it shows what the higher ranks cannot, or saw a change that they missed".to_owned()
+            }
+            Some(shown) if shown.kind() == claim.kind() => format!("agrees with the {}", shown.source),
+            Some(shown) if (shown.kind(), claim.kind()) == (Kind::Error, Kind::Rest) => {
+                "rest does not contradict an error".to_owned()
+            }
+            Some(shown) if shown.source > claim.source => format!("overturned by the {}", shown.source),
+            Some(shown) => format!("outranked by the {}", shown.source),
+        };
+        let state = match claim.shows.state() {
+            State::Idle if self.state == State::Done => State::Done,
+            state => state,
+        };
+        let age_ms = now.saturating_sub(claim.since);
+        Testimony { source: claim.source, state, detail: claim.detail.clone(), age_ms, won, why }
+    }
+}

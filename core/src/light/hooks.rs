@@ -1,0 +1,219 @@
+//! What an agent's hooks add up to.
+
+use std::collections::BTreeSet;
+
+use muxhive_protocol::{Activity, Call, Event, Hook, Millis, Source, StartCause};
+
+use super::Ending;
+use super::claim::{Claim, Kind};
+use crate::screen::Shows;
+
+/// More open calls or subagents than this means that their ends were lost.
+const MAX_OPEN: usize = 256;
+
+/// A permission prompt or a question that has not been answered.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Ask {
+    pub call: Call,
+    pub question: bool,
+    pub subagent: Option<String>,
+    pub at: Millis,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Hooks {
+    /// None before the first hook, and from when lower evidence retires it until the next.
+    pub claim: Option<Claim>,
+    /// What the turn is doing; None between turns.
+    pub turn: Option<Activity>,
+    /// How the last turn ended, if a hook said.
+    pub ending: Option<Ending>,
+    pub asks: Vec<Ask>,
+    pub tools: Vec<Call>,
+    pub subagents: BTreeSet<String>,
+    pub background: u32,
+    fault_detail: String,
+    /// The latest moment at which a turn opened or closed. Frames from before it are late.
+    boundary: Millis,
+}
+
+impl Hooks {
+    pub fn apply(&mut self, hook: &Hook) {
+        let counts = match &hook.subagent {
+            Some(subagent) => self.apply_subagent(subagent, hook),
+            None => hook.at >= self.boundary && self.apply_main(hook),
+        };
+        if counts {
+            self.restate(hook);
+        }
+    }
+
+    fn apply_main(&mut self, hook: &Hook) -> bool {
+        let running = self.turn.is_some();
+        match &hook.event {
+            Event::SessionStart { cause: StartCause::Compact } => return false,
+            // Codex starts its session only with the first prompt, whose hook may get here first.
+            Event::SessionStart { cause: StartCause::Startup | StartCause::Resume } if running => {
+                return false;
+            }
+            Event::SessionStart { .. } => *self = Self { boundary: hook.at, ..Self::default() },
+            Event::Prompt { .. } => {
+                // A prompt that is queued during a turn leaves a permission prompt open.
+                self.asks.retain(|ask| !ask.question && (running || ask.subagent.is_some()));
+                self.open(hook.at, Activity::Thinking);
+            }
+            Event::CompactStart => self.open(hook.at, Activity::Compacting),
+            Event::ToolStart { call } => {
+                self.open(hook.at, Activity::Tool);
+                push_bounded(&mut self.tools, call.clone());
+            }
+            Event::Ask { call, question } => {
+                self.open(hook.at, Activity::Tool);
+                self.ask(hook, call, *question);
+            }
+            Event::TurnEnd { subagents, background, .. } => {
+                // OpenCode also says that it is idle after an interrupt or an error.
+                if !running && self.ending.is_some_and(|ending| ending != Ending::Finished) {
+                    return false;
+                }
+                if *subagents == Some(0) {
+                    self.subagents.clear();
+                }
+                self.background = background.unwrap_or(0);
+                self.close(hook.at, Ending::Finished);
+            }
+            Event::TurnFailed { fault, detail } => {
+                self.fault_detail.clone_from(detail);
+                self.close(hook.at, Ending::Failed(*fault));
+            }
+            Event::Interrupted => {
+                self.close(hook.at, Ending::Interrupted);
+                self.asks.clear();
+                self.subagents.clear();
+            }
+            // What is left can trail a turn, and so never ends a rest.
+            _ if !running => return false,
+            Event::CompactEnd { manual: true } => self.close(hook.at, Ending::Finished),
+            Event::Thinking if self.turn == Some(Activity::Retrying) => {}
+            Event::Thinking | Event::CompactEnd { .. } => self.turn = Some(self.at_work()),
+            Event::Retrying { .. } => self.turn = Some(Activity::Retrying),
+            Event::ToolEnd { call, .. } => {
+                if let Some(index) = self.tools.iter().position(|open| same_call(open, call)) {
+                    self.tools.remove(index);
+                }
+                self.answer_call(None, call);
+                self.turn = Some(self.at_work());
+            }
+            Event::Answered { id, .. } => self.answer(id.as_deref()),
+            Event::SessionEnd | Event::SubagentStart | Event::SubagentEnd | Event::Other => return false,
+        }
+        true
+    }
+
+    fn apply_subagent(&mut self, subagent: &str, hook: &Hook) -> bool {
+        match &hook.event {
+            Event::SubagentStart => {
+                self.subagents.len() < MAX_OPEN && self.subagents.insert(subagent.to_owned())
+            }
+            Event::SubagentEnd | Event::TurnEnd { .. } | Event::TurnFailed { .. } | Event::Interrupted => {
+                let asked = self.asks.len();
+                self.asks.retain(|ask| ask.subagent.as_deref() != Some(subagent));
+                self.subagents.remove(subagent) || self.asks.len() < asked
+            }
+            Event::Ask { call, question } => {
+                self.ask(hook, call, *question);
+                true
+            }
+            Event::Answered { id, .. } => {
+                self.answer(id.as_deref());
+                true
+            }
+            Event::ToolEnd { call, .. } => {
+                self.answer_call(Some(subagent), call) || self.subagents.contains(subagent)
+            }
+            Event::ToolStart { .. } => self.subagents.contains(subagent),
+            _ => false,
+        }
+    }
+
+    fn at_work(&self) -> Activity {
+        if self.tools.is_empty() { Activity::Thinking } else { Activity::Tool }
+    }
+
+    fn open(&mut self, at: Millis, activity: Activity) {
+        if self.turn.replace(activity).is_none() {
+            (self.boundary, self.ending) = (at, None);
+        }
+    }
+
+    fn close(&mut self, at: Millis, ending: Ending) {
+        (self.boundary, self.turn, self.ending) = (at, None, Some(ending));
+        self.tools.clear();
+        self.asks.retain(|ask| ask.subagent.is_some());
+    }
+
+    fn ask(&mut self, hook: &Hook, call: &Call, question: bool) {
+        self.answer_call(hook.subagent.as_deref(), call);
+        push_bounded(
+            &mut self.asks,
+            Ask { call: call.clone(), question, subagent: hook.subagent.clone(), at: hook.at },
+        );
+    }
+
+    pub fn answer(&mut self, id: Option<&str>) {
+        self.asks.retain(|ask| id.is_some() && ask.call.id.as_deref() != id);
+    }
+
+    pub fn answer_call(&mut self, subagent: Option<&str>, call: &Call) -> bool {
+        let asked = self.asks.len();
+        // An answer changes a question's input, so its digest too.
+        let is_it = |ask: &Ask| same_call(&ask.call, call) || ask.question && ask.call.tool == call.tool;
+        self.asks.retain(|ask| ask.subagent.as_deref() != subagent || !is_it(ask));
+        self.asks.len() < asked
+    }
+
+    fn restate(&mut self, hook: &Hook) {
+        let named = |call: &Call| format!("{} {}", hook.name, call.tool);
+        let detail = match &hook.event {
+            Event::ToolStart { call } | Event::ToolEnd { call, .. } | Event::Ask { call, .. } => named(call),
+            _ => hook.name.clone(),
+        };
+        let (shows, detail) = match (self.asks.last(), self.turn, self.ending) {
+            (Some(ask), ..) if ask.at == hook.at => (Shows::NeedsYou, detail),
+            (Some(ask), ..) => (Shows::NeedsYou, format!("{} is still unanswered", ask.call.tool)),
+            (_, Some(activity), _) => (Shows::Working(activity), detail),
+            _ if !self.subagents.is_empty() => (Shows::Working(Activity::Waiting), detail),
+            (.., Some(Ending::Failed(fault))) => {
+                (Shows::Error(fault), format!("{detail}: {}", self.fault_detail))
+            }
+            (.., Some(Ending::Interrupted)) => (Shows::Interrupted, detail),
+            _ => (Shows::Rest, detail),
+        };
+        let at = self.claim.as_ref().map_or(hook.at, |claim| claim.seen.max(hook.at));
+        self.claim = Some(Claim::new(Source::Hook, shows, detail, at));
+    }
+
+    /// While no hook has a claim, keeps what the next one will build on in step with the light.
+    pub fn follow(&mut self, shown: &Claim) {
+        if shown.kind() != Kind::NeedsYou {
+            self.asks.clear();
+        }
+        if shown.kind().at_rest() {
+            self.tools.clear();
+            self.subagents.clear();
+            self.turn = None;
+        }
+    }
+}
+
+/// Not every event of a call has its id, and a permission request may have one of its own.
+fn same_call(a: &Call, b: &Call) -> bool {
+    a.id.is_some() && a.id == b.id || a.tool == b.tool && (a.digest == b.digest || a.summary == b.summary)
+}
+
+fn push_bounded<T>(list: &mut Vec<T>, item: T) {
+    if list.len() == MAX_OPEN {
+        list.remove(0);
+    }
+    list.push(item);
+}

@@ -1,0 +1,368 @@
+//! The arbiter: one light from hooks, reports, the title, the screen and the process.
+
+mod claim;
+mod explain;
+mod hooks;
+mod turn;
+
+use muxhive_protocol::{Activity, Call, Event, Evidence, Fault, Hook, Millis, Source, State, Station};
+
+pub use claim::{Claim, Kind};
+pub use hooks::Ask;
+pub use turn::Ending;
+
+use crate::profile::LightRules;
+use crate::screen::{Input, Reading, Shows, Sign};
+use hooks::Hooks;
+use turn::Turn;
+
+/// How long every source must show rest before a turn counts as over.
+pub const SETTLE_MS: Millis = 400;
+
+/// How long the person must stay on a pane before `done` turns `idle`.
+pub const STAY_MS: Millis = 3000;
+
+/// How long after our Enter a turn may take to show.
+const TURN_START_MS: Millis = 1500;
+
+/// How long an agent may take to draw its input box.
+const START_UP_MS: Millis = 20_000;
+
+const SCREEN: usize = 2;
+const FALLBACK: usize = 3;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Life {
+    /// It has its pane's keyboard.
+    #[default]
+    Foreground,
+    /// Ctrl-Z, or a job in the background.
+    Suspended,
+    Dead,
+}
+
+/// The sources that are read afresh at each look, as one look found them.
+#[derive(Clone, Debug, Default)]
+pub struct Observation<'a> {
+    pub life: Life,
+    pub report: Option<Claim>,
+    /// None when the pane could not be read, or does not show this agent's live screen.
+    pub reading: Option<&'a Reading>,
+    /// For a shell, its foreground process; for an unknown CLI, its output.
+    pub fallback: Option<Claim>,
+    pub focused: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Light {
+    hooks: Hooks,
+    /// The last hook's claim, if a lower source has retired it, and which.
+    retired: Option<(Claim, Source)>,
+    /// From `muxhive report`.
+    stated: Option<Claim>,
+    /// Report, title, screen and fallback.
+    live: [Option<Claim>; 4],
+    life: Life,
+    shown: Option<Claim>,
+    state: State,
+    since: Millis,
+    turn: Option<Turn>,
+    /// From when on the agent counts as settled, if it stays at rest.
+    settles_at: Millis,
+    /// Until when an unrecognised screen is start-up.
+    starting_until: Millis,
+    /// A turn has finished, and the person has not looked.
+    unseen: bool,
+    focused_since: Option<Millis>,
+    box_was_empty: bool,
+    /// The last whole turn went by without a hook.
+    missed_hooks: bool,
+}
+
+impl Light {
+    /// `starting` says that the process has only just appeared.
+    pub fn new(starting: bool, unseen: bool, now: Millis) -> Self {
+        Self {
+            hooks: Hooks::default(),
+            retired: None,
+            stated: None,
+            live: Default::default(),
+            life: Life::Foreground,
+            shown: None,
+            state: State::Unknown,
+            since: now,
+            turn: None,
+            settles_at: now + SETTLE_MS,
+            starting_until: if starting { now + START_UP_MS } else { 0 },
+            unseen,
+            focused_since: None,
+            box_was_empty: false,
+            missed_hooks: false,
+        }
+    }
+
+    pub fn hook(&mut self, hook: &Hook, rules: &LightRules, now: Millis) {
+        self.missed_hooks = false;
+        self.hooks.apply(hook);
+        // A turn's end counts also when it is late, or when its start was missed.
+        let ends =
+            hook.subagent.is_none() && matches!(hook.event, Event::TurnEnd { .. } | Event::TurnFailed { .. });
+        let ends = ends && self.hooks.claim.as_ref().is_some_and(|claim| claim.seen == hook.at);
+        if self.hooks.turn.is_some() || ends {
+            let turn = self.turn.get_or_insert_default();
+            (turn.hooked, turn.start_up) = (true, false);
+            self.settles_at = now + SETTLE_MS;
+        }
+        if let Event::Answered { refused: true, .. } = hook.event {
+            self.mark_interrupted();
+        }
+        self.arbitrate(rules, now);
+    }
+
+    /// `muxhive report`. `unknown` takes a statement back.
+    pub fn state_reported(&mut self, state: State, rules: &LightRules, now: Millis) {
+        let shows = match state {
+            State::Working => Some(Shows::Working(Activity::Tool)),
+            State::NeedsYou => Some(Shows::NeedsYou),
+            State::Idle | State::Done => Some(Shows::Rest),
+            State::Error => Some(Shows::Error(Fault::Other)),
+            State::Unknown | State::Gone => None,
+        };
+        self.stated = shows.map(|shows| Claim::new(Source::Report, shows, "muxhive report", now));
+        if self.hooks.claim.is_none() {
+            (self.turn, self.unseen) = (None, state == State::Done);
+        }
+        self.arbitrate(rules, now);
+    }
+
+    /// Takes in a look that began at `now`. Returns how a turn ended, once, when that is settled.
+    pub fn observe(&mut self, seen: Observation, rules: &LightRules, now: Millis) -> Option<Ending> {
+        let claim = |source, sign: &Sign| {
+            let detail =
+                sign.detail.as_ref().map_or(sign.rule.clone(), |words| format!("{}: {words}", sign.rule));
+            Claim::new(source, sign.shows, detail, now)
+        };
+        let title = seen.reading.and_then(|reading| Some(claim(Source::Title, reading.title.as_ref()?)));
+        let screen = seen.reading.and_then(|reading| Some(claim(Source::Screen, reading.screen.as_ref()?)));
+        let was_working = self.live[SCREEN].as_ref().is_some_and(|screen| screen.kind() == Kind::Working);
+        for (slot, new) in self.live.iter_mut().zip([seen.report, title, screen, seen.fallback]) {
+            *slot = new.map(|new| new.after(slot.as_ref()));
+        }
+        self.life = seen.life;
+        self.focused_since = seen.focused.then(|| self.focused_since.unwrap_or(now));
+        if let Some(reading) = seen.reading {
+            let shows = reading.screen.as_ref().map(|sign| sign.shows);
+            // Esc before any output leaves no mark, but puts the prompt back.
+            let has_draft = matches!(reading.input, Input::Draft(_) | Input::Pasted);
+            let put_back = was_working && self.box_was_empty && has_draft && shows == Some(Shows::Rest);
+            let newly = self.live[SCREEN].as_ref().is_some_and(|screen| screen.since == now);
+            if put_back || newly && shows == Some(Shows::Interrupted) {
+                self.mark_interrupted();
+            }
+            self.box_was_empty = reading.input == Input::Empty;
+        }
+        self.arbitrate(rules, now);
+        self.settle(rules, now)
+    }
+
+    /// The transcript says that the running turn was interrupted.
+    pub fn mark_interrupted(&mut self) {
+        if let Some(turn) = &mut self.turn {
+            turn.marked_interrupted = true;
+        }
+    }
+
+    /// Enter was pressed on a prompt, so a turn follows even if it is too short to be seen.
+    pub fn expect_turn(&mut self, now: Millis) {
+        if self.turn.is_none() {
+            self.turn = Some(Turn::default());
+            self.settles_at = now + TURN_START_MS;
+        }
+    }
+
+    /// A permission was answered on the person's behalf, which fires no hook.
+    pub fn answered(&mut self, ask: &Ask) {
+        self.hooks.answer_call(ask.subagent.as_deref(), &ask.call);
+    }
+
+    fn best_live(&self, rules: &LightRules) -> Option<&Claim> {
+        let best = self.live[..FALLBACK].iter().flatten();
+        let best = best.reduce(|best, lower| if lower.overturns_live(best, rules) { lower } else { best });
+        best.or(self.live[FALLBACK].as_ref())
+    }
+
+    fn arbitrate(&mut self, rules: &LightRules, now: Millis) {
+        let live = self.best_live(rules).cloned();
+        // A script knows better than what was already on the pane when it spoke.
+        let outdates =
+            |live: &Claim, stated: &Claim| live.since > stated.since && live.overturns(stated, rules);
+        self.stated.take_if(|stated| live.as_ref().is_some_and(|live| outdates(live, stated)));
+        let lower = match &mut self.stated {
+            Some(stated) => Some(Claim { seen: now, ..stated.clone() }),
+            None => live,
+        };
+        match (&self.hooks.claim, &lower) {
+            (Some(hook), Some(lower)) if lower.overturns(hook, rules) => {
+                self.retired = self.hooks.claim.take().map(|claim| (claim, lower.source));
+                self.hooks.follow(lower);
+            }
+            (Some(_), _) => self.retired = None,
+            (None, Some(lower)) => self.hooks.follow(lower),
+            (None, None) => {}
+        }
+        self.shown = self.hooks.claim.clone().or(lower);
+
+        if self.kind() == Some(Kind::Working) && self.stated.is_none() {
+            let start_up = now < self.starting_until;
+            self.turn.get_or_insert(Turn { start_up, ..Turn::default() });
+        }
+        if self.claims().any(|claim| !claim.kind().at_rest()) {
+            self.settles_at = now + SETTLE_MS;
+        }
+        if self.focused_since.is_some_and(|focused| now >= focused.max(self.since) + STAY_MS) {
+            self.unseen = false;
+        }
+        self.show(rules, now);
+    }
+
+    fn settle(&mut self, rules: &LightRules, now: Millis) -> Option<Ending> {
+        if now < self.settles_at || !self.kind().is_some_and(Kind::at_rest) || self.life != Life::Foreground {
+            return None;
+        }
+        if self.live[SCREEN].is_some() {
+            self.starting_until = 0;
+        }
+        let ending = self.ending(rules);
+        let turn = self.turn.take()?;
+        self.unseen = ending == Some(Ending::Finished);
+        self.missed_hooks |= !turn.hooked && !turn.start_up;
+        ending
+    }
+
+    /// How the unsettled turn looks to have ended.
+    fn ending(&self, rules: &LightRules) -> Option<Ending> {
+        let turn = self.turn.filter(|turn| !turn.start_up)?;
+        let esc_is_silent = rules.silent.contains(&(Kind::Working, Kind::Rest));
+        Some(turn.ending(self.hooks.ending, self.fault(), esc_is_silent))
+    }
+
+    fn show(&mut self, rules: &LightRules, now: Millis) {
+        let finished = self.ending(rules).map_or(self.unseen, |ending| ending == Ending::Finished);
+        let state = match (self.life, self.shown.as_ref().map(|claim| claim.shows.state())) {
+            (Life::Dead, _) => State::Gone,
+            (_, Some(State::Idle)) if finished => State::Done,
+            (Life::Suspended, Some(state)) if !state.at_rest() => State::Unknown,
+            (_, state) => state.unwrap_or(State::Unknown),
+        };
+        if state != self.state {
+            (self.state, self.since) = (state, now);
+        }
+    }
+
+    fn kind(&self) -> Option<Kind> {
+        self.shown.as_ref().map(Claim::kind)
+    }
+
+    /// What every source says at present, the highest rank first.
+    fn claims(&self) -> impl Iterator<Item = &Claim> {
+        [&self.hooks.claim, &self.stated].into_iter().chain(&self.live).flatten()
+    }
+
+    pub fn state(&self) -> State {
+        self.state
+    }
+
+    pub fn since(&self) -> Millis {
+        self.since
+    }
+
+    pub fn life(&self) -> Life {
+        self.life
+    }
+
+    pub fn unseen(&self) -> bool {
+        self.unseen
+    }
+
+    pub fn missed_hooks(&self) -> bool {
+        self.missed_hooks
+    }
+
+    pub fn starting(&self, now: Millis) -> bool {
+        now < self.starting_until
+    }
+
+    pub fn any_source_says(&self, kind: Kind) -> bool {
+        self.claims().any(|claim| claim.kind() == kind)
+    }
+
+    /// The screen is one of them.
+    pub fn every_source_says(&self, kind: Kind) -> bool {
+        self.live[SCREEN].is_some() && self.claims().all(|claim| claim.kind() == kind)
+    }
+
+    /// Every source agrees on rest, and has for long enough that the last turn's ending is known.
+    pub fn settled(&self, now: Millis) -> bool {
+        now >= self.settles_at && (self.turn.is_none() || self.shown.is_none()) && !self.starting(now)
+    }
+
+    pub fn fault(&self) -> Option<Fault> {
+        match self.shown.as_ref()?.shows {
+            Shows::Error(fault) => Some(fault),
+            _ => None,
+        }
+    }
+
+    pub fn activity(&self) -> Option<Activity> {
+        let working = |claim: &Claim| match claim.shows {
+            Shows::Working(activity) => Some(activity),
+            _ => None,
+        };
+        let shown = working(self.shown.as_ref()?).filter(|_| self.state == State::Working)?;
+        let on_screen = self.live[SCREEN].as_ref().and_then(working);
+        Some(match (self.hooks.turn, on_screen) {
+            // No hook reports Claude's retries.
+            (_, Some(Activity::Retrying)) => Activity::Retrying,
+            (Some(activity), _) => activity,
+            _ if !self.hooks.subagents.is_empty() => Activity::Waiting,
+            _ => on_screen.unwrap_or(shown),
+        })
+    }
+
+    /// The call that waits for an answer, or else the one that runs.
+    pub fn call(&self) -> Option<&Call> {
+        let call = self.hooks.asks.last().map(|ask| &ask.call).or(self.hooks.tools.last());
+        call.filter(|_| matches!(self.state, State::Working | State::NeedsYou))
+    }
+
+    pub fn station(&self) -> Station {
+        match (self.state, self.activity()) {
+            (State::NeedsYou, _) => Station::Mailbox,
+            (_, Some(Activity::Tool)) => self.call().map_or(Station::Other, |call| call.station),
+            _ => Station::Desk,
+        }
+    }
+
+    pub fn asks(&self) -> &[Ask] {
+        &self.hooks.asks
+    }
+
+    pub fn subagents(&self) -> u32 {
+        self.hooks.subagents.len() as u32
+    }
+
+    pub fn background(&self) -> u32 {
+        self.hooks.background
+    }
+
+    pub fn evidence(&self, now: Millis) -> Evidence {
+        let (source, detail, since) = match (self.life, &self.shown) {
+            (Life::Dead, _) => (Source::Process, "the process has ended", self.since),
+            (Life::Suspended, _) => (Source::Process, "suspended, or in the background", self.since),
+            (_, Some(claim)) => (claim.source, claim.detail.as_str(), claim.since),
+            (_, None) if self.starting(now) => (Source::Process, "starting", self.since),
+            (_, None) => (Source::Screen, "no rule matches", self.since),
+        };
+        Evidence { source, detail: detail.to_owned(), age_ms: now.saturating_sub(since) }
+    }
+}

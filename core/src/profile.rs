@@ -1,0 +1,141 @@
+//! What is known of a harness, as data.
+
+use std::collections::BTreeMap;
+
+use regex::Regex;
+use serde::Deserialize;
+
+use crate::light::Kind;
+use crate::screen;
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Profile {
+    /// Raised whenever a built-in rule changes.
+    pub version: u32,
+    pub name: String,
+    /// The harness's version against which `can` was verified live.
+    pub verified: Option<String>,
+    pub can: Vec<Ability>,
+    pub process: ProcessRules,
+    pub light: LightRules,
+    pub typing: Typing,
+    pub screen: screen::Rules,
+}
+
+impl Profile {
+    pub fn can(&self, ability: Ability) -> bool {
+        self.can.contains(&ability)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ability {
+    Hook,
+    Receipt,
+    Deny,
+    Hold,
+    Halt,
+    Steer,
+    Approve,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ProcessRules {
+    /// Matches the program, or the script that an interpreter runs.
+    program: Option<Pattern>,
+    /// Matches the arguments, joined by spaces, of a run that has no input box.
+    headless: Option<Pattern>,
+    /// Matches those of a daemon that runs hooks for several panes.
+    daemon: Option<Pattern>,
+}
+
+/// How a harness's program was started.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Run {
+    Interactive,
+    Headless,
+    Daemon,
+}
+
+impl ProcessRules {
+    /// Whether this command line is the harness's.
+    pub fn recognise(&self, command: &[String], executable: Option<&str>) -> Option<Run> {
+        let is_program = |path: &str| matches(&self.program, path);
+        let (first, rest) = command.split_first()?;
+        let arguments = if is_program(first) || executable.is_some_and(is_program) {
+            rest
+        } else {
+            let script =
+                rest.iter().position(|word| !word.starts_with('-')).filter(|_| is_interpreter(first))?;
+            is_program(&rest[script]).then(|| &rest[script + 1..])?
+        };
+        // An argument with a space in it is a prompt, whatever options it mentions.
+        let words: Vec<&str> =
+            arguments.iter().map(|word| if word.contains(' ') { "_" } else { word }).collect();
+        let arguments = words.join(" ");
+        Some(if matches(&self.daemon, &arguments) {
+            Run::Daemon
+        } else if matches(&self.headless, &arguments) {
+            Run::Headless
+        } else {
+            Run::Interactive
+        })
+    }
+}
+
+fn matches(pattern: &Option<Pattern>, text: &str) -> bool {
+    pattern.as_ref().is_some_and(|pattern| pattern.0.is_match(text))
+}
+
+fn is_interpreter(path: &str) -> bool {
+    let name =
+        path.rsplit('/').next().unwrap_or(path).trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+    matches!(name, "node" | "nodejs" | "bun" | "deno" | "python" | "Python" | "ruby")
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct LightRules {
+    /// Changes that a higher source does not report, as (from, to).
+    pub silent: Vec<(Kind, Kind)>,
+    /// Count a screen that keeps changing as work.
+    pub output_is_work: bool,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Typing {
+    /// Rewrites that make the harness take its trigger characters literally.
+    pub triggers: BTreeMap<String, Trigger>,
+    pub strip_invisible: bool,
+    /// Type one short line, without paste brackets.
+    pub one_line: bool,
+    /// How long the paste must have been on screen before Enter.
+    pub enter_delay_ms: u64,
+    /// The harness may add text of its own after the prompt that it reports.
+    pub receipt_has_suffix: bool,
+    /// The keys that interrupt a turn, one write each.
+    pub interrupt: Vec<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Trigger {
+    pub find: Pattern,
+    pub replace: String,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Pattern(pub Regex);
+
+impl TryFrom<String> for Pattern {
+    type Error = regex::Error;
+
+    fn try_from(source: String) -> Result<Self, regex::Error> {
+        Regex::new(&source).map(Self)
+    }
+}
