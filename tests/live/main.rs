@@ -1,1 +1,21 @@
-fn main() {}
+//! Journeys through real multiplexers and real agent CLIs, against the scripted model. See docs/testing.md.
+
+mod codex;
+mod failures;
+mod guard;
+mod light;
+mod rig;
+mod send;
+mod tmux;
+
+fn main() -> std::process::ExitCode {
+    let journeys = [
+        light::journeys(),
+        send::journeys(),
+        guard::journeys(),
+        failures::journeys(),
+        codex::journeys(),
+        tmux::journeys(),
+    ];
+    rig::run(journeys.into_iter().flatten().collect())
+}

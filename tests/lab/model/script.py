@@ -1,0 +1,68 @@
+"""The script language: a prompt tells the model what to do, so no key and no network are needed.
+
+    DO[run CMD]    call the shell tool          DO[read PATH]   call the file-read tool
+    DO[write PATH] call the file-write tool     DO[fetch URL]   call the web tool
+    DO[todo]       update the plan (1 of 3)     DO[ask]         ask the person a question
+    DO[subagent CMD] have a subagent run CMD    DO[wait SECS]   think that long before the next step
+    DO[await PATH] think until PATH exists      DO[recite PATH] end the turn with that file's text
+    DO[say TEXT]   end the turn with TEXT       DO[fail STATUS] answer with that HTTP error
+    DO[tokens N]   report N input tokens used   DO[loop N CMD]  the same shell call N times
+
+A prompt with no DO[...] is answered with "ok".
+"""
+import re
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+TOOLS = {"run", "read", "write", "fetch", "todo", "ask", "subagent"}
+STEP = re.compile(r"DO\[(\w+) ?([^\]]*)\]")
+
+
+@dataclass
+class Reply:
+    kind: str = "say"  # a member of TOOLS, "say" or "fail"
+    arg: str = "ok"
+    wait: float = 0.0
+    awaited: Path | None = None
+    input_tokens: int = 1200
+
+    def think(self) -> None:
+        time.sleep(self.wait)
+        while self.awaited and not self.awaited.exists():
+            time.sleep(0.02)
+
+    def subagent_prompt(self) -> str:
+        return f"DO[run {self.arg or 'echo sub'}] DO[say subagent done]"
+
+
+def steps(prompt: str) -> list[tuple[str, str]]:
+    found: list[tuple[str, str]] = []
+    for kind, arg in STEP.findall(prompt):
+        if kind == "loop":
+            count, command = arg.split(" ", 1)
+            found += [("run", command)] * int(count)
+        elif kind == "recite":
+            found.append(("say", Path(arg).read_text()))
+        else:
+            found.append((kind, arg))
+    return found
+
+
+def next_reply(prompt: str, tool_results: int) -> Reply:
+    """The reply to `prompt` once `tool_results` of its tool calls have come back."""
+    reply = Reply()
+    for kind, arg in steps(prompt):
+        if kind == "tokens":
+            reply.input_tokens = int(arg)
+        elif kind == "wait":
+            reply.wait += float(arg)
+        elif kind == "await":
+            reply.awaited = Path(arg)
+        elif kind in TOOLS and tool_results > 0:
+            tool_results -= 1
+            reply.wait, reply.awaited = 0.0, None
+        else:
+            reply.kind, reply.arg = kind, arg
+            break
+    return reply

@@ -1,0 +1,69 @@
+#!/usr/bin/env python3
+"""serve.py PORT LOG: a scripted model on 127.0.0.1 that real agent CLIs can talk to.
+
+Every wire_*.py beside this file offers `handle(request) -> bool` and answers the paths it knows.
+LOG gets one JSON line per request: what the model really received is the ground truth of a delivery.
+"""
+import importlib
+import json
+import sys
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+WIRES = [importlib.import_module(p.stem) for p in sorted(Path(__file__).parent.glob("wire_*.py"))]
+LOG_LOCK = threading.Lock()
+
+
+class Request(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    body: dict
+
+    def route(self) -> None:
+        raw = self.rfile.read(int(self.headers.get("content-length") or 0))
+        try:
+            self.body = json.loads(raw) if raw else {}
+        except ValueError:
+            self.body = {}
+        try:
+            if not any(wire.handle(self) for wire in WIRES):
+                self.record(wire=None)
+                self.send_json({"error": {"message": "no such route"}}, 404)
+        except (BrokenPipeError, ConnectionResetError):
+            self.close_connection = True
+
+    do_GET = do_POST = do_HEAD = route
+
+    def record(self, **facts: object) -> None:
+        """Wires pass: wire, prompt (the newest user text), tool_results, side (a title or summary call)."""
+        with LOG_LOCK, open(sys.argv[2], "a") as log:
+            log.write(json.dumps({"t": time.time(), "path": self.path, **facts, "body": self.body}) + "\n")
+
+    def send_json(self, value: object, status: int = 200) -> None:
+        data = json.dumps(value).encode()
+        self.send_response(status)
+        self.send_header("content-type", "application/json")
+        self.send_header("content-length", str(len(data)))
+        self.end_headers()
+        if self.command != "HEAD":
+            self.wfile.write(data)
+
+    def start_events(self) -> None:
+        self.send_response(200)
+        self.send_header("content-type", "text/event-stream")
+        self.send_header("connection", "close")
+        self.end_headers()
+        self.close_connection = True
+
+    def send_event(self, data: object, name: str | None = None) -> None:
+        text = data if isinstance(data, str) else json.dumps(data)
+        self.wfile.write(((f"event: {name}\n" if name else "") + f"data: {text}\n\n").encode())
+        self.wfile.flush()
+
+    def log_message(self, *_: object) -> None:
+        pass
+
+
+if __name__ == "__main__":
+    ThreadingHTTPServer(("127.0.0.1", int(sys.argv[1])), Request).serve_forever()

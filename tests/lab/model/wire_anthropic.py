@@ -1,0 +1,123 @@
+"""The Anthropic Messages API, as Claude Code speaks it.
+
+Beyond script.py: `DO[run CMD &]` runs in the background, and `DO[ask plan]` asks for plan approval.
+"""
+import json
+import uuid
+from typing import TYPE_CHECKING, Any
+
+from script import Reply, next_reply
+
+if TYPE_CHECKING:
+    from serve import Request
+
+Json = dict[str, Any]
+ERRORS = {400: "invalid_request_error", 401: "authentication_error", 429: "rate_limit_error", 529: "overloaded_error"}
+# Side calls that carry the conversation's tools, by how their instruction starts, and what each is told.
+SIDE_CALLS = {
+    "[SUGGESTION MODE": "run the tests",
+    "CRITICAL: Respond with TEXT ONLY": "<summary>Scripted summary.</summary>",
+}
+
+
+def newest_prompt(messages: list[Json]) -> tuple[str, int]:
+    """The newest text a person sent, and how many rounds of tool results followed it."""
+    rounds = 0
+    for message in reversed(messages):
+        if message["role"] != "user":
+            continue
+        content = message["content"]
+        blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content
+        texts = [b["text"] for b in blocks if b["type"] == "text" and not b["text"].startswith("<system-reminder>")]
+        if texts:
+            return texts[-1], rounds
+        if not any(b["type"] == "tool_result" for b in blocks):
+            break  # a turn the CLI started itself, such as a finished background task
+        rounds += 1
+    return "", 0
+
+
+def tool_calls(reply: Reply) -> list[tuple[str, Json]]:
+    kind, arg = reply.kind, reply.arg
+    match kind:
+        case "run" if arg.endswith(" &"):
+            return [("Bash", {"command": arg[:-2], "description": "Run a command", "run_in_background": True})]
+        case "run":
+            return [("Bash", {"command": arg, "description": "Run a command"})]
+        case "read":
+            return [("Read", {"file_path": arg})]
+        case "write":
+            return [("Write", {"file_path": arg, "content": "hello\n"})]
+        case "fetch":
+            return [("WebFetch", {"url": arg, "prompt": "Summarise the page"})]
+        case "todo":
+            tasks = [("TaskCreate", {"subject": f"Step {n}", "description": f"Do step {n}"}) for n in (1, 2, 3)]
+            return [*tasks, ("TaskUpdate", {"taskId": "1", "status": "completed"})]
+        case "ask" if arg == "plan":
+            return [("ExitPlanMode", {})]
+        case "ask":
+            options = [{"label": name, "description": f"Use {name}"} for name in ("Red", "Blue")]
+            question = {"question": "Which colour?", "header": "Colour", "options": options, "multiSelect": False}
+            return [("AskUserQuestion", {"questions": [question]})]
+        case "subagent":
+            prompt = reply.subagent_prompt()
+            return [("Agent", {"description": "Look around", "subagent_type": "general-purpose", "prompt": prompt})]
+    raise ValueError(f"unknown step DO[{kind}]")
+
+
+def answer(request: "Request", reply: Reply) -> None:
+    if reply.kind == "say":
+        stop, blocks = "end_turn", [{"type": "text", "text": reply.arg}]
+    else:
+        stop, blocks = "tool_use", [
+            {"type": "tool_use", "id": f"toolu_{uuid.uuid4().hex[:24]}", "name": name, "input": arguments}
+            for name, arguments in tool_calls(reply)
+        ]
+    usage = {"input_tokens": reply.input_tokens, "output_tokens": 20}
+    message = {"id": f"msg_{uuid.uuid4().hex}", "type": "message", "role": "assistant",
+               "model": request.body.get("model"), "usage": usage}
+    if not request.body.get("stream"):
+        reply.think()
+        request.send_json({**message, "content": blocks, "stop_reason": stop})
+        return
+
+    def send(kind: str, **fields: object) -> None:
+        request.send_event({"type": kind, **fields}, kind)
+
+    request.start_events()
+    send("message_start", message={**message, "content": [], "stop_reason": None})
+    reply.think()
+    for index, block in enumerate(blocks):
+        if block["type"] == "text":
+            empty, delta = {"text": ""}, {"type": "text_delta", "text": block["text"]}
+        else:
+            empty, delta = {"input": {}}, {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
+        send("content_block_start", index=index, content_block={**block, **empty})
+        send("content_block_delta", index=index, delta=delta)
+        send("content_block_stop", index=index)
+    send("message_delta", delta={"stop_reason": stop}, usage=usage)
+    send("message_stop")
+
+
+def handle(request: "Request") -> bool:
+    path = request.path.split("?")[0]
+    if path == "/v1/messages/count_tokens":
+        request.record(wire="anthropic", prompt="", tool_results=0, side=True)
+        request.send_json({"input_tokens": len(json.dumps(request.body)) // 4})
+        return True
+    if path != "/v1/messages":
+        return False
+    prompt, rounds = newest_prompt(request.body.get("messages", []))
+    side = next((text for start, text in SIDE_CALLS.items() if prompt.startswith(start)), None)
+    if not request.body.get("tools"):
+        side = side or '{"title": "Scripted session"}'
+    request.record(wire="anthropic", prompt=prompt, tool_results=rounds, side=side is not None)
+    reply = Reply(arg=side) if side else next_reply(prompt, rounds)
+    if reply.kind == "fail":
+        reply.think()
+        status = int(reply.arg)
+        error = {"type": ERRORS.get(status, "api_error"), "message": "scripted failure"}
+        request.send_json({"type": "error", "error": error}, status)
+    else:
+        answer(request, reply)
+    return True

@@ -1,0 +1,73 @@
+"""OpenAI chat completions, streamed or not, with the tool names OpenCode offers."""
+import json
+import time
+import uuid
+from typing import TYPE_CHECKING
+
+from script import Reply, next_reply
+
+if TYPE_CHECKING:
+    from serve import Request
+
+
+def call(reply: Reply) -> dict:
+    options = [{"label": colour, "description": f"Use {colour}"} for colour in ("Red", "Blue")]
+    todos = [("Read the code", "completed"), ("Write the fix", "in_progress"), ("Run the tests", "pending")]
+    name, args = {
+        "run": ("bash", {"command": reply.arg, "description": "Run a command"}),
+        "read": ("read", {"filePath": reply.arg}),
+        "write": ("write", {"filePath": reply.arg, "content": "hello\n"}),
+        "fetch": ("webfetch", {"url": reply.arg, "format": "text"}),
+        "todo": ("todowrite", {"todos": [
+            {"content": text, "status": status, "priority": "medium"} for text, status in todos]}),
+        "ask": ("question", {"questions": [{"question": "Which colour?", "header": "Colour", "options": options}]}),
+        "subagent": ("task", {
+            "subagent_type": "general", "description": "Look around", "prompt": reply.subagent_prompt()}),
+    }[reply.kind]
+    function = {"name": name, "arguments": json.dumps(args)}
+    return {"index": 0, "id": f"call_{uuid.uuid4().hex[:12]}", "type": "function", "function": function}
+
+
+def newest_prompt(messages: list[dict]) -> tuple[str, int]:
+    """The first text part of the newest user message, and how many tool results follow it."""
+    results = 0
+    for message in reversed(messages):
+        if message["role"] == "tool":
+            results += 1
+        elif message["role"] == "user":
+            content = message["content"]
+            if isinstance(content, list):
+                content = next((part["text"] for part in content if "text" in part), "")
+            return content, results
+    return "", results
+
+
+def handle(request: "Request") -> bool:
+    if not request.path.partition("?")[0].endswith("/chat/completions"):
+        return False
+    body = request.body
+    prompt, results = newest_prompt(body.get("messages", []))
+    side = not body.get("tools")  # title and summary calls offer no tools
+    request.record(wire="chat", prompt=prompt, tool_results=results, side=side)
+    reply = Reply(arg="Scripted title") if side else next_reply(prompt, results)
+    reply.think()
+    if reply.kind == "fail":
+        request.send_json({"error": {"message": f"scripted failure {reply.arg}", "type": "api_error"}}, int(reply.arg))
+        return True
+
+    if reply.kind == "say":
+        message, finish = {"role": "assistant", "content": reply.arg}, "stop"
+    else:
+        message, finish = {"role": "assistant", "tool_calls": [call(reply)]}, "tool_calls"
+    head = {"id": f"chatcmpl-{uuid.uuid4().hex[:12]}", "created": int(time.time()), "model": body.get("model")}
+    usage = {"prompt_tokens": reply.input_tokens, "completion_tokens": 10, "total_tokens": reply.input_tokens + 10}
+    if not body.get("stream"):
+        choice = {"index": 0, "message": message, "finish_reason": finish}
+        request.send_json({**head, "object": "chat.completion", "choices": [choice], "usage": usage})
+        return True
+    head["object"] = "chat.completion.chunk"
+    request.start_events()
+    request.send_event({**head, "choices": [{"index": 0, "delta": message, "finish_reason": None}]})
+    request.send_event({**head, "choices": [{"index": 0, "delta": {}, "finish_reason": finish}], "usage": usage})
+    request.send_event("[DONE]")
+    return True

@@ -1,0 +1,88 @@
+"""The Gemini API (generateContent, streamGenerateContent, countTokens) as Gemini CLI speaks it."""
+import json
+from itertools import takewhile
+from typing import TYPE_CHECKING
+
+from script import Reply, next_reply
+
+if TYPE_CHECKING:
+    from serve import Request
+
+STATUS = {400: "INVALID_ARGUMENT", 401: "UNAUTHENTICATED", 429: "RESOURCE_EXHAUSTED", 503: "UNAVAILABLE"}
+ADDED_BY_CLI = ("<session_context>", "<hook_context>")
+ATTACHED_FILES = "\n--- Content from referenced files ---"
+# One answer that satisfies each JSON side call: model routing, next speaker, loop check.
+VERDICT = {
+    "complexity_reasoning": "scripted", "complexity_score": 1, "reasoning": "scripted", "model_choice": "flash",
+    "next_speaker": "user", "unproductive_state_analysis": "scripted", "unproductive_state_confidence": 0,
+}
+
+
+def call(reply: Reply) -> dict:
+    options = [{"label": colour, "description": f"Use {colour}"} for colour in ("Red", "Blue")]
+    todos = [("Read the code", "completed"), ("Write the fix", "in_progress"), ("Run the tests", "pending")]
+    name, args = {
+        "run": ("run_shell_command", {"command": reply.arg}),
+        "read": ("read_file", {"file_path": reply.arg}),
+        "write": ("write_file", {"file_path": reply.arg, "content": "hello\n"}),
+        "fetch": ("web_fetch", {"prompt": f"Summarise {reply.arg}"}),
+        "todo": ("write_todos", {"todos": [{"description": text, "status": status} for text, status in todos]}),
+        "ask": ("ask_user", {"questions": [
+            {"question": "Which colour?", "header": "Colour", "type": "choice", "options": options}]}),
+        "subagent": ("invoke_agent", {"agent_name": "generalist", "prompt": reply.subagent_prompt()}),
+    }[reply.kind]
+    return {"functionCall": {"name": name, "args": args}}
+
+
+def newest_prompt(contents: list[dict]) -> tuple[str, int]:
+    """The newest text a person sent, and how many tool results follow it."""
+    results = 0
+    for content in reversed(contents):
+        if content.get("role") != "user":
+            continue
+        parts = list(takewhile(lambda part: part.get("text") != ATTACHED_FILES, content.get("parts", [])))
+        for part in reversed(parts):
+            if "functionResponse" in part:
+                results += 1
+            elif "text" in part and not part["text"].lstrip().startswith(ADDED_BY_CLI):
+                return part["text"], results
+    return "", results
+
+
+def handle(request: "Request") -> bool:
+    method = request.path.partition("?")[0].rpartition(":")[2]
+    if method not in ("generateContent", "streamGenerateContent", "countTokens"):
+        return False
+    body = request.body
+    tools = {tool["name"] for group in body.get("tools", []) for tool in group.get("functionDeclarations", [])}
+    prompt, results = newest_prompt(body.get("contents", []))
+    request.record(wire="gemini", prompt=prompt, tool_results=results, side=not tools)
+    if method == "countTokens":
+        request.send_json({"totalTokens": Reply().input_tokens})
+        return True
+
+    wants_json = body.get("generationConfig", {}).get("responseMimeType") == "application/json"
+    reply = next_reply(prompt, results) if tools else Reply(arg=json.dumps(VERDICT) if wants_json else "ok")
+    reply.think()
+    if reply.kind == "fail":
+        code = int(reply.arg)
+        error = {"code": code, "message": f"scripted failure {code}", "status": STATUS.get(code, "INTERNAL")}
+        request.send_json({"error": error}, code)
+        return True
+    if reply.kind != "say":
+        part = call(reply)
+    elif "complete_task" in tools:  # a subagent can only end by calling this tool
+        part = {"functionCall": {"name": "complete_task", "args": {"result": {"response": reply.arg}}}}
+    else:
+        part = {"text": reply.arg}
+    response = {
+        "candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP", "index": 0}],
+        "usageMetadata": {"promptTokenCount": reply.input_tokens, "candidatesTokenCount": 10,
+                          "totalTokenCount": reply.input_tokens + 10},
+    }
+    if method == "generateContent":
+        request.send_json(response)
+    else:
+        request.start_events()
+        request.send_event(response)
+    return True

@@ -1,0 +1,78 @@
+//! What only Codex has: one daemon behind every pane, and a question that blocks only in Plan mode.
+
+use std::path::Path;
+
+use muxhive_protocol::Hold;
+use muxhive_protocol::State::{NeedsYou, Working};
+
+use crate::rig::{Agent, CODEX, Journey, Latch, MuxKind, PROJECT, Pass, REST, Rig, step};
+
+pub fn journeys() -> Vec<Journey> {
+    let in_mux = |mux| {
+        let name = |behaviour| format!("codex::{mux}::{behaviour}");
+        [
+            Journey::new(
+                name("two_in_one_directory_have_separate_lights_and_queues"),
+                Pass::Full,
+                move || two(mux),
+            ),
+            Journey::new(name("question_in_plan_mode_needs_you_and_holds"), Pass::Full, move || {
+                question(mux)
+            }),
+        ]
+    };
+    [MuxKind::Tmux, MuxKind::Zellij].into_iter().flat_map(in_mux).collect()
+}
+
+fn two(mux: MuxKind) {
+    let rig = Rig::with_hooks(&CODEX, mux);
+    let (first, second) = (rig.start(&CODEX, "api"), rig.start(&CODEX, "api"));
+    assert_ne!(first.is(REST).name, second.is(REST).name);
+
+    step("the second works, though its hooks carry the first one's pane");
+    let thought = Latch::new();
+    let turn = second.prompt(&format!("{} DO[run touch x]", thought.thinking()));
+    second.turns(&[Working], "a prompt", turn.at);
+    first.remains(REST);
+
+    step("each has its own queue");
+    let waiting = second.send("forthesecond");
+    first.deliver("forthefirst");
+    second.is_held(&waiting, Hold::Busy);
+    first.settles();
+
+    step("only the second needs the person");
+    thought.open();
+    second.turns(&[NeedsYou], "a permission prompt", second.shows(CODEX.permission.shows));
+    first.remains(REST);
+    second.answer(CODEX.permission.accept);
+    second.receives(&waiting);
+
+    let conversation = |text| rig.model.receives(text, 0).raw;
+    assert!(conversation("forthesecond").contains(&turn.prompt), "it went to the wrong Codex");
+    assert!(!conversation("forthefirst").contains(&turn.prompt), "it went to the wrong Codex");
+    let sessions =
+        [&first, &second].map(|agent| agent.status_when("a session", |s| s.session.is_some()).session);
+    assert_ne!(sessions[0], sessions[1]);
+}
+
+fn question(mux: MuxKind) {
+    let rig = Rig::with_hooks(&CODEX, mux);
+    let agent = Agent::new(&CODEX, rig.open(Path::new(PROJECT)));
+    // Only a model that Codex does not know is offered the blocking tool.
+    agent.run("codex -m scripted");
+    agent.ready();
+    agent.type_command("/plan");
+    agent.press(&["Enter"]);
+    agent.shows("Plan mode");
+
+    step("a question");
+    let thought = Latch::new();
+    agent.prompt(&format!("DO[ask] {}", thought.thinking()));
+    agent.turns(&[NeedsYou], "a question", agent.shows("enter to submit answer"));
+    let message = agent.send("afterquestion");
+    agent.holds(&message, Hold::Dialog);
+    agent.turns(&[Working], "a question is answered", agent.answer(&["Enter"]));
+    thought.open();
+    agent.receives(&message);
+}

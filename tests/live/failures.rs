@@ -1,0 +1,130 @@
+//! A dead sidecar, bad input and stray hooks stop no agent and lose nothing.
+
+use std::fs;
+use std::path::Path;
+
+use muxhive_protocol::{Hold, State};
+use nix::sys::signal::Signal;
+
+use crate::rig::{Agent, CLAUDE, HOME, Harness, Journey, Latch, MuxKind, Pass, REST, Rig};
+use crate::rig::{matrix, signal, step, until};
+
+pub fn journeys() -> Vec<Journey> {
+    let mut journeys = matrix("failures_stop_no_agent_and_lose_nothing", &["claude::tmux"], failures);
+    for mux in [MuxKind::Tmux, MuxKind::Zellij] {
+        let name = format!("claude::{mux}::nested_run_does_not_move_its_parents_light");
+        journeys.push(Journey::new(name, Pass::Full, move || nested(mux)));
+    }
+    journeys
+}
+
+fn failures(harness: &'static Harness, mux: MuxKind) {
+    let rig = Rig::with_hooks(harness, mux);
+    let agent = rig.start(harness, "api");
+
+    step("the sidecar is stopped");
+    let sidecar = rig.muxhive.sidecar();
+    signal(sidecar, Signal::SIGSTOP);
+    let turn = agent.prompt(&quick_tool());
+    rig.model.receives(&turn.prompt, 1);
+    signal(sidecar, Signal::SIGCONT);
+    agent.settles();
+
+    step("the sidecar is killed in the middle of a turn, with a message queued");
+    let thought = Latch::new();
+    let turn = agent.prompt(&format!("{} {}", thought.thinking(), quick_tool()));
+    let before = agent.is(&[State::Working]);
+    let message = agent.send("outlives a restartedsidecar");
+    agent.is_held(&message, Hold::Busy);
+    signal(sidecar, Signal::SIGKILL);
+    thought.open();
+    rig.model.receives(&turn.prompt, 1);
+    assert_ne!(rig.muxhive.sidecar(), sidecar);
+    agent.receives(&message);
+    let after = agent.is(REST);
+    assert_eq!((after.id, after.name), (before.id, before.name));
+
+    bad_payloads(&agent);
+    bad_commands(&agent);
+}
+
+fn quick_tool() -> String {
+    let tool = Latch::new();
+    tool.open();
+    format!("DO[run {}]", tool.command())
+}
+
+fn bad_payloads(agent: &Agent) {
+    let muxhive = &agent.rig.muxhive;
+    let sidecar = muxhive.sidecar();
+    let huge = serde_json::json!({
+        "hook_event_name": "PreToolUse", "session_id": "s", "tool_name": "Bash",
+        "tool_input": {"command": "x".repeat(10 << 20)},
+    });
+    for (name, payload) in [
+        ("an empty payload", &b""[..]),
+        ("a truncated payload", br#"{"hook_event_name": "Stop", "sess"#),
+        ("a payload that is not UTF-8", b"{\"hook_event_name\": \"Stop\", \"x\": \"\xff\xfe\"}"),
+        ("an unknown event", br#"{"hook_event_name": "NextYear", "session_id": "s"}"#),
+        ("a 10 MB payload", huge.to_string().as_bytes()),
+    ] {
+        step(name);
+        let output = muxhive.run(&["hook", agent.harness.id], payload);
+        assert_eq!(output.code, Some(0), "{output}");
+        assert!(matches!(output.stdout.trim(), "" | "{}"), "the hook should decide nothing: {output}");
+    }
+    assert_eq!(muxhive.sidecar(), sidecar, "the sidecar ended");
+    agent.deliver("after the badpayloads");
+}
+
+fn bad_commands(agent: &Agent) {
+    let muxhive = &agent.rig.muxhive;
+    let messages = muxhive.messages().len();
+    let fails = |args: &[&str], words: &[&str]| {
+        let output = muxhive.run(args, b"");
+        assert!(matches!(output.code, Some(1 | 2)), "{args:?} should fail: {output}");
+        assert!(
+            words.iter().all(|word| output.to_string().contains(word)),
+            "it should name {words:?}: {output}"
+        );
+    };
+
+    step("a mistyped target, and an empty message");
+    fails(&["send", "apu", "hello"], &["apu", "api"]);
+    fails(&["send", "api", ""], &["empty"]);
+    assert_eq!(muxhive.messages().len(), messages);
+
+    if let Some(settings) = agent.harness.settings {
+        step("a broken settings file");
+        let (file, broken) = (Path::new(HOME).join(settings), "{\"model\": \"mine\", \"hooks\": [");
+        fs::write(&file, broken).unwrap();
+        fails(&["setup", agent.harness.id, "--yes"], &[settings]);
+        assert_eq!(fs::read_to_string(file).unwrap(), broken);
+    }
+}
+
+fn nested(mux: MuxKind) {
+    let rig = Rig::with_hooks(&CLAUDE, mux);
+    let agent = rig.start(&CLAUDE, "api");
+    let before = agent.is(REST);
+
+    let (tool, thought) = (Latch::new(), Latch::new());
+    fs::write(agent.dir.join("inner"), thought.thinking() + " nestedprompt").unwrap();
+    agent.prompt(&format!("DO[run claude -p <inner && touch ended && {}]", tool.command()));
+    agent.shows(CLAUDE.permission.shows);
+    agent.answer(CLAUDE.permission.accept);
+
+    step("the nested run starts");
+    rig.model.receives("nestedprompt", 0);
+    agent.is(&[State::Working]);
+    assert_eq!(rig.muxhive.agents().len(), 1);
+
+    step("it stops and ends, and its parent's tool still runs");
+    thought.open();
+    agent.remains(&[State::Working]);
+    until("the nested run to end", || agent.dir.join("ended").exists());
+    agent.remains(&[State::Working]);
+    tool.open();
+    let after = agent.is(REST);
+    assert_eq!((after.id, after.pid), (before.id, before.pid));
+}

@@ -1,0 +1,168 @@
+//! The guard never types at the wrong moment, and leaves what the person was doing as it was.
+
+use muxhive_protocol::{Hold, Message, MessageState, State};
+
+use crate::rig::{Agent, CLAUDE, Harness, Journey, Latch, MuxKind, Pass, Rig, matrix, stays, step, until};
+
+pub fn journeys() -> Vec<Journey> {
+    let mut journeys = matrix("holds_until_the_person_is_done", &["claude::tmux"], holds);
+    journeys.extend(matrix("guard_sees_what_the_screen_hides", &[], hidden));
+    journeys.push(Journey::new(
+        "claude::tmux::spaces_behind_the_cursor_are_a_draft",
+        Pass::Full,
+        spaces_behind,
+    ));
+    journeys
+}
+
+fn holds(harness: &'static Harness, mux: MuxKind) {
+    let rig = Rig::with_hooks(harness, mux);
+    let agent = rig.start(harness, "api");
+
+    step("a draft");
+    agent.types("half a line");
+    agent.shows("half a line");
+    let message = agent.send("afterdraft");
+    agent.holds(&message, Hold::Draft);
+    agent.press(&["Enter"]);
+    agent.receives(&message);
+    assert_eq!(rig.model.prompts_with("half a line"), ["half a line"], "the draft was changed");
+    agent.settles();
+
+    step("a picker");
+    agent.types("/");
+    agent.shows(harness.picker);
+    let message = agent.send("afterpicker");
+    agent.holds(&message, Hold::Picker);
+    assert!(agent.screen().contains(harness.picker), "the picker was closed");
+    agent.press(&["BSpace"]);
+    agent.receives(&message);
+    agent.settles();
+
+    step("a permission prompt");
+    agent.prompt("DO[run touch allowed]");
+    agent.shows(harness.permission.shows);
+    let message = agent.send("afterpermission");
+    agent.holds(&message, Hold::Dialog);
+    assert!(agent.screen().contains(harness.permission.shows), "the prompt was closed");
+    assert!(!agent.dir.join("allowed").exists(), "the prompt was approved");
+    agent.answer(harness.permission.accept);
+    agent.receives(&message);
+    assert!(agent.dir.join("allowed").exists());
+    agent.settles();
+
+    if let Some(question) = &harness.question {
+        step("a question");
+        agent.prompt("DO[ask]");
+        agent.shows(question.shows);
+        let message = agent.send("afterquestion");
+        agent.holds(&message, Hold::Dialog);
+        assert!(agent.screen().contains(question.shows), "the question was closed");
+        agent.answer(question.accept);
+        agent.receives(&message);
+        agent.settles();
+    }
+
+    review(&agent);
+    if mux == MuxKind::Tmux {
+        copy_mode(&agent);
+    }
+
+    step("exit, with a message queued");
+    agent.type_command(harness.exit);
+    let message = agent.send("touch marker");
+    agent.press(&["Enter"]);
+    nothing_reaches_the_shell(&agent, &message);
+}
+
+fn review(agent: &Agent) {
+    step("after an Esc, what was queued waits for review");
+    let turn = agent.prompt(&Latch::new().thinking());
+    agent.is(&[State::Working]);
+    let message = agent.send("afterreview");
+    agent.is_held(&message, Hold::Busy);
+    agent.press(agent.harness.interrupt);
+    if let Some(caret) = agent.harness.restored_prompt {
+        agent.shows(&format!("{caret}{}", turn.prompt));
+        agent.is_held(&message, Hold::Draft);
+        agent.erase_line();
+    }
+    agent.holds(&message, Hold::Review);
+    agent.rig.muxhive.ok(&["queue", "release", "api"]);
+    agent.receives(&message);
+    agent.settles();
+}
+
+fn copy_mode(agent: &Agent) {
+    step("copy mode");
+    let in_mode =
+        || agent.rig.mux.command(&["display", "-p", "-t", &agent.id, "#{pane_in_mode}"]).trim() == "1";
+    agent.press(&["C-b", "["]);
+    until("copy mode", in_mode);
+    let message = agent.send("aftercopymode");
+    agent.holds(&message, Hold::Person);
+    assert!(in_mode(), "copy mode was ended");
+    agent.press(&["q"]);
+    agent.receives(&message);
+    agent.settles();
+}
+
+/// Screens that look safe, or like nothing at all.
+fn hidden(harness: &'static Harness, mux: MuxKind) {
+    let rig = Rig::with_hooks(harness, mux);
+    let agent = rig.start(harness, "api");
+    let id = agent.is(crate::rig::REST).id;
+
+    step("a draft of spaces");
+    agent.press(&["Space", "Space", "Space"]);
+    let message = agent.send("afterspaces");
+    agent.holds(&message, Hold::Draft);
+    agent.press(&["BSpace", "BSpace", "BSpace"]);
+    agent.receives(&message);
+    agent.settles();
+
+    step("Ctrl-Z is not death, and the shell gets nothing");
+    agent.press(&["C-z"]);
+    agent.returns_to_shell();
+    let message = agent.send("touch suspended");
+    agent.holds(&message, Hold::Gone);
+    assert!(agent.status().is_some_and(|status| status.id == id && status.state != State::Gone));
+    agent.run("fg");
+    agent.receives(&message);
+    assert!(!agent.dir.join("suspended").exists(), "the shell ran the message");
+    agent.settles();
+
+    step("kill -9 leaves the input box on the screen");
+    rig.muxhive.ok(&["queue", "hold", "api"]);
+    let message = agent.send("touch marker");
+    agent.is_held(&message, Hold::Held);
+    agent.kill_foreground();
+    rig.muxhive.ok(&["queue", "release", "--all"]);
+    nothing_reaches_the_shell(&agent, &message);
+}
+
+fn spaces_behind() {
+    let rig = Rig::with_hooks(&CLAUDE, MuxKind::Tmux);
+    let agent = rig.start(&CLAUDE, "api");
+    agent.prompt("hello");
+    agent.settles();
+    agent.press(&["Space", "Space", "Space", "C-a"]);
+    agent.no_longer_shows("? for shortcuts");
+    let message = agent.send("afterspaces");
+    agent.holds(&message, Hold::Draft);
+    agent.erase_line();
+    agent.receives(&message);
+}
+
+fn nothing_reaches_the_shell(agent: &Agent, queued: &Message) {
+    let muxhive = &agent.rig.muxhive;
+    agent.returns_to_shell();
+    // A send to an agent that has left may be refused or held. Only what reaches the shell matters.
+    muxhive.run(&["send", "api", "touch marker"], b"");
+    agent.is(&[State::Gone]);
+    stays("the shell is left alone", || {
+        !agent.dir.join("marker").exists() && !agent.screen().contains("touch marker")
+    });
+    let state = muxhive.message(queued.id).state;
+    assert!(matches!(state, MessageState::Queued | MessageState::Cancelled), "the message is {state}");
+}

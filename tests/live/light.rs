@@ -1,0 +1,195 @@
+//! The light follows everything that a person and an agent do in a day.
+
+use std::fs;
+use std::path::Path;
+
+use muxhive_protocol::State::{Done, Error, Gone, Idle, NeedsYou, Working};
+use muxhive_protocol::{Activity, Degraded, Station};
+
+use crate::rig::{Agent, HOME, Harness, Journey, Latch, MuxKind, REST, Rig, matrix, step};
+
+pub fn journeys() -> Vec<Journey> {
+    let quick = ["claude", "codex::tmux", "gemini::tmux", "opencode::zellij"];
+    let mut journeys = matrix("light_follows_every_transition", &quick, with_hooks);
+    journeys.extend(matrix("without_hooks_the_light_and_a_send_still_work", &[], without_hooks));
+    journeys
+}
+
+fn with_hooks(harness: &'static Harness, mux: MuxKind) {
+    let rig = Rig::with_hooks(harness, mux);
+    let agent = start_in_an_untrusted_folder(&rig, harness);
+    prompt(&agent);
+    let status = agent.is(REST);
+    assert_eq!((status.name.as_str(), status.mux, status.degraded), ("other", mux, vec![]));
+
+    step("a tool");
+    let tool = Latch::new();
+    agent.prompt(&format!("DO[run {}]", tool.command()));
+    let started = tool.is_reached();
+    agent.status_when("a tool at the terminal", |status| {
+        (status.activity, status.station) == (Some(Activity::Tool), Station::Terminal)
+    });
+    agent.turns(&[Working], "a tool", started);
+
+    step("a turn that ends in a background window is done, until the person comes back");
+    rig.shell().visit();
+    agent.turns(&[Done], "a turn ends in the background", tool.open());
+    assert_eq!(rig.mux.focused(), Some(rig.shell().id), "the person's focus moved");
+    agent.visit();
+    agent.is(&[Idle]);
+
+    permissions(&agent);
+    interrupts(&agent);
+    question(&agent);
+    agent.turns(&[Error], "an API error", api_error(&agent));
+    subagent(&agent);
+    imitation(&agent);
+
+    step("clear");
+    agent.type_command(harness.clear);
+    agent.press(&["Enter"]);
+    agent.turns(REST, "clear", agent.no_longer_shows("The end."));
+    prompt(&agent);
+    assert_eq!(agent.is(REST).id, status.id, "clearing made it another agent");
+
+    exit_and_kill(&agent);
+}
+
+fn without_hooks(harness: &'static Harness, mux: MuxKind) {
+    let rig = Rig::new(mux);
+    rig.up();
+    let agent = rig.start(harness, "api");
+    prompt(&agent);
+    agent.status_when("the floor to say that hooks are missing", |status| {
+        status.degraded.contains(&Degraded::NoHooks)
+    });
+    permissions(&agent);
+    interrupts(&agent);
+    question(&agent);
+
+    step("a send");
+    agent.deliver("sent with no hooks installed");
+    agent.is(REST);
+
+    agent.turns(&[Error, Idle, Done], "an API error", api_error(&agent));
+    imitation(&agent);
+    exit_and_kill(&agent);
+}
+
+fn start_in_an_untrusted_folder<'a>(rig: &'a Rig, harness: &'static Harness) -> Agent<'a> {
+    let agent = Agent::new(harness, rig.open(&Path::new(HOME).join("other")));
+    agent.run(harness.id);
+    if let Some(trust) = &harness.trust {
+        step("the trust dialog");
+        agent.turns(&[NeedsYou], "the trust dialog", agent.shows(trust.shows));
+        agent.answer(trust.accept);
+        agent.no_longer_shows(trust.shows);
+    }
+    step("start");
+    agent.turns(REST, "start", agent.ready());
+    agent
+}
+
+fn prompt(agent: &Agent) {
+    step("a prompt");
+    let thought = Latch::new();
+    let turn = agent.prompt(&thought.thinking());
+    agent.turns(&[Working], "a prompt", turn.at);
+    agent.turns(REST, "a turn ends", thought.open());
+}
+
+fn permissions(agent: &Agent) {
+    let dialog = &agent.harness.permission;
+    step("a permission prompt, and Yes to a slow tool");
+    let tool = Latch::new();
+    agent.prompt(&format!("DO[run touch yes && {}]", tool.command()));
+    agent.turns(&[NeedsYou], "a permission prompt", agent.shows(dialog.shows));
+    agent.turns(&[Working], "Yes to a slow tool", agent.answer(dialog.accept));
+    tool.is_reached();
+    agent.remains(&[Working]);
+    agent.turns(REST, "a turn ends", tool.open());
+
+    step("No");
+    agent.prompt("DO[run touch no]");
+    agent.turns(&[NeedsYou], "a permission prompt", agent.shows(dialog.shows));
+    agent.turns(REST, "No", agent.answer(agent.harness.refuse));
+    agent.no_longer_shows(dialog.shows);
+    assert!(!agent.dir.join("no").exists(), "the refused tool ran");
+}
+
+fn interrupts(agent: &Agent) {
+    step("Esc while thinking");
+    let turn = agent.prompt(&Latch::new().thinking());
+    agent.turns(&[Working], "a prompt", turn.at);
+    agent.turns(REST, "Esc while thinking", agent.press(agent.harness.interrupt));
+    if let Some(caret) = agent.harness.restored_prompt {
+        let draft = format!("{caret}{}", turn.prompt);
+        agent.shows(&draft);
+        agent.erase_line();
+        agent.no_longer_shows(&draft);
+    }
+
+    step("Esc during a tool");
+    let tool = Latch::new();
+    agent.prompt(&format!("DO[run {}]", tool.command()));
+    agent.turns(&[Working], "a tool", tool.is_reached());
+    agent.turns(REST, "Esc during a tool", agent.press(agent.harness.interrupt));
+    // Codex leaves the command running, and other CLIs report its end after the turn's.
+    tool.open();
+    agent.remains(REST);
+}
+
+fn question(agent: &Agent) {
+    let Some(dialog) = &agent.harness.question else { return };
+    step("a question to the person");
+    let thought = Latch::new();
+    agent.prompt(&format!("DO[ask] {}", thought.thinking()));
+    agent.turns(&[NeedsYou], "a question", agent.shows(dialog.shows));
+    agent.turns(&[Working], "a question is answered", agent.answer(dialog.accept));
+    agent.turns(REST, "a turn ends", thought.open());
+}
+
+fn api_error(agent: &Agent) -> crate::rig::Moment {
+    step("an API error");
+    agent.prompt(&format!("DO[fail {}]", agent.harness.fatal_status));
+    agent.shows("scripted failure")
+}
+
+fn subagent(agent: &Agent) {
+    step("a subagent");
+    let tool = Latch::new();
+    agent.prompt(&format!("DO[subagent {}]", tool.command()));
+    let started = tool.is_reached();
+    agent.status_when("one subagent", |status| status.subagents == 1);
+    agent.turns(&[Working], "a subagent", started);
+    agent.remains(&[Working]);
+    agent.turns(REST, "a subagent ends", tool.open());
+    agent.status_when("no subagent", |status| status.subagents == 0);
+    // Claude starts a turn of its own to read the result.
+    agent.settles();
+}
+
+fn imitation(agent: &Agent) {
+    step("an answer that imitates a dialog");
+    let answer = Path::new(HOME).join("answer");
+    fs::write(&answer, format!("The end.\n\n{}", agent.harness.imitation)).unwrap();
+    let thought = Latch::new();
+    let turn = agent.prompt(&format!("{} DO[recite {}]", thought.thinking(), answer.display()));
+    agent.turns(&[Working], "a prompt", turn.at);
+    thought.open();
+    agent.turns(REST, "an answer imitates a dialog", agent.shows(agent.harness.permission.shows));
+    agent.remains(REST);
+}
+
+fn exit_and_kill(agent: &Agent) {
+    step("exit");
+    agent.type_command(agent.harness.exit);
+    agent.press(&["Enter"]);
+    agent.turns(&[Gone], "exit", agent.returns_to_shell());
+
+    step("kill -9 in the middle of a turn");
+    agent.restart();
+    let turn = agent.prompt(&Latch::new().thinking());
+    agent.turns(&[Working], "a prompt", turn.at);
+    agent.turns(&[Gone], "kill -9", agent.kill_foreground());
+}

@@ -1,0 +1,227 @@
+//! An agent CLI in a pane: what the person does to it, and what muxhive says of it.
+
+use std::ops::Deref;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use muxhive_protocol::{self as protocol, Degraded, Hold, Message, MessageState, State};
+
+use super::{Harness, Moment, Pane, latency, stays, until, until_some};
+
+/// `done` turns `idle` while the person watches, so either will do.
+pub const REST: &[State] = &[State::Idle, State::Done];
+
+/// A turn that the person started.
+pub struct Turn {
+    pub prompt: String,
+    /// When they pressed Enter.
+    pub at: Moment,
+}
+
+pub struct Agent<'a> {
+    pub harness: &'static Harness,
+    pane: Pane<'a>,
+}
+
+impl<'a> Deref for Agent<'a> {
+    type Target = Pane<'a>;
+
+    fn deref(&self) -> &Pane<'a> {
+        &self.pane
+    }
+}
+
+/// What the person does.
+impl<'a> Agent<'a> {
+    pub fn new(harness: &'static Harness, pane: Pane<'a>) -> Self {
+        Self { harness, pane }
+    }
+
+    /// Waits for a fresh session's input box, trusting new hooks on the way.
+    #[track_caller]
+    pub fn ready(&self) -> Moment {
+        self.starts(|screen| screen.contains(self.harness.ready))
+    }
+
+    /// The same, where a queued message may fill the box before anyone sees it empty.
+    #[track_caller]
+    pub fn ready_or_busy_with(&self, message: &Message) {
+        let has_left_queue = || self.rig.muxhive.message(message.id).state != MessageState::Queued;
+        self.starts(|_| has_left_queue());
+    }
+
+    #[track_caller]
+    fn starts(&self, has_started: impl Fn(&str) -> bool) -> Moment {
+        until(&format!("{} to start", self.harness.id), || {
+            let screen = self.screen();
+            if let Some(review) =
+                self.harness.hook_review.as_ref().filter(|review| screen.contains(review.shows))
+            {
+                self.turns(&[State::NeedsYou], "hook review", Moment::now());
+                self.answer(review.accept);
+                self.no_longer_shows(review.shows);
+                return false;
+            }
+            has_started(&screen)
+        })
+    }
+
+    /// Starts it again, at the shell that it left.
+    #[track_caller]
+    pub fn restart(&self) {
+        self.run("clear");
+        self.no_longer_shows(self.harness.ready);
+        self.run(self.harness.id);
+        self.turns(REST, "start", self.ready());
+    }
+
+    /// Submits a script (see tests/lab/model/script.py), and waits until the model has it.
+    #[track_caller]
+    pub fn prompt(&self, script: &str) -> Turn {
+        static COUNT: AtomicU32 = AtomicU32::new(0);
+        let tag = format!("turn{}.", COUNT.fetch_add(1, Ordering::Relaxed));
+        let prompt = format!("{script} {tag}");
+        self.pastes(&prompt);
+        self.shows(&tag);
+        let at = self.press(&["Enter"]);
+        self.rig.model.receives(&prompt, 0);
+        Turn { prompt, at }
+    }
+
+    /// Presses keys in a dialog, after the time it takes to read one: the CLIs ignore keys that come sooner.
+    pub fn answer(&self, keys: &[&str]) -> Moment {
+        std::thread::sleep(std::time::Duration::from_millis(700));
+        self.press(keys)
+    }
+
+    /// Types a slash command, and leaves the Enter to the caller.
+    #[track_caller]
+    pub fn type_command(&self, command: &str) {
+        let before = self.screen().matches(command).count();
+        self.types(command);
+        until(&format!("{command} to be typed"), || self.screen().matches(command).count() > before);
+        // Enter takes the picker's entry, and the picker lags behind the input box.
+        std::thread::sleep(std::time::Duration::from_millis(500));
+    }
+
+    pub fn erase_line(&self) -> Moment {
+        self.press(&["C-e", "C-u"])
+    }
+}
+
+/// The light.
+impl Agent<'_> {
+    /// Its entry in `muxhive status`. A living agent goes before the ghosts of its pane.
+    #[track_caller]
+    pub fn status(&self) -> Option<protocol::Agent> {
+        let in_pane = self.rig.muxhive.agents().into_iter().filter(|agent| agent.pane == self.id);
+        in_pane.min_by_key(|agent| (agent.state == State::Gone, agent.state_ms))
+    }
+
+    #[track_caller]
+    pub fn status_when(&self, what: &str, is_so: impl Fn(&protocol::Agent) -> bool) -> protocol::Agent {
+        until_some(what, || self.status().filter(&is_so))
+    }
+
+    #[track_caller]
+    pub fn is(&self, states: &[State]) -> protocol::Agent {
+        self.status_when(&format!("the light to be one of {states:?}"), |agent| states.contains(&agent.state))
+    }
+
+    /// Waits for the light, and records how long after `since` it followed this transition.
+    #[track_caller]
+    pub fn turns(&self, states: &[State], transition: &str, since: Moment) {
+        let agent = self.is(states);
+        assert_eq!(agent.harness, self.harness.id);
+        let hooks = if agent.degraded.contains(&Degraded::NoHooks) { " (no hooks)" } else { "" };
+        latency::record(
+            format!("{} in {}", self.harness.id, agent.mux),
+            &format!("{transition}{hooks}"),
+            since,
+        );
+    }
+
+    /// Waits until it has been at rest for a while.
+    #[track_caller]
+    pub fn settles(&self) {
+        self.status_when("a lasting rest", |agent| REST.contains(&agent.state) && agent.state_ms > 1500);
+    }
+
+    #[track_caller]
+    pub fn remains(&self, states: &[State]) {
+        stays(&format!("the light is one of {states:?}"), || {
+            self.status().is_some_and(|agent| states.contains(&agent.state))
+        });
+    }
+}
+
+/// Messages.
+impl Agent<'_> {
+    #[track_caller]
+    pub fn send(&self, text: &str) -> Message {
+        self.rig.muxhive.send(&self.id, text)
+    }
+
+    #[track_caller]
+    fn hold_on(&self, message: &Message) -> Option<Hold> {
+        let now = self.rig.muxhive.message(message.id);
+        assert_eq!(now.state, MessageState::Queued, "message {} should be held", now.id);
+        now.hold
+    }
+
+    #[track_caller]
+    pub fn is_held(&self, message: &Message, hold: Hold) {
+        until(&format!("the message to be held as {hold}"), || self.hold_on(message) == Some(hold));
+    }
+
+    /// Waits until `message` is held for this reason, and watches it stay away from the pane and the model.
+    #[track_caller]
+    pub fn holds(&self, message: &Message, hold: Hold) {
+        self.is_held(message, hold);
+        stays(&format!("the message is held as {hold}"), || self.hold_on(message) == Some(hold));
+        assert!(!self.rig.model.has_seen(&message.text), "a held message reached the model");
+        assert!(!self.screen().contains(&message.text), "a held message reached the pane");
+    }
+
+    #[track_caller]
+    pub fn has_receipt(&self, message: &Message) {
+        until(&format!("message {} to be delivered", message.id), || {
+            let now = self.rig.muxhive.message(message.id);
+            let is_lost = matches!(now.state, MessageState::Unconfirmed | MessageState::Cancelled);
+            assert!(!is_lost, "message {} is {}: {:?}", now.id, now.state, now.note);
+            now.state == MessageState::Delivered
+        });
+    }
+
+    /// Waits until `message` is `delivered`, and checks that the model got it once and whole.
+    #[track_caller]
+    pub fn receives(&self, message: &Message) {
+        self.has_receipt(message);
+        let word = message.text.split(|c: char| !c.is_alphanumeric()).max_by_key(|word| word.len()).unwrap();
+        let copies = until_some("the message to reach the model", || {
+            let mut prompts = self.rig.model.prompts_with(word);
+            prompts.retain(|prompt| is_same_text(&message.text, prompt));
+            Some(prompts.len()).filter(|copies| *copies > 0)
+        });
+        assert_eq!(copies, 1, "copies of message {} that the model got", message.id);
+    }
+
+    /// Sends, and waits for it to arrive.
+    #[track_caller]
+    pub fn deliver(&self, text: &str) -> Message {
+        let message = self.send(text);
+        assert_eq!(message.text, text);
+        self.receives(&message);
+        message
+    }
+}
+
+/// Equal but for an outer space, or one character that makes a trigger literal.
+fn is_same_text(sent: &str, got: &str) -> bool {
+    let got = got.strip_prefix(' ').unwrap_or(got);
+    let got = got.strip_suffix(' ').unwrap_or(got);
+    let common =
+        sent.char_indices().zip(got.chars()).find(|((_, a), b)| a != b).map_or(sent.len(), |((at, _), _)| at);
+    let mut rest = got.get(common..).unwrap_or_default().chars();
+    got == sent
+        || (rest.next().is_some_and(|escape| !escape.is_alphanumeric()) && rest.as_str() == &sent[common..])
+}

@@ -1,0 +1,75 @@
+//! Journeys as libtest trials. Each runs in a sealed copy of this binary.
+
+use std::process::ExitCode;
+use std::sync::LazyLock;
+use std::time::Instant;
+
+use libtest_mimic::{Arguments, Trial};
+
+use super::harness::{CLAUDE, CODEX, GEMINI, OPENCODE};
+use super::{Harness, MuxKind, latency, seal};
+
+/// Which run a journey belongs to.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Pass {
+    Quick,
+    /// Ignored, unless a filter names it or `--include-ignored` is given.
+    Full,
+}
+
+pub struct Journey {
+    name: String,
+    pass: Pass,
+    body: Box<dyn FnOnce()>,
+}
+
+impl Journey {
+    /// `name` is `HARNESS::MUX::behaviour`, or `MUX::behaviour`.
+    pub fn new(name: impl Into<String>, pass: Pass, body: impl FnOnce() + 'static) -> Self {
+        Self { name: name.into(), pass, body: Box::new(body) }
+    }
+}
+
+/// One journey for each harness in each multiplexer. The quick pass takes those that `quick` names by prefix.
+pub fn matrix(behaviour: &str, quick: &[&str], body: fn(&'static Harness, MuxKind)) -> Vec<Journey> {
+    let mut journeys = Vec::new();
+    for harness in [&CLAUDE, &CODEX, &GEMINI, &OPENCODE] {
+        for mux in [MuxKind::Tmux, MuxKind::Zellij] {
+            let name = format!("{}::{mux}::{behaviour}", harness.id);
+            let pass =
+                if quick.iter().any(|start| name.starts_with(start)) { Pass::Quick } else { Pass::Full };
+            journeys.push(Journey::new(name, pass, move || body(harness, mux)));
+        }
+    }
+    journeys
+}
+
+static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+
+/// Names what the journey does next, so that a failure says where it was.
+pub fn step(name: &str) {
+    eprintln!("{:5.1}s  {name}", START.elapsed().as_secs_f32());
+}
+
+pub fn run(journeys: Vec<Journey>) -> ExitCode {
+    if let Some(name) = seal::journey_to_run() {
+        let journey = journeys.into_iter().find(|journey| journey.name == name).expect("no such journey");
+        step(&name);
+        (journey.body)();
+        step("passed");
+        return ExitCode::SUCCESS;
+    }
+
+    let (latency_flags, rest): (Vec<_>, Vec<_>) = std::env::args().partition(|arg| arg == "--latency");
+    let arguments = Arguments::from_iter(rest);
+    let output = if arguments.nocapture { seal::Output::Shown } else { seal::Output::OnFailure };
+    let trials = journeys.into_iter().map(|Journey { name, pass, .. }| {
+        Trial::test(name.clone(), move || Ok(seal::run(&name, output)?))
+            .with_ignored_flag(pass == Pass::Full && arguments.filter.is_none())
+    });
+    let conclusion = libtest_mimic::run(&arguments, trials.collect());
+    if !latency_flags.is_empty() {
+        latency::print_table();
+    }
+    conclusion.exit_code()
+}

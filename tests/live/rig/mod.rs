@@ -1,0 +1,136 @@
+//! A sealed world for one journey: the scripted model, a multiplexer, a person attached to it, and muxhive.
+
+mod agent;
+mod harness;
+mod journey;
+mod latency;
+mod model;
+mod mux;
+mod operator;
+mod pane;
+mod person;
+mod process;
+mod seal;
+mod wait;
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+pub use agent::{Agent, REST};
+pub use harness::{CLAUDE, CODEX, Harness};
+pub use journey::{Journey, Pass, matrix, run, step};
+pub use model::Latch;
+pub use muxhive_protocol::MuxKind;
+pub use pane::Pane;
+pub use process::signal;
+pub use wait::{Moment, stays, until, until_some};
+
+pub const HOME: &str = "/home/dev";
+/// Every harness trusts this folder, and those in it.
+pub const PROJECT: &str = "/home/dev/project";
+
+pub struct Rig {
+    pub model: model::Model,
+    pub mux: mux::Mux,
+    pub person: person::Person,
+    pub muxhive: operator::Operator,
+    /// The session's first pane, which holds a plain shell.
+    shell: pane::Shell,
+}
+
+impl Rig {
+    /// An attached session with one shell. Nothing of muxhive has run yet.
+    pub fn new(kind: MuxKind) -> Self {
+        assert!(seal::is_inside(), "the rig overwrites files in HOME, so it only runs sealed");
+        let model = model::Model::start();
+        pane::write_shell_profile(&model.write_profiles());
+        let mux = mux::Mux::configure(kind);
+        let person = person::Person::sit_down();
+        person.run(mux.attach_command());
+        let shell = pane::Shell::started_in(Path::new(PROJECT), &[]);
+        let rig = Self { model, mux, person, muxhive: operator::Operator::new(&shell.environment), shell };
+        rig.person.sees(pane::PROMPT);
+        rig
+    }
+
+    /// The usual start: the harness's hooks are installed, and muxhive is up.
+    pub fn with_hooks(harness: &Harness, kind: MuxKind) -> Self {
+        let rig = Self::new(kind);
+        rig.muxhive.ok(&["setup", harness.id, "--yes"]);
+        rig.up();
+        rig
+    }
+
+    /// Runs `muxhive up`, and returns what it printed.
+    pub fn up(&self) -> String {
+        self.muxhive.ok(&["up"])
+    }
+
+    /// The first pane. muxhive's commands run with its environment.
+    pub fn shell(&self) -> Pane<'_> {
+        Pane::new(self, self.shell.clone())
+    }
+
+    /// A shell in a new window or tab, which the person then looks at.
+    pub fn open(&self, dir: &Path) -> Pane<'_> {
+        fs::create_dir_all(dir).unwrap();
+        let known = pane::Shell::pids();
+        self.mux.open_tab(dir);
+        let pane = Pane::new(self, pane::Shell::started_in(dir, &known));
+        pane.visit();
+        pane.shows(pane::PROMPT);
+        pane
+    }
+
+    /// Types the harness's command in a new, trusted folder called `name`, and does not wait for it.
+    pub fn launch(&self, harness: &'static Harness, name: &str) -> Agent<'_> {
+        let dir = Path::new(PROJECT).join(name);
+        (harness.trust_folder)(&dir);
+        let agent = Agent::new(harness, self.open(&dir));
+        agent.run(harness.id);
+        agent
+    }
+
+    /// Launches the harness, and waits for its input box and for its light.
+    pub fn start(&self, harness: &'static Harness, name: &str) -> Agent<'_> {
+        let agent = self.launch(harness, name);
+        agent.turns(REST, "start", agent.ready());
+        agent
+    }
+
+    pub fn detach(&self) {
+        self.person.close_terminal();
+        until("the client to leave", || self.mux.focused().is_none());
+    }
+
+    pub fn attach(&self) {
+        self.person.run(self.mux.attach_command());
+        until("the client to attach", || self.mux.focused().is_some());
+    }
+
+    fn print_evidence(&self) {
+        eprintln!("--- what the person sees\n{}", self.person.screen().trim_end());
+        for shell in pane::Shell::all() {
+            eprintln!("--- pane {}\n{}", shell.pane, self.mux.read(&shell.pane).trim_end());
+        }
+        self.model.print_requests();
+        self.muxhive.print_evidence();
+    }
+}
+
+impl Drop for Rig {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            // On a thread of its own, as a second panic on this one would abort.
+            std::thread::scope(|scope| drop(scope.spawn(|| self.print_evidence()).join()));
+        }
+    }
+}
+
+/// The standard output of a command that must succeed.
+fn stdout(command: &mut Command) -> String {
+    let output = process::finish(command, b"");
+    assert!(output.code == Some(0), "{command:?} failed: {output}");
+    output.stdout
+}

@@ -1,0 +1,145 @@
+//! The scripted model (tests/lab/model), and its request log: the ground truth of what an agent was told.
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::net::TcpStream;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
+
+use serde::Deserialize;
+
+use super::{Moment, process, stdout, until, until_some};
+
+const PORT: u16 = 8900;
+const LOG: &str = "/home/dev/model.jsonl";
+
+#[derive(Clone, Deserialize)]
+pub struct Request {
+    /// The newest text from a person.
+    #[serde(default)]
+    pub prompt: String,
+    /// How many tool calls have come back since that text.
+    #[serde(default)]
+    pub tool_results: u32,
+    /// The whole request, as JSON.
+    #[serde(skip)]
+    pub raw: String,
+    t: f64,
+    side: Option<bool>,
+}
+
+impl Request {
+    pub fn at(&self) -> Moment {
+        Moment::UNIX_EPOCH + Duration::from_secs_f64(self.t)
+    }
+}
+
+struct Log {
+    file: File,
+    unfinished_line: Vec<u8>,
+    requests: Vec<Request>,
+}
+
+pub struct Model(Mutex<Log>);
+
+impl Model {
+    pub(super) fn start() -> Self {
+        fs::write(LOG, "").unwrap();
+        #[expect(clippy::zombie_processes, reason = "it ends with the seal")]
+        Command::new("python3")
+            .args(["-B", "/opt/lab/model/serve.py", &PORT.to_string(), LOG])
+            .spawn()
+            .unwrap();
+        until("the scripted model", || TcpStream::connect(("127.0.0.1", PORT)).is_ok());
+        Self(Mutex::new(Log {
+            file: File::open(LOG).unwrap(),
+            unfinished_line: Vec::new(),
+            requests: Vec::new(),
+        }))
+    }
+
+    /// Points every harness at this model. Returns the shell lines that they also need.
+    pub(super) fn write_profiles(&self) -> String {
+        let profiles = fs::read_dir("/opt/lab/profiles").unwrap();
+        profiles.map(|profile| stdout(Command::new(profile.unwrap().path()).arg(PORT.to_string()))).collect()
+    }
+
+    /// The requests of real turns that `keep` accepts. Side calls, for a title or a summary, are left out.
+    pub fn requests(&self, keep: impl Fn(&Request) -> bool) -> Vec<Request> {
+        let Log { file, unfinished_line, requests } = &mut *self.0.lock().unwrap();
+        file.read_to_end(unfinished_line).unwrap();
+        let finished = unfinished_line.iter().rposition(|byte| *byte == b'\n').map_or(0, |last| last + 1);
+        for line in String::from_utf8(unfinished_line.drain(..finished).collect()).unwrap().lines() {
+            let request = Request { raw: line.to_owned(), ..serde_json::from_str(line).unwrap() };
+            if request.side == Some(false) {
+                requests.push(request);
+            }
+        }
+        requests.iter().filter(|request| keep(request)).cloned().collect()
+    }
+
+    /// The prompt of every turn that began with one holding `text`.
+    pub fn prompts_with(&self, text: &str) -> Vec<String> {
+        let requests = self.requests(|request| request.tool_results == 0 && request.prompt.contains(text));
+        requests.into_iter().map(|request| request.prompt).collect()
+    }
+
+    /// Whether `word` is anywhere in any request.
+    pub fn has_seen(&self, word: &str) -> bool {
+        !self.requests(|request| request.raw.contains(word)).is_empty()
+    }
+
+    /// Waits for the request that follows `tool_results` tool calls in the turn whose prompt holds `text`.
+    #[track_caller]
+    pub fn receives(&self, text: &str, tool_results: u32) -> Request {
+        let start: String = text.chars().take(80).collect();
+        until_some(&format!("the model to get {start:?} and {tool_results} tool results"), || {
+            self.requests(|request| request.tool_results == tool_results && request.prompt.contains(text))
+                .pop()
+        })
+    }
+
+    pub(super) fn print_requests(&self) {
+        eprintln!("--- the model's last requests (tool results, prompt)");
+        let requests = self.requests(|_| true);
+        for request in &requests[requests.len().saturating_sub(8)..] {
+            eprintln!("{} {:?}", request.tool_results, request.prompt.chars().take(200).collect::<String>());
+        }
+    }
+}
+
+/// Keeps the model thinking, or a tool running, until the journey opens it. It replaces sleeps.
+pub struct Latch(PathBuf);
+
+impl Latch {
+    pub fn new() -> Self {
+        static COUNT: AtomicU32 = AtomicU32::new(0);
+        Self(Path::new(super::HOME).join(format!("l{}", COUNT.fetch_add(1, Ordering::Relaxed))))
+    }
+
+    /// The script step for thinking.
+    pub fn thinking(&self) -> String {
+        format!("DO[await {}]", self.0.display())
+    }
+
+    /// A shell command that needs no permission.
+    pub fn command(&self) -> String {
+        format!("await-file {}", self.0.display())
+    }
+
+    /// Waits until that command runs.
+    #[track_caller]
+    pub fn is_reached(&self) -> Moment {
+        until("the tool to start", || {
+            process::ending_with(&["await-file", self.0.to_str().unwrap()]).is_some()
+        })
+    }
+
+    pub fn open(&self) -> Moment {
+        fs::write(&self.0, "").unwrap();
+        Moment::now()
+    }
+}

@@ -1,0 +1,98 @@
+//! The multiplexer under test, driven by its own CLI and never through muxhive.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use super::{HOME, MuxKind, process, stdout, until_some};
+
+const SESSION: &str = "work";
+
+pub struct Mux {
+    pub kind: MuxKind,
+}
+
+impl Mux {
+    pub(super) fn configure(kind: MuxKind) -> Self {
+        let (file, config) = match kind {
+            // By default tmux keeps an Esc for half a second, which would count against the light.
+            MuxKind::Tmux => (".tmux.conf", "set -s escape-time 10\n"),
+            MuxKind::Zellij => {
+                (".config/zellij/config.kdl", "show_startup_tips false\nshow_release_notes false\n")
+            }
+        };
+        let file = Path::new(HOME).join(file);
+        fs::create_dir_all(file.parent().unwrap()).and_then(|()| fs::write(file, config)).unwrap();
+        Self { kind }
+    }
+
+    pub(super) fn attach_command(&self) -> &'static str {
+        match self.kind {
+            MuxKind::Tmux => "tmux new-session -A -s work",
+            MuxKind::Zellij => "zellij attach --create work",
+        }
+    }
+
+    /// Runs `tmux ARGS` or `zellij action ARGS`, and returns what it printed.
+    #[track_caller]
+    pub fn command(&self, args: &[&str]) -> String {
+        match self.kind {
+            MuxKind::Tmux => stdout(Command::new("tmux").args(args)),
+            // zellij's CLI now and then fails to find a session that is there.
+            MuxKind::Zellij => until_some(&format!("zellij action {args:?} to succeed"), || {
+                let output =
+                    process::finish(Command::new("zellij").args(["-s", SESSION, "action"]).args(args), b"");
+                (output.code == Some(0)).then_some(output.stdout)
+            }),
+        }
+    }
+
+    /// The pane that the person is in, if they are attached.
+    pub fn focused(&self) -> Option<String> {
+        let (clients, column) = match self.kind {
+            MuxKind::Tmux => {
+                (self.command(&["list-clients", "-F", "#{?client_control_mode,,#{pane_id}}"]), 0)
+            }
+            MuxKind::Zellij => {
+                let table = until_some("zellij's clients", || {
+                    self.command(&["list-clients"])
+                        .split_once("RUNNING_COMMAND")
+                        .map(|(_, rows)| rows.to_owned())
+                });
+                (table, 1)
+            }
+        };
+        clients.lines().find_map(|client| client.split_whitespace().nth(column)).map(str::to_owned)
+    }
+
+    pub(super) fn focus(&self, pane: &str) {
+        match self.kind {
+            MuxKind::Tmux => {
+                drop(self.command(&["select-window", "-t", pane, ";", "select-pane", "-t", pane]))
+            }
+            // It fails if the pane has focus already; the caller checks the outcome.
+            MuxKind::Zellij => {
+                process::finish(
+                    Command::new("zellij").args(["-s", SESSION, "action", "focus-pane-id", pane]),
+                    b"",
+                );
+            }
+        }
+    }
+
+    pub(super) fn open_tab(&self, dir: &Path) {
+        let dir = dir.to_str().unwrap();
+        match self.kind {
+            MuxKind::Tmux => self.command(&["new-window", "-c", dir]),
+            MuxKind::Zellij => self.command(&["new-tab", "--cwd", dir]),
+        };
+    }
+
+    /// In zellij this is now and then empty, and a plugin hears it as input.
+    pub(super) fn read(&self, pane: &str) -> String {
+        match self.kind {
+            MuxKind::Tmux => self.command(&["capture-pane", "-p", "-t", pane]),
+            MuxKind::Zellij => self.command(&["dump-screen", "-p", pane]),
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! `muxhive`, run as the operator: outside any agent, with the environment of a shell pane.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::process::Command;
+
+use muxhive_protocol::{Agent, Floor, Message, MessageId};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::process::{self, Output};
+
+pub struct Operator {
+    environment: BTreeMap<String, String>,
+}
+
+impl Operator {
+    pub(super) fn new(environment: &BTreeMap<String, String>) -> Self {
+        Self { environment: environment.clone() }
+    }
+
+    /// Runs a command, whatever comes of it.
+    pub fn run(&self, args: &[&str], input: &[u8]) -> Output {
+        process::finish(Command::new("muxhive").args(args).env_clear().envs(&self.environment), input)
+    }
+
+    /// Runs a command that must succeed, and returns what it printed.
+    #[track_caller]
+    pub fn ok(&self, args: &[&str]) -> String {
+        succeeded(args, self.run(args, b""))
+    }
+
+    /// The same, with `--json`.
+    #[track_caller]
+    pub fn json<T: DeserializeOwned>(&self, args: &[&str]) -> T {
+        parse(&self.ok(&[args, &["--json"]].concat()))
+    }
+
+    #[track_caller]
+    pub fn agents(&self) -> Vec<Agent> {
+        self.json::<Floor>(&["status"]).agents
+    }
+
+    #[track_caller]
+    pub fn send(&self, target: &str, text: &str) -> Message {
+        let args = ["send", target, "-", "--json"];
+        parse(&succeeded(&args, self.run(&args, text.as_bytes())))
+    }
+
+    #[track_caller]
+    pub fn messages(&self) -> Vec<Message> {
+        serde_json::from_value(self.json::<Value>(&["queue", "list"])["messages"].take()).unwrap()
+    }
+
+    #[track_caller]
+    pub fn message(&self, id: MessageId) -> Message {
+        self.messages()
+            .into_iter()
+            .find(|message| message.id == id)
+            .expect("`queue list` has lost the message")
+    }
+
+    /// The sidecar's pid. Like any command, this starts one if none runs.
+    #[track_caller]
+    pub fn sidecar(&self) -> i32 {
+        serde_json::from_value(self.json::<Value>(&["ping"])["pid"].take()).unwrap()
+    }
+
+    pub(super) fn print_evidence(&self) {
+        let log = fs::read_to_string("/home/dev/.local/state/muxhive/sidecar.log").unwrap_or_default();
+        let lines: Vec<_> = log.lines().collect();
+        eprintln!("--- the end of sidecar.log\n{}", lines[lines.len().saturating_sub(30)..].join("\n"));
+        let print = |args: &[&str]| eprintln!("--- muxhive {}: {}", args.join(" "), self.run(args, b""));
+        print(&["status"]);
+        print(&["queue", "list"]);
+        for agent in self.agents() {
+            print(&["explain", &agent.name]);
+        }
+    }
+}
+
+#[track_caller]
+fn succeeded(args: &[&str], output: Output) -> String {
+    assert!(output.code == Some(0), "muxhive {} failed: {output}", args.join(" "));
+    output.stdout
+}
+
+#[track_caller]
+fn parse<T: DeserializeOwned>(printed: &str) -> T {
+    serde_json::from_str(printed).unwrap_or_else(|error| panic!("unexpected JSON ({error}): {printed}"))
+}

@@ -1,0 +1,153 @@
+//! A pane with a shell in it, and the person's hands on it.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use nix::sys::signal::Signal;
+
+use super::{HOME, Moment, MuxKind, Rig, process, until, until_some};
+
+pub const PROMPT: &str = "dev$";
+/// Each pane's shell leaves its environment here, under its pid.
+const SHELLS: &str = "/home/dev/.shells";
+
+pub fn write_shell_profile(exports: &str) {
+    fs::create_dir_all(SHELLS).unwrap();
+    let profile = format!(
+        "{exports}\nPS1='{PROMPT} '\n\
+         if [[ $- = *i* && -t 0 && -z $IN_PANE ]]; then\n\
+           env -0 >{SHELLS}/$$.new && mv {SHELLS}/$$.new {SHELLS}/$$\n\
+           export IN_PANE=1\n\
+         fi\n"
+    );
+    for file in [".bashrc", ".bash_profile"] {
+        fs::write(Path::new(HOME).join(file), &profile).unwrap();
+    }
+}
+
+#[derive(Clone)]
+pub struct Shell {
+    pid: i32,
+    pub pane: String,
+    pub environment: BTreeMap<String, String>,
+}
+
+impl Shell {
+    pub fn all() -> Vec<Self> {
+        fs::read_dir(SHELLS).unwrap().flatten().filter_map(|entry| Self::read(&entry.path())).collect()
+    }
+
+    pub fn pids() -> Vec<i32> {
+        Self::all().iter().map(|shell| shell.pid).collect()
+    }
+
+    pub fn started_in(dir: &Path, known: &[i32]) -> Self {
+        until_some(&format!("a shell in {}", dir.display()), || {
+            Self::all()
+                .into_iter()
+                .find(|shell| *dir == shell.environment["PWD"] && !known.contains(&shell.pid))
+        })
+    }
+
+    fn read(file: &Path) -> Option<Self> {
+        let pid = file.file_name()?.to_str()?.parse().ok()?;
+        let text = fs::read_to_string(file).ok()?;
+        let pairs = text.split('\0').filter_map(|pair| pair.split_once('='));
+        let environment: BTreeMap<_, _> =
+            pairs.map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
+        let in_zellij = environment.get("ZELLIJ_PANE_ID").map(|id| format!("terminal_{id}"));
+        Some(Self { pid, pane: in_zellij.or_else(|| environment.get("TMUX_PANE").cloned())?, environment })
+    }
+}
+
+pub struct Pane<'a> {
+    pub rig: &'a Rig,
+    /// `%3` or `terminal_3`.
+    pub id: String,
+    pub dir: PathBuf,
+    shell_pid: i32,
+}
+
+impl<'a> Pane<'a> {
+    pub(super) fn new(rig: &'a Rig, shell: Shell) -> Self {
+        Self { rig, dir: PathBuf::from(&shell.environment["PWD"]), id: shell.pane, shell_pid: shell.pid }
+    }
+
+    /// Takes the person to this pane. Keys go to wherever the person is, so come back before typing.
+    #[track_caller]
+    pub fn visit(&self) {
+        until(&format!("the person to be in {}", self.id), || {
+            let is_there = self.rig.mux.focused().as_ref() == Some(&self.id);
+            if !is_there {
+                self.rig.mux.focus(&self.id);
+            }
+            is_there
+        });
+        self.rig.person.is_in(&self.id);
+    }
+
+    pub fn screen(&self) -> String {
+        // zellij's CLI is slow and counts as input, so look over the person's shoulder where that is enough.
+        if self.rig.mux.kind == MuxKind::Zellij && self.rig.person.was_taken_to(&self.id) {
+            self.rig.person.screen()
+        } else {
+            until_some("the pane's contents", || {
+                Some(self.rig.mux.read(&self.id)).filter(|text| !text.is_empty())
+            })
+        }
+    }
+
+    #[track_caller]
+    pub fn shows(&self, text: &str) -> Moment {
+        until(&format!("{} to show {text:?}", self.id), || self.screen().contains(text))
+    }
+
+    #[track_caller]
+    pub fn no_longer_shows(&self, text: &str) -> Moment {
+        until(&format!("{text:?} to leave {}", self.id), || !self.screen().contains(text))
+    }
+
+    pub fn press(&self, keys: &[&str]) -> Moment {
+        self.come_back();
+        self.rig.person.press(keys)
+    }
+
+    pub fn types(&self, text: &str) {
+        self.come_back();
+        self.rig.person.types(text);
+    }
+
+    pub fn pastes(&self, text: &str) {
+        self.come_back();
+        self.rig.person.pastes(text);
+    }
+
+    /// Types a command at the shell.
+    pub fn run(&self, command: &str) -> Moment {
+        self.types(command);
+        self.press(&["Enter"])
+    }
+
+    /// Waits until the shell has the keyboard again.
+    #[track_caller]
+    pub fn returns_to_shell(&self) -> Moment {
+        until("the shell to have the keyboard", || {
+            process::foreground_group(self.shell_pid) == self.shell_pid
+        })
+    }
+
+    /// `kill -9` of what the shell is running.
+    pub fn kill_foreground(&self) -> Moment {
+        let group = process::foreground_group(self.shell_pid);
+        assert_ne!(group, self.shell_pid, "nothing runs in {}", self.id);
+        process::signal(-group, Signal::SIGKILL);
+        Moment::now()
+    }
+
+    fn come_back(&self) {
+        if !self.rig.person.was_taken_to(&self.id) {
+            self.visit();
+        }
+    }
+}

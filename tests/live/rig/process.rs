@@ -1,0 +1,65 @@
+//! Processes. Inside the seal, every one of them is the journey's own.
+
+use std::io::{Read, Seek, Write};
+use std::process::Command;
+use std::time::{Duration, Instant};
+use std::{fmt, fs};
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+
+use super::wait::PATIENCE;
+
+pub struct Output {
+    /// `None` if a signal ended it.
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl fmt::Display for Output {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "exit {:?}\n{}{}", self.code, self.stdout, self.stderr)
+    }
+}
+
+/// Runs a command to its end. Files stand in for pipes, which a server that it leaves behind would keep open.
+pub fn finish(command: &mut Command, input: &[u8]) -> Output {
+    let [mut stdin, stdout, stderr] = [(); 3].map(|()| tempfile::tempfile().unwrap());
+    stdin.write_all(input).and_then(|()| stdin.rewind()).unwrap();
+    command.stdin(stdin).stdout(stdout.try_clone().unwrap()).stderr(stderr.try_clone().unwrap());
+    let mut child = command.spawn().unwrap_or_else(|error| panic!("cannot start {command:?}: {error}"));
+    let start = Instant::now();
+    while child.try_wait().unwrap().is_none() {
+        if start.elapsed() > PATIENCE {
+            child.kill().unwrap();
+        }
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    let text = |mut file: fs::File| {
+        let mut bytes = Vec::new();
+        file.rewind().and_then(|()| file.read_to_end(&mut bytes)).unwrap();
+        String::from_utf8_lossy(&bytes).into_owned()
+    };
+    Output { code: child.wait().unwrap().code(), stdout: text(stdout), stderr: text(stderr) }
+}
+
+/// A negative `pid` is a process group.
+pub fn signal(pid: i32, signal: Signal) {
+    kill(Pid::from_raw(pid), signal).unwrap();
+}
+
+/// The process group that has the keyboard of this process's terminal.
+pub fn foreground_group(pid: i32) -> i32 {
+    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
+    stat.rsplit_once(") ").unwrap().1.split(' ').nth(5).unwrap().parse().unwrap()
+}
+
+/// A process whose command line ends with these arguments, the first of which may be the end of a path.
+pub fn ending_with(arguments: &[&str]) -> Option<i32> {
+    let tail = arguments.join("\0") + "\0";
+    fs::read_dir("/proc").unwrap().flatten().find_map(|entry| {
+        let pid = entry.file_name().to_str()?.parse().ok()?;
+        fs::read(entry.path().join("cmdline")).ok()?.ends_with(tail.as_bytes()).then_some(pid)
+    })
+}

@@ -1,0 +1,88 @@
+//! Runs one journey inside tests/lab/sealed, where its HOME, /tmp, loopback and pids are its own.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::{env, fs};
+
+use anyhow::{Context, Result, ensure};
+
+use super::{HOME, latency};
+
+const SEALED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/lab/sealed");
+const FLAG: &str = "--sealed-journey";
+const MEND: &str = "run tests/install-tools";
+/// A last resort, as every wait inside has a timeout of its own.
+const LIMIT_SECS: &str = "900";
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Output {
+    Shown,
+    OnFailure,
+}
+
+pub fn is_inside() -> bool {
+    env::var("HOME").is_ok_and(|home| home == HOME) && Path::new("/opt/lab/sealed").exists()
+}
+
+pub fn journey_to_run() -> Option<String> {
+    env::args().skip_while(|arg| arg != FLAG).nth(1)
+}
+
+pub fn run(journey: &str, output: Output) -> Result<(), String> {
+    run_in_scratch_home(journey, output).map_err(|error| format!("{error:#}"))
+}
+
+fn run_in_scratch_home(journey: &str, output: Output) -> Result<()> {
+    let tools = env::join_paths(tools(journey)?)?;
+    let home = tempfile::Builder::new().prefix("muxhive-live-").tempdir()?;
+    let bin = home.path().join(".local/bin");
+    fs::create_dir_all(&bin)?;
+    fs::copy(env!("CARGO_BIN_EXE_muxhive"), bin.join("muxhive"))?;
+    fs::copy("/proc/self/exe", bin.join("live"))?;
+
+    let log = home.path().join("journey.log");
+    let mut command = Command::new(SEALED);
+    command.arg(home.path()).args(["timeout", LIMIT_SECS, "live", FLAG, journey]);
+    command.env("TOOLS", tools).stdin(Stdio::null());
+    if output == Output::OnFailure {
+        let file = fs::File::create(&log)?;
+        command.stdout(file.try_clone()?).stderr(file);
+    }
+    let status = command.status().with_context(|| format!("cannot run {SEALED}"))?;
+    latency::collect(home.path())?;
+    if status.success() {
+        return Ok(());
+    }
+    let printed = if output == Output::OnFailure { fs::read_to_string(log)? } else { String::new() };
+    anyhow::bail!("{printed}\n{status}; its HOME is kept in {}", home.keep().display())
+}
+
+/// The folders that the seal must let in.
+fn tools(journey: &str) -> Result<Vec<PathBuf>> {
+    let home = env::home_dir().context("HOME is not set")?;
+    let lab = env::var_os("MUXHIVE_LAB").map_or_else(|| home.join(".cache/muxhive-lab"), PathBuf::from);
+    let mut tools = vec![lab.join("agents")];
+    let mut needed = vec![PathBuf::from("/usr/bin/python3")];
+    needed.extend(
+        ["claude", "codex", "gemini", "opencode"].map(|cli| lab.join("agents/node_modules/.bin").join(cli)),
+    );
+    if journey.contains("zellij") {
+        tools.push(lab.join("zellij"));
+        needed.push(lab.join("zellij/bin/zellij"));
+    }
+    for program in needed {
+        ensure!(program.exists(), "{} is missing: {MEND}", program.display());
+    }
+    on_path("bwrap")?;
+    for program in ["tmux", "node"] {
+        let program = on_path(program)?;
+        tools.extend(program.ancestors().nth(2).filter(|prefix| *prefix != "/usr").map(Path::to_owned));
+    }
+    Ok(tools)
+}
+
+fn on_path(program: &str) -> Result<PathBuf> {
+    env::split_paths(&env::var_os("PATH").unwrap_or_default())
+        .find_map(|dir| dir.join(program).canonicalize().ok())
+        .with_context(|| format!("{program} is not on PATH: {MEND}"))
+}

@@ -1,0 +1,65 @@
+//! What `muxhive up` adds to a running tmux, and `down` takes away.
+
+use muxhive_protocol::State;
+
+use crate::rig::{CLAUDE, Journey, MuxKind, Pass, Rig, step, until};
+
+pub fn journeys() -> Vec<Journey> {
+    vec![Journey::new(
+        "tmux::up_adds_a_bar_and_a_floor_that_jumps_and_down_removes_them",
+        Pass::Quick,
+        up_and_down,
+    )]
+}
+
+fn up_and_down() {
+    let rig = Rig::new(MuxKind::Tmux);
+    rig.mux.command(&["set", "-g", "status-right", "mine #{session_name} \"%Y\" #[bold]too"]);
+    rig.mux.command(&["bind", "P", "display", "my own key"]);
+    let setup = || {
+        let listings: [&[&str]; 4] = [&["show", "-g"], &["show"], &["show-hooks", "-g"], &["list-keys"]];
+        listings.map(|args| rig.mux.command(args))
+    };
+    let before = setup();
+    let bar = || rig.person.screen().lines().last().unwrap_or_default().to_owned();
+    // Window names come and go on the left, so only what follows the last of them is compared.
+    let right_of_bar =
+        || bar().split_once("    ").map(|(_, right)| right.trim().to_owned()).unwrap_or_default();
+    rig.person.sees("mine work");
+    let plain_bar = right_of_bar();
+
+    step("an agent that needs the person, from before `up`");
+    let agent = rig.launch(&CLAUDE, "billing");
+    agent.ready();
+    agent.prompt("DO[run touch x]");
+    agent.shows(CLAUDE.permission.shows);
+    let shell = rig.shell();
+    shell.visit();
+
+    step("up, twice, adds a segment to the person's own bar");
+    rig.up();
+    rig.up();
+    agent.is(&[State::NeedsYou]);
+    until("the segment", || right_of_bar() != plain_bar && right_of_bar().contains(&plain_bar));
+    assert_eq!(rig.mux.focused().as_ref(), Some(&shell.id), "the person's focus moved");
+
+    step("the floor opens in a popup, and Enter jumps");
+    let above_bar = || rig.person.screen().trim_end().rsplit_once('\n').unwrap_or_default().0.to_owned();
+    until("the shell", || !above_bar().contains("billing"));
+    rig.person.press(&["C-b", "F"]);
+    until("the floor", || above_bar().contains("billing"));
+    rig.person.press(&["Enter"]);
+    until("the jump", || rig.mux.focused().as_ref() == Some(&agent.id));
+    rig.person.sees(CLAUDE.permission.shows);
+
+    step("next jumps");
+    shell.visit();
+    rig.muxhive.ok(&["next"]);
+    until("the jump", || rig.mux.focused().as_ref() == Some(&agent.id));
+    assert!(!agent.dir.join("x").exists(), "the floor's Enter reached the agent");
+
+    step("down gives back options, hooks and keys exactly");
+    rig.muxhive.ok(&["down"]);
+    assert_eq!(setup(), before);
+    until("the plain bar", || right_of_bar() == plain_bar);
+}
