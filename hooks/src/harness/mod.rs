@@ -1,15 +1,72 @@
 //! What muxhive knows of each harness that a profile cannot say.
 
+mod claude;
+mod codex;
+mod common;
+mod gemini;
+mod opencode;
+
 use std::path::PathBuf;
 
-use muxhive_protocol::{Millis, ProcessKey, Usage};
+use muxhive_protocol::{Call, Event, Hook, HookReply, Millis, ProcessKey, Usage};
+use serde_json::Value;
+
+use crate::install::Installation;
+
+/// Every harness that has code, and its id.
+pub const ALL: &[(&str, &dyn Harness)] = &[
+    ("claude", &claude::Claude),
+    ("codex", &codex::Codex),
+    ("gemini", &gemini::Gemini),
+    ("opencode", &opencode::OpenCode),
+];
 
 /// The code for a harness, if it has any; some are a profile alone.
-pub fn find(_id: &str) -> Option<&'static dyn Harness> {
-    None
+pub fn find(id: &str) -> Option<&'static dyn Harness> {
+    ALL.iter().find(|(name, _)| *name == id).map(|(_, harness)| *harness)
+}
+
+/// A payload as the shim would send it, less the gate.
+pub fn translate(id: &str, payload: &Value, at: Millis) -> Option<Hook> {
+    let mut hook = find(id)?.translate(payload, at)?;
+    crate::trim::to_fit(&mut hook);
+    Some(hook)
 }
 
 pub trait Harness: Sync {
+    /// A payload in muxhive's words, with nothing trimmed. None if it is not one of this harness's.
+    fn translate(&self, payload: &Value, at: Millis) -> Option<Hook>;
+
+    /// What to print for a decision on this hook. None leaves the harness to go on.
+    fn reply(&self, hook: &Hook, decision: &HookReply) -> Option<Value>;
+
+    /// Whether `Proceed { context }` on this event reaches the model.
+    fn takes_context(&self, event: &Event) -> bool;
+
+    /// The harness's name for the hook that comes before a tool.
+    fn before_tool(&self) -> &'static str;
+
+    /// The harness's names for its tools, each with muxhive's.
+    fn tools(&self) -> &'static [(&'static str, &'static str)];
+
+    /// What `setup` installs, for this process's environment.
+    fn installation(&self) -> Installation;
+
+    /// Whether a subagent runs from this call's start to its end, with no events of its own to say so.
+    fn runs_subagent(&self, _call: &Call) -> bool {
+        false
+    }
+
+    /// Whether this process runs the hooks of many agents, so that its ancestors say nothing of whose one is.
+    fn is_daemon(&self, _process: ProcessKey) -> bool {
+        false
+    }
+
+    /// Ends the running turn through the harness's own API. Blocks for a few seconds at most.
+    fn interrupt(&self, _agent: ProcessKey, _session: &str, _turn: &str) -> Result<(), InterruptError> {
+        Err(InterruptError::Unsupported)
+    }
+
     /// The agent's own statement about itself, outside hooks. Cheap enough to call several times a second.
     fn report(&self, _agent: ProcessKey) -> Option<Report> {
         None
@@ -24,6 +81,16 @@ pub trait Harness: Sync {
     fn entries(&self, _line: &str) -> Vec<Entry> {
         Vec::new()
     }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum InterruptError {
+    #[error("this harness has no API that ends a turn")]
+    Unsupported,
+    #[error("the harness's daemon does not answer: {0}")]
+    Unreachable(String),
+    #[error("the harness's daemon refused: {0}")]
+    Refused(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -1,0 +1,105 @@
+use serde_json::{Value, json};
+
+use super::*;
+
+fn catches(gate: &str, harness: &str, name: &str, input: Value) -> bool {
+    let call = tool::call(harness::find(harness).unwrap(), name, &input, None);
+    gate.parse::<Gate>().unwrap().matches(&call, Some("/home/dev/project"))
+}
+
+fn catches_command(gate: &str, command: &str) -> bool {
+    catches(gate, "claude", "Bash", json!({"command": command}))
+}
+
+#[test]
+fn any_harness_name_in_any_case_gets_one_spelling() {
+    for (given, spelt) in [
+        ("bash", "Bash"),
+        (" RUN_SHELL_COMMAND( git push* ) ", "Bash(git push*)"),
+        ("Bash(git push:*)", "Bash(git push*)"),
+        ("Bash(*)", "Bash"),
+        ("apply_patch(*.env)", "Edit(*.env)"),
+        ("web_fetch", "WebFetch"),
+        ("mcp__github__*", "mcp__github__*"),
+    ] {
+        assert_eq!(given.parse::<Gate>().unwrap().to_string(), spelt);
+    }
+}
+
+#[test]
+fn a_gate_that_could_never_match_is_refused() {
+    for text in ["", "Bash(", "Bash()", "(x)", "git push", "Bash(x)y"] {
+        assert_eq!(text.parse::<Gate>(), Err(GateError::Malformed(text.to_owned())));
+    }
+    let error = "Bsah(ls)".parse::<Gate>().unwrap_err();
+    assert_eq!(error.to_string(), r#"no tool is named "Bsah"; did you mean "Bash"?"#);
+    assert!(!"Deploy".parse::<Gate>().unwrap().is_known());
+}
+
+#[test]
+fn a_command_is_caught_wherever_it_stands_in_a_script() {
+    for command in [
+        "git push",
+        "cd x && git push origin main",
+        "FOO=1 git push",
+        "FOO='a b' git push",
+        "ls\n  git   push",
+        "cat <<EOF\nit's\nEOF\ngit push",
+        "echo $(git push)",
+        "if true; then git push; fi",
+        "{ git push; }",
+        "sudo -u me /usr/bin/git push",
+        "bash -lc 'git push'",
+        "git -C web push",
+        "git \\\n push",
+        "\"git\" pu'sh'",
+    ] {
+        assert!(catches_command("Bash(git push*)", command), "{command}");
+    }
+    assert!(catches_command("Bash(git push *)", "git push"));
+    assert!(catches_command("Bash(curl * | sh)", "cd x; curl a.b | sh"));
+}
+
+#[test]
+fn a_command_that_only_mentions_the_pattern_passes() {
+    for command in
+        ["git status", "echo git push", "git commit -m 'do not git push'", "legit push", "git stash push"]
+    {
+        assert!(!catches_command("Bash(git push*)", command), "{command}");
+    }
+}
+
+#[test]
+fn a_path_is_caught_however_it_is_spelt_or_changed() {
+    let patch = "*** Begin Patch\n*** Add File: a.txt\n+x\n*** Update File: conf/.env\n+y\n*** End Patch";
+    for gate in
+        ["Write(.env)", "Edit(*.env)", "Edit(**/.env)", "Edit(conf/)", "Write(/home/dev/project/conf/*)"]
+    {
+        assert!(catches(gate, "codex", "apply_patch", json!({"command": patch})), "{gate}");
+        assert!(catches(gate, "opencode", "apply_patch", json!({"patchText": patch})), "{gate}");
+        assert!(catches(gate, "gemini", "write_file", json!({"file_path": "x/../conf/./.env"})), "{gate}");
+        assert!(catches_command(gate, &format!("apply_patch <<'EOF'\n{patch}\nEOF")), "{gate}");
+        assert!(
+            !catches(gate, "claude", "Write", json!({"file_path": "a.txt", "content": ".env"})),
+            "{gate}"
+        );
+        assert!(!catches(gate, "claude", "Read", json!({"file_path": "conf/.env"})), "{gate}");
+    }
+}
+
+#[test]
+fn a_domain_covers_its_subdomains_and_no_lookalike() {
+    let fetch = |url| catches("WebFetch(example.com)", "claude", "WebFetch", json!({"url": url}));
+    assert!(fetch("https://example.com/a") && fetch("http://API.example.com:80"));
+    assert!(!fetch("https://notexample.com") && !fetch("https://other.org/example.com"));
+}
+
+#[test]
+fn an_mcp_tool_is_caught_by_each_of_its_spellings_and_by_its_server() {
+    let merge = |gate| catches(gate, "claude", "mcp__github__merge", json!({"branch": "main"}));
+    for gate in ["mcp__github", "mcp__*", "mcp_github_merge", "github_merge", "*", "mcp__github__merge(main)"]
+    {
+        assert!(merge(gate), "{gate}");
+    }
+    assert!(!merge("mcp__git") && !merge("mcp__github__merge(dev)"));
+}

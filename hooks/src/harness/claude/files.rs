@@ -1,0 +1,92 @@
+//! What Claude Code writes about itself: a session file for each process, and transcripts.
+
+use std::fs;
+use std::path::PathBuf;
+
+use muxhive_protocol::{ProcessKey, Usage};
+use serde_json::Value;
+
+use crate::harness::{Record, Report, Status, common};
+use crate::os;
+use crate::payload::{self, Lenient};
+
+pub fn report(agent: ProcessKey) -> Option<Report> {
+    let file = session_file(agent)?;
+    let (word, awaited) = (file["status"].text(), file["waitingFor"].text());
+    let status = match (word, awaited) {
+        ("busy", _) => Status::Working,
+        ("waiting", "permission prompt" | "input needed") => Status::NeedsYou,
+        ("waiting", _) => Status::Dialog,
+        ("shell", _) => Status::Rest { background: true },
+        ("idle", _) => Status::Rest { background: false },
+        _ => return None,
+    };
+    let awaited = if word == "waiting" { format!(" ({awaited})") } else { String::new() };
+    Some(Report {
+        status,
+        detail: format!("session file: {word}{awaited}"),
+        session: file["sessionId"].string(),
+        at: ["statusUpdatedAt", "updatedAt", "startedAt"].iter().find_map(|key| file[key].as_u64())?,
+    })
+}
+
+pub fn transcript(agent: ProcessKey) -> Option<PathBuf> {
+    let name = format!("{}.jsonl", session_file(agent)?["sessionId"].as_str()?);
+    common::newest_first(common::listing(&folder(agent).join("projects")).map(|dir| dir.join(&name))).next()
+}
+
+fn folder(agent: ProcessKey) -> PathBuf {
+    common::agent_folder(agent, "CLAUDE_CONFIG_DIR")
+        .unwrap_or_else(|| common::agent_home(agent).join(".claude"))
+}
+
+/// The file outlives a `kill -9`, and its pid may have been reused since.
+fn session_file(agent: ProcessKey) -> Option<Value> {
+    os::find(agent)?;
+    let file = payload::parse(&fs::read(folder(agent).join(format!("sessions/{}.json", agent.pid))).ok()?)?;
+    let same_start = match file["procStart"].text().parse::<u64>() {
+        Ok(ticks) => ticks == agent.started,
+        // Away from Linux it is a date, and process keys count microseconds since the epoch.
+        Err(_) => file["startedAt"].count() >= agent.started / 1000,
+    };
+    (file["pid"] == agent.pid && same_start).then_some(file)
+}
+
+pub fn records(row: &Value) -> Vec<Record> {
+    let message = &row["message"];
+    if row["isSidechain"] == true || row["isMeta"] == true || row["isCompactSummary"] == true {
+        return Vec::new();
+    }
+    match row["type"].text() {
+        "user" => common::prose(&message["content"]).and_then(submitted).into_iter().collect(),
+        // Text that was submitted during a turn, and given to the model within it.
+        "attachment" if row["attachment"]["type"] == "queued_command" => {
+            common::prose(&row["attachment"]["prompt"]).and_then(submitted).into_iter().collect()
+        }
+        "assistant" if message["model"] != "<synthetic>" => {
+            let answer = common::prose(&message["content"]).map(Record::Answer);
+            answer.into_iter().chain(usage(message)).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn submitted(text: String) -> Option<Record> {
+    if text.starts_with("[Request interrupted by user") {
+        return Some(Record::Interrupted);
+    }
+    let command = ["<command-", "<local-command-", "<bash-"].iter().any(|tag| text.starts_with(tag));
+    (!command && !super::is_system(&text)).then_some(Record::Prompt(text))
+}
+
+fn usage(message: &Value) -> Option<Record> {
+    let tokens = &message["usage"];
+    Some(Record::Usage(Usage {
+        request: message["id"].string(),
+        model: message["model"].string(),
+        input: tokens["input_tokens"].as_u64()?.saturating_add(tokens["cache_creation_input_tokens"].count()),
+        cache_read: tokens["cache_read_input_tokens"].count(),
+        output: tokens["output_tokens"].count(),
+        cost: None,
+    }))
+}

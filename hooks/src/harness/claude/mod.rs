@@ -1,0 +1,194 @@
+//! Claude Code.
+
+mod files;
+
+use std::path::PathBuf;
+
+use muxhive_protocol::{Event, Fault, Hook, HookReply, Millis, ProcessKey};
+use serde_json::{Value, json};
+
+use super::{Entry, Harness, Report, common};
+use crate::install::{self, Content, HOLD_TIMEOUT_SECS, Installation, Obstacle, Piece, TIMEOUT_SECS};
+use crate::payload::Lenient;
+use crate::{paths, tool};
+
+const EVENTS: [(&str, u64); 14] = [
+    ("SessionStart", TIMEOUT_SECS),
+    ("UserPromptSubmit", TIMEOUT_SECS),
+    ("PreToolUse", HOLD_TIMEOUT_SECS),
+    ("PermissionRequest", HOLD_TIMEOUT_SECS),
+    ("PostToolUse", TIMEOUT_SECS),
+    ("PostToolUseFailure", TIMEOUT_SECS),
+    ("PostToolBatch", TIMEOUT_SECS),
+    ("SubagentStart", TIMEOUT_SECS),
+    ("SubagentStop", TIMEOUT_SECS),
+    ("PreCompact", TIMEOUT_SECS),
+    ("PostCompact", TIMEOUT_SECS),
+    ("Stop", TIMEOUT_SECS),
+    ("StopFailure", TIMEOUT_SECS),
+    ("SessionEnd", 3),
+];
+
+pub struct Claude;
+
+impl Harness for Claude {
+    fn translate(&self, payload: &Value, at: Millis) -> Option<Hook> {
+        Some(Hook {
+            turn: payload["prompt_id"].string(),
+            context_size: payload["context_window"]["context_window_size"].as_u64(),
+            ..common::hook("claude", payload, at, event(payload)?)
+        })
+    }
+
+    fn reply(&self, hook: &Hook, decision: &HookReply) -> Option<Value> {
+        let permission = |decision| common::specific(hook, json!({"decision": decision}));
+        let refusal = |reason| {
+            common::specific(hook, json!({"permissionDecision": "deny", "permissionDecisionReason": reason}))
+        };
+        Some(match (&hook.event, decision) {
+            (event, HookReply::Proceed { context: Some(context) }) if self.takes_context(event) => {
+                common::specific(hook, json!({"additionalContext": context}))
+            }
+            (Event::Ask { .. }, HookReply::Allow) => permission(json!({"behavior": "allow"})),
+            (Event::Ask { .. }, HookReply::Deny { reason }) => {
+                permission(json!({"behavior": "deny", "message": reason}))
+            }
+            (Event::Ask { .. }, HookReply::Halt { reason }) => {
+                permission(json!({"behavior": "deny", "message": reason, "interrupt": true}))
+            }
+            (Event::ToolStart { .. }, HookReply::Deny { reason }) => refusal(reason),
+            (Event::ToolStart { .. }, HookReply::Halt { reason }) => {
+                // With `continue: false` alone, the tool still runs.
+                let mut output = refusal(reason);
+                output["continue"] = json!(false);
+                output["stopReason"] = json!(reason);
+                output
+            }
+            (Event::Prompt { .. } | Event::ToolEnd { .. } | Event::Thinking, HookReply::Halt { reason }) => {
+                json!({"continue": false, "stopReason": reason})
+            }
+            _ => return None,
+        })
+    }
+
+    fn takes_context(&self, event: &Event) -> bool {
+        matches!(
+            event,
+            Event::SessionStart { .. }
+                | Event::Prompt { .. }
+                | Event::ToolStart { .. }
+                | Event::ToolEnd { .. }
+        )
+    }
+
+    fn before_tool(&self) -> &'static str {
+        "PreToolUse"
+    }
+
+    fn tools(&self) -> &'static [(&'static str, &'static str)] {
+        &[
+            ("PowerShell", "Bash"),
+            ("Monitor", "Bash"),
+            ("MultiEdit", "Edit"),
+            ("NotebookEdit", "Edit"),
+            ("Task", "Agent"),
+            ("TodoWrite", "Todo"),
+            ("TaskCreate", "Todo"),
+            ("TaskUpdate", "Todo"),
+            ("TaskList", "Todo"),
+            ("TaskGet", "Todo"),
+        ]
+    }
+
+    fn installation(&self) -> Installation {
+        let handlers = EVENTS.map(|(event, timeout)| (event, install::handler("claude", timeout)));
+        Installation {
+            program: "claude",
+            folder: folder(),
+            pieces: vec![Piece {
+                path: folder().join("settings.json"),
+                content: Content::Hooks(handlers.into()),
+            }],
+            next_step: "Running sessions pick the hooks up by themselves.",
+            obstacle,
+        }
+    }
+
+    fn report(&self, agent: ProcessKey) -> Option<Report> {
+        files::report(agent)
+    }
+
+    fn transcripts(&self, agent: ProcessKey) -> Vec<PathBuf> {
+        files::transcript(agent).into_iter().collect()
+    }
+
+    fn entries(&self, line: &str) -> Vec<Entry> {
+        common::entries(line, files::records)
+    }
+}
+
+fn event(payload: &Value) -> Option<Event> {
+    let name = payload["tool_name"].text();
+    let call_of = |input| tool::call(&Claude, name, input, payload["tool_use_id"].string());
+    let call = || call_of(&payload["tool_input"]);
+    Some(match payload["hook_event_name"].as_str()? {
+        "SessionStart" => common::session_start(payload),
+        "SessionEnd" => Event::SessionEnd,
+        "UserPromptSubmit" => {
+            let text = payload["prompt"].text();
+            Event::Prompt { text: text.to_owned(), system: is_system(text) }
+        }
+        "PreToolUse" => Event::ToolStart { call: call() },
+        "PermissionRequest" => {
+            Event::Ask { call: call(), question: matches!(name, tool::QUESTION | "ExitPlanMode") }
+        }
+        // By now the plan has moved from the input to the response.
+        "PostToolUse" if name == "ExitPlanMode" => {
+            Event::ToolEnd { call: call_of(&payload["tool_response"]), failed: false }
+        }
+        "PostToolUse" => Event::ToolEnd { call: call(), failed: false },
+        "PostToolUseFailure" => Event::ToolEnd { call: call(), failed: true },
+        "PostToolBatch" => Event::Thinking,
+        "PreCompact" => Event::CompactStart,
+        "PostCompact" => Event::CompactEnd { manual: payload["trigger"] == "manual" },
+        "SubagentStart" => Event::SubagentStart,
+        // Prompt suggestions and compaction end as subagents with no type, which never started.
+        "SubagentStop" if !payload["agent_type"].text().is_empty() => Event::SubagentEnd,
+        "Stop" => {
+            let tasks = payload["background_tasks"].as_array();
+            let count = |subagent| {
+                let tasks = tasks?.iter().filter(|task| (task["type"] == "subagent") == subagent);
+                u32::try_from(tasks.count()).ok()
+            };
+            let answer = payload["last_assistant_message"].string();
+            Event::TurnEnd { answer, subagents: count(true), background: count(false) }
+        }
+        "StopFailure" => Event::TurnFailed {
+            fault: match payload["error"].text() {
+                "rate_limit" | "billing_error" => Fault::Limit,
+                "authentication_failed" | "oauth_org_not_allowed" => Fault::Login,
+                _ => Fault::Other,
+            },
+            detail: payload["last_assistant_message"]
+                .string()
+                .or(payload["error"].string())
+                .unwrap_or_default(),
+        },
+        // Notifications among them: they come 6 to 60 s after what they tell of.
+        _ => Event::Other,
+    })
+}
+
+fn is_system(prompt: &str) -> bool {
+    prompt.starts_with("<task-notification>")
+}
+
+fn folder() -> PathBuf {
+    install::folder_from("CLAUDE_CONFIG_DIR").unwrap_or_else(|| paths::home().join(".claude"))
+}
+
+fn obstacle() -> Option<Obstacle> {
+    let file = folder().join("settings.json");
+    (install::settings(&file)["disableAllHooks"] == true)
+        .then(|| Obstacle::Disabled { mend: format!("remove \"disableAllHooks\" from {}", file.display()) })
+}

@@ -1,0 +1,177 @@
+//! Codex CLI.
+
+use std::path::PathBuf;
+
+use muxhive_protocol::{Event, Hook, HookReply, Millis, ProcessKey, Usage};
+use serde_json::{Value, json};
+
+use super::{Harness, common};
+use crate::install::{self, Content, HOLD_TIMEOUT_SECS, Installation, Obstacle, Piece, TIMEOUT_SECS};
+use crate::payload::Lenient;
+use crate::{os, paths, tool};
+
+const EVENTS: [(&str, u64); 14] = [
+    ("SessionStart", TIMEOUT_SECS),
+    ("UserPromptSubmit", TIMEOUT_SECS),
+    ("PreModelRequest", TIMEOUT_SECS),
+    ("PostModelRequest", TIMEOUT_SECS),
+    ("PreToolUse", HOLD_TIMEOUT_SECS),
+    ("PermissionRequest", HOLD_TIMEOUT_SECS),
+    ("PostToolUse", TIMEOUT_SECS),
+    ("SubagentStart", TIMEOUT_SECS),
+    ("SubagentStop", TIMEOUT_SECS),
+    ("PreCompact", TIMEOUT_SECS),
+    ("PostCompact", TIMEOUT_SECS),
+    ("Stop", TIMEOUT_SECS),
+    ("Interrupt", 3),
+    ("SessionEnd", 3),
+];
+
+/// Codex's own items, and the session id: under the shared daemon, nothing else ties a hook to its pane.
+const TITLE: &str = r#"["activity", "thread-name", "project-name", "session-id"]"#;
+
+pub struct Codex;
+
+impl Harness for Codex {
+    fn translate(&self, payload: &Value, at: Millis) -> Option<Hook> {
+        let hook = common::hook("codex", payload, at, event(payload)?);
+        Some(Hook {
+            turn: payload["turn_id"].string(),
+            transcript: hook.transcript.filter(|_| hook.subagent.is_none()),
+            usage: usage(&payload["token_usage"]).map(|usage| Usage {
+                request: payload["response_id"].string().or(payload["request_id"].string()),
+                model: payload["model"].string(),
+                ..usage
+            }),
+            ..hook
+        })
+    }
+
+    fn reply(&self, hook: &Hook, decision: &HookReply) -> Option<Value> {
+        let specific = |fields| common::specific(hook, fields);
+        // Past the prompt, Codex takes any request to stop as a failed hook, and runs the tool.
+        Some(match (hook.name.as_str(), decision) {
+            (_, HookReply::Proceed { context: Some(context) }) if self.takes_context(&hook.event) => {
+                specific(json!({"additionalContext": context}))
+            }
+            ("PreToolUse", HookReply::Deny { reason } | HookReply::Halt { reason }) => {
+                specific(json!({"permissionDecision": "deny", "permissionDecisionReason": reason}))
+            }
+            ("PermissionRequest", HookReply::Allow) => specific(json!({"decision": {"behavior": "allow"}})),
+            ("PermissionRequest", HookReply::Deny { reason } | HookReply::Halt { reason }) => {
+                specific(json!({"decision": {"behavior": "deny", "message": reason}}))
+            }
+            ("UserPromptSubmit", HookReply::Halt { reason }) => {
+                json!({"continue": false, "stopReason": reason})
+            }
+            _ => return None,
+        })
+    }
+
+    fn takes_context(&self, event: &Event) -> bool {
+        matches!(
+            event,
+            Event::SessionStart { .. }
+                | Event::Prompt { .. }
+                | Event::ToolStart { .. }
+                | Event::ToolEnd { .. }
+        )
+    }
+
+    fn before_tool(&self) -> &'static str {
+        "PreToolUse"
+    }
+
+    fn tools(&self) -> &'static [(&'static str, &'static str)] {
+        &[
+            ("shell", "Bash"),
+            ("shell_command", "Bash"),
+            ("exec_command", "Bash"),
+            ("write_stdin", "Bash"),
+            ("apply_patch", "Edit"),
+            ("view_image", "Read"),
+            ("web_search", "WebSearch"),
+            ("update_plan", "Todo"),
+            ("spawn_agent", "Agent"),
+            ("collaborationspawn_agent", "Agent"),
+            ("request_user_input", tool::QUESTION),
+            ("request_user_input_async", tool::QUESTION),
+        ]
+    }
+
+    fn installation(&self) -> Installation {
+        let handlers = EVENTS.map(|(event, timeout)| (event, install::handler("codex", timeout)));
+        let title = Content::Setting { table: "tui", key: "terminal_title", value: TITLE };
+        Installation {
+            program: "codex",
+            folder: folder(),
+            pieces: vec![
+                Piece { path: folder().join("hooks.json"), content: Content::Hooks(handlers.into()) },
+                Piece { path: folder().join("config.toml"), content: title },
+            ],
+            next_step: "Restart Codex. It will ask you to review the new hooks, and runs them once you trust them.",
+            obstacle,
+        }
+    }
+
+    fn is_daemon(&self, process: ProcessKey) -> bool {
+        os::arguments(process.pid).get(1).is_some_and(|command| command == "app-server")
+    }
+}
+
+fn event(payload: &Value) -> Option<Event> {
+    let name = payload["tool_name"].text();
+    let call = || tool::call(&Codex, name, &payload["tool_input"], payload["tool_use_id"].string());
+    let in_turn = payload["kind"] == "sampling";
+    Some(match payload["hook_event_name"].as_str()? {
+        "SessionStart" => common::session_start(payload),
+        "SessionEnd" => Event::SessionEnd,
+        "UserPromptSubmit" => {
+            let text = payload["prompt"].text();
+            Event::Prompt {
+                text: text.to_owned(),
+                system: text.starts_with("<send_user_message_question_reply>"),
+            }
+        }
+        "PreModelRequest" if in_turn => Event::Thinking,
+        "PostModelRequest" if in_turn && payload["status"] == "failed" => {
+            let detail = payload["error"].text();
+            Event::Retrying { fault: common::fault(detail), detail: detail.to_owned() }
+        }
+        // No other hook tells of this question, which blocks the turn.
+        "PreToolUse" if name == "request_user_input" => Event::Ask { call: call(), question: true },
+        "PreToolUse" => Event::ToolStart { call: call() },
+        "PermissionRequest" => Event::Ask { call: call(), question: false },
+        "PostToolUse" => {
+            let response = &payload["tool_response"];
+            let exit = response.text().strip_prefix("Exit code: ").filter(|_| name == "apply_patch");
+            let failed = response["isError"] == true || exit.is_some_and(|code| !code.starts_with('0'));
+            Event::ToolEnd { call: call(), failed }
+        }
+        "PreCompact" => Event::CompactStart,
+        "PostCompact" => Event::CompactEnd { manual: payload["trigger"] == "manual" },
+        "SubagentStart" => Event::SubagentStart,
+        "SubagentStop" => Event::SubagentEnd,
+        "Stop" => Event::TurnEnd {
+            answer: payload["last_assistant_message"].string(),
+            subagents: None,
+            background: None,
+        },
+        "Interrupt" => Event::Interrupted,
+        _ => Event::Other,
+    })
+}
+
+fn usage(tokens: &Value) -> Option<Usage> {
+    let cache_read = tokens["cached_input_tokens"].count();
+    let input = tokens["input_tokens"].as_u64()?.saturating_sub(cache_read);
+    Some(Usage { input, cache_read, output: tokens["output_tokens"].count(), ..Usage::default() })
+}
+
+fn folder() -> PathBuf {
+    install::folder_from("CODEX_HOME").unwrap_or_else(|| paths::home().join(".codex"))
+}
+
+fn obstacle() -> Option<Obstacle> {
+    None
+}

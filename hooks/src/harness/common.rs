@@ -1,0 +1,89 @@
+//! What several harnesses do alike.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use muxhive_protocol::{Event, Fault, Hook, Millis, ProcessKey, StartCause};
+use serde_json::{Value, json};
+
+use super::{Entry, Record};
+use crate::payload::Lenient;
+use crate::{os, paths};
+
+/// A hook with the fields that Claude Code's payloads have, and that Codex and Gemini took over.
+pub fn hook(harness: &str, payload: &Value, at: Millis, event: Event) -> Hook {
+    Hook {
+        harness: harness.to_owned(),
+        at,
+        name: payload["hook_event_name"].text().to_owned(),
+        session: payload["session_id"].string(),
+        subagent: payload["agent_id"].string(),
+        turn: None,
+        transcript: payload["transcript_path"].string(),
+        cwd: payload["cwd"].string(),
+        usage: None,
+        context_size: None,
+        event,
+    }
+}
+
+pub fn session_start(payload: &Value) -> Event {
+    Event::SessionStart { cause: payload["source"].text().parse().unwrap_or(StartCause::Startup) }
+}
+
+/// `hookSpecificOutput`, which has to name its event.
+pub fn specific(hook: &Hook, mut fields: Value) -> Value {
+    fields["hookEventName"] = json!(hook.name);
+    json!({"hookSpecificOutput": fields})
+}
+
+/// Reads the cause of a failed request from its message.
+pub fn fault(message: &str) -> Fault {
+    let message = message.to_lowercase();
+    let status = |code| message.split([' ', ',', '(', ')', '"']).any(|word| word.trim_matches(':') == code);
+    let says = |phrases: &[&str]| phrases.iter().any(|phrase| message.contains(phrase));
+    if status("429") || says(&["rate limit", "usage limit", "quota", "too many requests"]) {
+        Fault::Limit
+    } else if status("401") || says(&["unauthorized", "unauthenticated", "api key", "sign in again"]) {
+        Fault::Login
+    } else {
+        Fault::Other
+    }
+}
+
+/// The folder that a variable of the agent's own environment names.
+pub fn agent_folder(agent: ProcessKey, variable: &str) -> Option<PathBuf> {
+    let folder = PathBuf::from(os::variable(agent.pid, variable).filter(|folder| !folder.is_empty())?);
+    if folder.is_absolute() { Some(folder) } else { Some(os::cwd(agent.pid)?.join(folder)) }
+}
+
+pub fn agent_home(agent: ProcessKey) -> PathBuf {
+    agent_folder(agent, "HOME").unwrap_or_else(paths::home)
+}
+
+pub fn listing(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+/// The transcripts among these files, the last written first.
+pub fn newest_first(files: impl Iterator<Item = PathBuf>) -> impl Iterator<Item = PathBuf> {
+    let transcripts = files.filter(|file| file.extension().is_some_and(|extension| extension == "jsonl"));
+    let mut dated: Vec<_> =
+        transcripts.filter_map(|file| Some((fs::metadata(&file).ok()?.modified().ok()?, file))).collect();
+    dated.sort();
+    dated.into_iter().rev().map(|(_, file)| file)
+}
+
+/// The records of a transcript's line, dated by its `timestamp`.
+pub fn entries(line: &str, records: impl Fn(&Value) -> Vec<Record>) -> Vec<Entry> {
+    let Some(row) = crate::payload::parse(line.as_bytes()) else { return Vec::new() };
+    let Ok(time) = row["timestamp"].text().parse::<jiff::Timestamp>() else { return Vec::new() };
+    let at = Millis::try_from(time.as_millisecond()).unwrap_or_default();
+    records(&row).into_iter().map(|record| Entry { at, record }).collect()
+}
+
+/// The text of a message that is a string, or a list of parts.
+pub fn prose(content: &Value) -> Option<String> {
+    let parts: Vec<_> = content.items().iter().filter_map(|part| part["text"].as_str()).collect();
+    content.string().or_else(|| Some(parts.join("\n")).filter(|text| !text.is_empty()))
+}

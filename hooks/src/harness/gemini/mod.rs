@@ -1,0 +1,187 @@
+//! Gemini CLI.
+
+use std::path::PathBuf;
+
+use muxhive_protocol::{Call, Event, Fault, Hook, HookReply, Millis};
+use serde_json::{Value, json};
+
+use super::{Harness, common};
+use crate::install::{self, Content, HOLD_TIMEOUT_SECS, Installation, Obstacle, Piece, TIMEOUT_SECS};
+use crate::payload::Lenient;
+use crate::{paths, tool};
+
+// Not AfterModel, which fires for each chunk of an answer, nor PreCompress, which fires before every request.
+const EVENTS: [(&str, u64); 8] = [
+    ("SessionStart", TIMEOUT_SECS),
+    ("BeforeAgent", TIMEOUT_SECS),
+    ("BeforeModel", TIMEOUT_SECS),
+    ("BeforeTool", HOLD_TIMEOUT_SECS),
+    ("Notification", TIMEOUT_SECS),
+    ("AfterTool", TIMEOUT_SECS),
+    ("AfterAgent", TIMEOUT_SECS),
+    ("SessionEnd", 3),
+];
+
+pub struct Gemini;
+
+impl Harness for Gemini {
+    fn translate(&self, payload: &Value, at: Millis) -> Option<Hook> {
+        Some(common::hook("gemini", payload, at, event(payload)?))
+    }
+
+    fn reply(&self, hook: &Hook, decision: &HookReply) -> Option<Value> {
+        Some(match (&hook.event, decision) {
+            (event, HookReply::Proceed { context: Some(context) }) if self.takes_context(event) => {
+                common::specific(hook, json!({"additionalContext": context}))
+            }
+            (Event::ToolStart { .. }, HookReply::Deny { reason }) => {
+                json!({"decision": "deny", "reason": reason})
+            }
+            (
+                Event::Prompt { .. } | Event::Thinking | Event::ToolStart { .. } | Event::ToolEnd { .. },
+                HookReply::Halt { reason },
+            ) => json!({"continue": false, "stopReason": reason}),
+            _ => return None,
+        })
+    }
+
+    fn takes_context(&self, event: &Event) -> bool {
+        matches!(event, Event::Prompt { .. } | Event::ToolEnd { .. })
+    }
+
+    fn before_tool(&self) -> &'static str {
+        "BeforeTool"
+    }
+
+    fn tools(&self) -> &'static [(&'static str, &'static str)] {
+        &[
+            ("run_shell_command", "Bash"),
+            ("read_file", "Read"),
+            ("read_many_files", "Read"),
+            ("write_file", "Write"),
+            ("replace", "Edit"),
+            ("grep_search", "Grep"),
+            ("search_file_content", "Grep"),
+            ("glob", "Glob"),
+            ("list_directory", "Glob"),
+            ("web_fetch", "WebFetch"),
+            ("google_web_search", "WebSearch"),
+            ("invoke_agent", "Agent"),
+            ("write_todos", "Todo"),
+            ("activate_skill", "Skill"),
+            ("exit_plan_mode", "ExitPlanMode"),
+            ("ask_user", tool::QUESTION),
+        ]
+    }
+
+    fn installation(&self) -> Installation {
+        let handlers = EVENTS.map(|(event, timeout)| {
+            let mut handler = install::handler("gemini", timeout * 1000);
+            // Gemini shows the name on its busy line, or else the whole command.
+            handler["name"] = json!("muxhive");
+            (event, handler)
+        });
+        let manifest = json!({"name": "muxhive", "version": env!("CARGO_PKG_VERSION")});
+        let extension = folder().join("extensions/muxhive");
+        Installation {
+            program: "gemini",
+            folder: folder(),
+            pieces: vec![
+                Piece { path: extension.join("hooks/hooks.json"), content: Content::Hooks(handlers.into()) },
+                Piece {
+                    path: extension.join("gemini-extension.json"),
+                    content: Content::File(format!("{manifest:#}\n")),
+                },
+            ],
+            next_step: "Restart Gemini CLI. It runs hooks only in folders that you trust.",
+            obstacle,
+        }
+    }
+
+    fn runs_subagent(&self, call: &Call) -> bool {
+        call.tool == "Agent"
+    }
+}
+
+fn event(payload: &Value) -> Option<Event> {
+    let call = || {
+        let mcp = &payload["mcp_context"];
+        let name = match (mcp["server_name"].as_str(), mcp["tool_name"].as_str()) {
+            (Some(server), Some(tool)) => format!("mcp__{server}__{tool}"),
+            _ => payload["tool_name"].text().to_owned(),
+        };
+        tool::call(&Gemini, &name, &payload["tool_input"], None)
+    };
+    let response = &payload["tool_response"];
+    let shell = payload["tool_name"] == "run_shell_command";
+    let output = if shell { response["llmContent"].text() } else { "" };
+    let output = output.trim_start_matches("<untrusted_context>\n");
+    Some(match payload["hook_event_name"].as_str()? {
+        "SessionStart" => common::session_start(payload),
+        "SessionEnd" => Event::SessionEnd,
+        "BeforeAgent" => Event::Prompt { text: payload["prompt"].text().to_owned(), system: false },
+        "BeforeModel" => Event::Thinking,
+        "BeforeTool" => Event::ToolStart { call: call() },
+        "Notification" if payload["notification_type"] == "ToolPermission" => ask(&payload["details"]),
+        // No AfterAgent follows an Esc.
+        "AfterTool" if output.starts_with("Command was cancelled by user") => Event::Interrupted,
+        "AfterTool" => {
+            let exited = output.lines().rev().take(5).any(|line| line.starts_with("Exit Code: "));
+            Event::ToolEnd { call: call(), failed: exited || !response["error"].is_null() }
+        }
+        // All that a hook hears of an API error.
+        "AfterAgent" if payload["prompt_response"] == "[no response text]" => {
+            Event::TurnFailed { fault: Fault::Other, detail: "the turn ended with no response".to_owned() }
+        }
+        "AfterAgent" => {
+            Event::TurnEnd { answer: payload["prompt_response"].string(), subagents: None, background: None }
+        }
+        _ => Event::Other,
+    })
+}
+
+/// The notification describes the dialog and not the call, so only a command's digest can be known.
+fn ask(details: &Value) -> Event {
+    let call = |name: &str, input| tool::call(&Gemini, name, &input, None);
+    let partial = |name: &str, summary: &str, detail: &str| Call {
+        summary: details[summary].text().to_owned(),
+        detail: details[detail].string(),
+        ..call(name, Value::Null)
+    };
+    let kind = details["type"].text();
+    let call = match kind {
+        "exec" => call("Bash", json!({"command": details["command"]})),
+        "edit" => partial("Edit", "filePath", "fileDiff"),
+        "mcp" => {
+            partial(&format!("mcp__{}__{}", details["serverName"].text(), details["toolName"].text()), "", "")
+        }
+        "ask_user" | "exit_plan_mode" => partial(kind, "title", ""),
+        _ if details["urls"].is_array() => partial("WebFetch", "prompt", ""),
+        _ => partial(details["title"].text().trim_start_matches("Confirm: "), "prompt", ""),
+    };
+    Event::Ask { call, question: matches!(kind, "ask_user" | "exit_plan_mode") }
+}
+
+fn folder() -> PathBuf {
+    install::folder_from("GEMINI_CLI_HOME").unwrap_or_else(paths::home).join(".gemini")
+}
+
+fn obstacle() -> Option<Obstacle> {
+    let file = folder().join("settings.json");
+    let hooks = &install::settings(&file)["hooksConfig"];
+    let overrides = &install::settings(&folder().join("extensions/extension-enablement.json"))["muxhive"];
+    let everywhere = |rule: &Value| {
+        let scope = rule.text().strip_prefix('!').and_then(|rule| rule.strip_suffix('*'));
+        scope.is_some_and(|scope| paths::home().starts_with(scope))
+    };
+    let mend = if hooks["enabled"] == false {
+        format!("set hooksConfig.enabled to true in {}", file.display())
+    } else if hooks["disabled"].items().contains(&json!("muxhive")) {
+        format!("take \"muxhive\" out of hooksConfig.disabled in {}", file.display())
+    } else if overrides["overrides"].items().iter().any(everywhere) {
+        "run `gemini extensions enable muxhive`".to_owned()
+    } else {
+        return None;
+    };
+    Some(Obstacle::Disabled { mend })
+}

@@ -1,0 +1,165 @@
+//! OpenCode, which has no command hooks: `muxhive.ts` runs inside it, and calls the shim.
+
+use muxhive_protocol::{Call, Event, Fault, Hook, HookReply, Millis, StartCause, Usage};
+use serde_json::Value;
+
+use super::{Harness, common};
+use crate::install::{self, Content, Installation, Piece};
+use crate::payload::Lenient;
+use crate::{paths, tool};
+
+/// With a plugin configured, OpenCode's start waits for npm to install its SDK (70 s when offline), unless
+/// `node_modules` exists and the lock file lists it. The plugin does not need the SDK.
+const LOCK_FILE: &str =
+    "{ \"packages\": { \"\": { \"dependencies\": { \"@opencode-ai/plugin\": \"*\" } } } }\n";
+
+pub struct OpenCode;
+
+impl Harness for OpenCode {
+    fn translate(&self, payload: &Value, at: Millis) -> Option<Hook> {
+        let session = payload["session"].string();
+        let root = payload["root"].string().or(session.clone());
+        let subagent = session.filter(|session| Some(session) != root.as_ref());
+        Some(Hook {
+            harness: "opencode".to_owned(),
+            // The plugin's stamp is the event's; the shim may have waited its turn since.
+            at: payload["at"].as_u64().unwrap_or(at),
+            name: payload["event"].string()?,
+            event: event(payload, subagent.is_some()),
+            session: root,
+            subagent,
+            turn: None,
+            transcript: None,
+            cwd: payload["cwd"].string(),
+            usage: usage(&payload["info"]),
+            context_size: payload["contextSize"].as_u64().filter(|size| *size > 0),
+        })
+    }
+
+    fn reply(&self, _hook: &Hook, decision: &HookReply) -> Option<Value> {
+        let idle = *decision == HookReply::Proceed { context: None };
+        serde_json::to_value(decision).ok().filter(|_| !idle)
+    }
+
+    fn takes_context(&self, event: &Event) -> bool {
+        matches!(event, Event::Prompt { .. } | Event::ToolEnd { .. })
+    }
+
+    fn before_tool(&self) -> &'static str {
+        "tool.execute.before"
+    }
+
+    fn tools(&self) -> &'static [(&'static str, &'static str)] {
+        &[
+            ("bash", "Bash"),
+            ("read", "Read"),
+            ("write", "Write"),
+            ("edit", "Edit"),
+            ("multiedit", "Edit"),
+            ("apply_patch", "Edit"),
+            ("grep", "Grep"),
+            ("glob", "Glob"),
+            ("list", "Glob"),
+            ("webfetch", "WebFetch"),
+            ("websearch", "WebSearch"),
+            ("task", "Agent"),
+            ("todowrite", "Todo"),
+            ("skill", "Skill"),
+            ("plan_exit", "ExitPlanMode"),
+            ("question", tool::QUESTION),
+        ]
+    }
+
+    fn installation(&self) -> Installation {
+        let config = install::folder_from("XDG_CONFIG_HOME").unwrap_or_else(|| paths::home().join(".config"));
+        let global = config.join("opencode");
+        let folder = install::folder_from("OPENCODE_CONFIG_DIR").unwrap_or_else(|| global.clone());
+        let version = env!("CARGO_PKG_VERSION");
+        let plugin = format!("// Installed by muxhive {version}.\n{}", include_str!("muxhive.ts"));
+        let mut pieces =
+            vec![Piece { path: folder.join("plugins/muxhive.ts"), content: Content::File(plugin) }];
+        // It installs into each folder that it reads, and it always reads the global one.
+        let mut read = vec![global, folder.clone()];
+        read.dedup();
+        for folder in read {
+            pieces.push(Piece { path: folder.join("package-lock.json"), content: Content::Seed(LOCK_FILE) });
+            pieces.push(Piece { path: folder.join("node_modules/.muxhive"), content: Content::Seed("") });
+        }
+        Installation {
+            program: "opencode",
+            folder,
+            pieces,
+            next_step: "Restart OpenCode.",
+            obstacle: || None,
+        }
+    }
+}
+
+fn event(payload: &Value, child: bool) -> Event {
+    let call = || {
+        let name = payload["tool"].text();
+        // OpenCode names an MCP tool SERVER_TOOL.
+        let mcp = payload["servers"].items().iter().map(Lenient::text).find_map(|server| {
+            Some(format!("mcp__{server}__{}", name.strip_prefix(server)?.strip_prefix('_')?))
+        });
+        tool::call(&OpenCode, mcp.as_deref().unwrap_or(name), &payload["args"], payload["id"].string())
+    };
+    let error = &payload["error"];
+    match payload["event"].text() {
+        "session.created" if !child => Event::SessionStart { cause: StartCause::Startup },
+        "dispose" => Event::SessionEnd,
+        // Also when a finished subagent is given more to do.
+        "chat.message" if child => Event::SubagentStart,
+        "chat.message" => {
+            let text = payload["text"].text();
+            Event::Prompt { text: text.to_owned(), system: text.is_empty() }
+        }
+        "chat.params" if payload["agent"] == "compaction" => Event::CompactStart,
+        "chat.params" => Event::Thinking,
+        "session.compacted" => Event::CompactEnd { manual: false },
+        "session.retry" => {
+            let detail = payload["message"].text();
+            Event::Retrying { fault: common::fault(detail), detail: detail.to_owned() }
+        }
+        "tool.execute.before" => Event::ToolStart { call: call() },
+        "tool.execute.after" => Event::ToolEnd { call: call(), failed: payload["exit"].count() != 0 },
+        "tool.error" => Event::ToolEnd { call: call(), failed: true },
+        "permission.asked" if payload["args"].is_null() => {
+            let patterns: Vec<_> = payload["patterns"].items().iter().map(Lenient::text).collect();
+            Event::Ask { call: Call { summary: patterns.join("\n"), ..call() }, question: false }
+        }
+        "permission.asked" => Event::Ask { call: call(), question: false },
+        "question.asked" => Event::Ask { call: call(), question: true },
+        "permission.replied" | "question.replied" | "question.rejected" => {
+            Event::Answered { id: payload["id"].string(), refused: payload["refused"] == true }
+        }
+        "session.idle" if child => Event::SubagentEnd,
+        "session.idle" if error["name"] == "MessageAbortedError" => Event::Interrupted,
+        "session.idle" if error.is_object() => {
+            let detail = error["data"]["message"].string().or(error["name"].string()).unwrap_or_default();
+            let fault = match error["data"]["statusCode"].count() {
+                401 => Fault::Login,
+                402 | 429 => Fault::Limit,
+                _ if error["name"] == "ProviderAuthError" => Fault::Login,
+                _ => common::fault(&detail),
+            };
+            Event::TurnFailed { fault, detail }
+        }
+        "session.idle" => {
+            Event::TurnEnd { answer: payload["answer"].string(), subagents: None, background: None }
+        }
+        _ => Event::Other,
+    }
+}
+
+fn usage(message: &Value) -> Option<Usage> {
+    let tokens = &message["tokens"];
+    Some(Usage {
+        request: message["id"].string(),
+        model: message["modelID"].string(),
+        input: tokens["input"].as_u64()?.saturating_add(tokens["cache"]["write"].count()),
+        cache_read: tokens["cache"]["read"].count(),
+        output: tokens["output"].count().saturating_add(tokens["reasoning"].count()),
+        cost: message["cost"].as_f64(),
+    })
+}

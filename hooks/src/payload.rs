@@ -1,0 +1,74 @@
+//! Reading the JSON that a harness wrote.
+
+use serde_json::Value;
+
+/// Forgives invalid UTF-8, and the lone surrogates that JavaScript writes when it cuts a string in two.
+pub fn parse(bytes: &[u8]) -> Option<Value> {
+    serde_json::from_slice(bytes).ok().or_else(|| {
+        let text = String::from_utf8_lossy(bytes);
+        serde_json::from_str(&without_lone_surrogates(text.trim_start_matches('\u{feff}'))).ok()
+    })
+}
+
+fn without_lone_surrogates(mut json: &str) -> String {
+    let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
+    let mut mended = String::with_capacity(json.len());
+    while let Some(escape) = json.find('\\') {
+        let (before, rest) = json.split_at(escape);
+        mended.push_str(before);
+        let (kept, length) = match (unit(rest), rest.get(6..).and_then(unit)) {
+            (Some(0xd800..=0xdbff), Some(0xdc00..=0xdfff)) => (&rest[..12], 12),
+            (Some(0xd800..=0xdfff), _) => ("\u{fffd}", 6),
+            _ if rest.starts_with("\\\\") => ("\\\\", 2),
+            _ => ("\\", 1),
+        };
+        mended.push_str(kept);
+        json = &rest[length..];
+    }
+    mended + json
+}
+
+/// A field may be absent, or change its type, with any release of a harness.
+pub(crate) trait Lenient {
+    /// Empty unless it is a string.
+    fn text(&self) -> &str;
+    /// None unless it is a string with something in it.
+    fn string(&self) -> Option<String>;
+    fn count(&self) -> u64;
+    fn items(&self) -> &[Value];
+}
+
+impl Lenient for Value {
+    fn text(&self) -> &str {
+        self.as_str().unwrap_or_default()
+    }
+
+    fn string(&self) -> Option<String> {
+        self.as_str().filter(|text| !text.is_empty()).map(str::to_owned)
+    }
+
+    fn count(&self) -> u64 {
+        self.as_u64().unwrap_or_default()
+    }
+
+    fn items(&self) -> &[Value] {
+        self.as_array().map_or(&[], Vec::as_slice)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn broken_characters_are_replaced_and_the_rest_is_kept() {
+        let parsed = parse(b"[\"\xff\", \"\\ud83d!\\ude00\", \"\\ud83d\\ude00\", \"\\\\ud83d\\n\"]").unwrap();
+        assert_eq!(parsed, serde_json::json!(["\u{fffd}", "\u{fffd}!\u{fffd}", "😀", "\\ud83d\n"]));
+    }
+
+    #[test]
+    fn no_truncation_is_mistaken_for_a_payload() {
+        let whole = r#"{"a":"é\ud83d\ude00\\"}"#.as_bytes();
+        assert!((0..whole.len()).all(|end| parse(&whole[..end]).is_none()));
+    }
+}

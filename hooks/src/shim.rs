@@ -1,5 +1,0 @@
-//! `muxhive hook HARNESS`.
-
-pub fn run(_harness: &str) -> std::process::ExitCode {
-    std::process::ExitCode::SUCCESS
-}

@@ -1,0 +1,105 @@
+//! Tool calls, in one spelling for every harness.
+
+use muxhive_protocol::{Call, Station};
+use serde_json::Value;
+
+use crate::harness::Harness;
+use crate::paths::digest;
+use crate::payload::Lenient;
+
+pub const QUESTION: &str = "AskUserQuestion";
+
+const PATH: &[&str] = &["file_path", "filePath", "notebook_path", "path", "dir_path", "include"];
+const PATCH_HEADERS: [&str; 4] = ["*** Add File:", "*** Update File:", "*** Delete File:", "*** Move to:"];
+
+/// muxhive's name for a tool, its station, and the arguments that can sum it up, the best first.
+pub const KNOWN: &[(&str, Station, &[&str])] = &[
+    ("Bash", Station::Terminal, &["command", "cmd", "chars"]),
+    ("Read", Station::Files, PATH),
+    ("Write", Station::Files, PATH),
+    ("Edit", Station::Files, PATH),
+    ("Grep", Station::Files, &["pattern"]),
+    ("Glob", Station::Files, &["pattern", "dir_path", "path"]),
+    ("WebFetch", Station::Web, &["url", "prompt"]),
+    ("WebSearch", Station::Web, &["query"]),
+    ("Agent", Station::Tasks, &["description", "task_name", "agent_name"]),
+    ("Todo", Station::Tasks, &["subject"]),
+    ("Skill", Station::Other, &["skill", "name"]),
+    ("ExitPlanMode", Station::Other, &["plan"]),
+    (QUESTION, Station::Other, &[]),
+];
+
+/// The whole call, with nothing trimmed.
+pub fn call(harness: &dyn Harness, name: &str, input: &Value, id: Option<String>) -> Call {
+    let tool = harness.tools().iter().find(|(own, _)| *own == name).map_or(name, |(_, ours)| ours);
+    let known = KNOWN.iter().find(|(known, ..)| *known == tool);
+    let (station, keys) = known.map_or((Station::Other, &[][..]), |(_, station, keys)| (*station, *keys));
+    let key = keys.iter().copied().find(|key| !input[key].is_null());
+    let patch = ["command", "patchText"].iter().find_map(|key| input[key].as_str());
+    let question = &input["questions"][0];
+    let (summary, detail) = match (tool, patch, key) {
+        ("Edit", Some(patch), _) => (patched_paths(patch).collect::<Vec<_>>().join("\n"), Some(patch.into())),
+        (_, _, Some(key)) => (words(&input[key], if tool == "Bash" { " " } else { "\n" }), rest(input, key)),
+        (QUESTION, ..) => (
+            question["question"].string().or(question["title"].string()).unwrap_or_default(),
+            rest(input, ""),
+        ),
+        _ => (String::new(), rest(input, "")),
+    };
+    let digest = (!input.is_null()).then(|| fingerprint(tool, input));
+    Call { id, tool: tool.to_owned(), station, summary, detail, trimmed: false, digest, gate: None }
+}
+
+/// The files that an `apply_patch` patch touches.
+pub fn patched_paths(patch: &str) -> impl Iterator<Item = &str> {
+    let header = |line| PATCH_HEADERS.iter().find_map(|header| str::strip_prefix(line, header));
+    patch.lines().map(str::trim).filter_map(header).map(str::trim)
+}
+
+fn words(value: &Value, separator: &str) -> String {
+    match value {
+        Value::Array(items) => items.iter().map(Lenient::text).collect::<Vec<_>>().join(separator),
+        other => plain(other),
+    }
+}
+
+fn plain(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+/// The other arguments, as `name: value` lines.
+fn rest(input: &Value, shown: &str) -> Option<String> {
+    let Some(arguments) = input.as_object() else { return input.string() };
+    let others = arguments.iter().filter(|(key, _)| *key != shown);
+    let lines: Vec<_> = others.map(|(key, value)| format!("{key}: {}", plain(value))).collect();
+    (!lines.is_empty()).then(|| lines.join("\n"))
+}
+
+/// Leaves out what harnesses add or drop between a call's start, its permission request and its end.
+fn fingerprint(tool: &str, input: &Value) -> String {
+    let counts = |key: &str| match tool {
+        "Bash" => ["command", "cmd", "chars", "session_id", "dir_path", "workdir"].contains(&key),
+        "ExitPlanMode" => key == "plan",
+        QUESTION => key == "questions",
+        _ => true,
+    };
+    let mut parts = vec![tool.to_owned()];
+    match input.as_object() {
+        Some(arguments) => {
+            let kept = arguments.iter().filter(|(key, _)| counts(key));
+            parts.extend(kept.map(|(key, value)| format!("{key}={}", hash(value))));
+            parts.sort();
+        }
+        None => parts.push(hash(input)),
+    }
+    digest(parts.join("\0").as_bytes())
+}
+
+fn hash(value: &Value) -> String {
+    if let Some(text) = value.as_str() {
+        return digest(text.as_bytes());
+    }
+    let mut sorted = value.clone();
+    sorted.sort_all_objects();
+    digest(sorted.to_string().as_bytes())
+}

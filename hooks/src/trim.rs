@@ -1,0 +1,57 @@
+//! Cutting a hook down to what a frame can carry.
+
+use muxhive_protocol::{Call, Event, Hook, MAX_MESSAGE};
+
+use crate::paths::digest;
+
+// Limits are in bytes of JSON. A prompt is a receipt, so the longest message fits even if all of it is escaped.
+const PROSE: usize = 3 * MAX_MESSAGE;
+const SUMMARY: usize = 64 * 1024;
+const DETAIL: usize = 256 * 1024;
+const LABEL: usize = 4096;
+
+pub fn to_fit(hook: &mut Hook) {
+    let mut labels = vec![&mut hook.name];
+    let ids = [&mut hook.session, &mut hook.subagent, &mut hook.turn, &mut hook.transcript, &mut hook.cwd];
+    labels.extend(ids.into_iter().flatten());
+    if let Some(usage) = &mut hook.usage {
+        labels.extend([&mut usage.request, &mut usage.model].into_iter().flatten());
+    }
+    match &mut hook.event {
+        Event::Prompt { text, .. } | Event::TurnEnd { answer: Some(text), .. } => {
+            cut(text, PROSE);
+        }
+        Event::ToolStart { call } | Event::ToolEnd { call, .. } | Event::Ask { call, .. } => {
+            let Call { id, tool, summary, detail, trimmed, gate, .. } = call;
+            *trimmed = cut(summary, SUMMARY) | detail.as_mut().is_some_and(|detail| cut(detail, DETAIL));
+            labels.extend([id.as_mut(), Some(tool), gate.as_mut()].into_iter().flatten());
+        }
+        Event::Retrying { detail, .. } | Event::TurnFailed { detail, .. } => labels.push(detail),
+        Event::Answered { id, .. } => labels.extend(id),
+        _ => {}
+    }
+    for label in labels {
+        cut(label, LABEL);
+    }
+}
+
+/// Whether it had to.
+fn cut(text: &mut String, limit: usize) -> bool {
+    if text.len() * 6 <= limit {
+        return false;
+    }
+    let mut size = 0;
+    let over = text.bytes().position(|byte| {
+        size += match byte {
+            b'"' | b'\\' | b'\n' | b'\r' | b'\t' => 2,
+            ..0x20 => 6,
+            _ => 1,
+        };
+        size > limit
+    });
+    let Some(over) = over else { return false };
+    let mark = format!("… [{} bytes, digest {}]", text.len(), digest(text.as_bytes()));
+    text.truncate(text.floor_char_boundary(over));
+    text.push_str(&mark);
+    true
+}
