@@ -14,6 +14,9 @@ import re
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
+
+Json = dict[str, Any]
 
 TOOLS = {"run", "read", "write", "fetch", "todo", "ask", "subagent"}
 STEP = re.compile(r"DO\[(\w+) ?([^\]]*)\]")

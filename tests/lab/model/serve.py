@@ -12,13 +12,15 @@ import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+from script import Json
+
 WIRES = [importlib.import_module(p.stem) for p in sorted(Path(__file__).parent.glob("wire_*.py"))]
 LOG_LOCK = threading.Lock()
 
 
 class Request(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
-    body: dict
+    body: Json
 
     def route(self) -> None:
         raw = self.rfile.read(int(self.headers.get("content-length") or 0))

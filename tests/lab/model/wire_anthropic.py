@@ -4,14 +4,13 @@ Beyond script.py: `DO[run CMD &]` runs in the background, and `DO[ask plan]` ask
 """
 import json
 import uuid
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from script import Reply, next_reply
+from script import Json, Reply, next_reply
 
 if TYPE_CHECKING:
     from serve import Request
 
-Json = dict[str, Any]
 ERRORS = {400: "invalid_request_error", 401: "authentication_error", 429: "rate_limit_error", 529: "overloaded_error"}
 # Side calls that carry the conversation's tools, by how their instruction starts, and what each is told.
 SIDE_CALLS = {
@@ -66,6 +65,7 @@ def tool_calls(reply: Reply) -> list[tuple[str, Json]]:
 
 
 def answer(request: "Request", reply: Reply) -> None:
+    blocks: list[Json]
     if reply.kind == "say":
         stop, blocks = "end_turn", [{"type": "text", "text": reply.arg}]
     else:
@@ -88,6 +88,7 @@ def answer(request: "Request", reply: Reply) -> None:
     send("message_start", message={**message, "content": [], "stop_reason": None})
     reply.think()
     for index, block in enumerate(blocks):
+        empty: Json
         if block["type"] == "text":
             empty, delta = {"text": ""}, {"type": "text_delta", "text": block["text"]}
         else:

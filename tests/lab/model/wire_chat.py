@@ -4,13 +4,13 @@ import time
 import uuid
 from typing import TYPE_CHECKING
 
-from script import Reply, next_reply
+from script import Json, Reply, next_reply
 
 if TYPE_CHECKING:
     from serve import Request
 
 
-def call(reply: Reply) -> dict:
+def call(reply: Reply) -> Json:
     options = [{"label": colour, "description": f"Use {colour}"} for colour in ("Red", "Blue")]
     todos = [("Read the code", "completed"), ("Write the fix", "in_progress"), ("Run the tests", "pending")]
     name, args = {
@@ -28,7 +28,7 @@ def call(reply: Reply) -> dict:
     return {"index": 0, "id": f"call_{uuid.uuid4().hex[:12]}", "type": "function", "function": function}
 
 
-def newest_prompt(messages: list[dict]) -> tuple[str, int]:
+def newest_prompt(messages: list[Json]) -> tuple[str, int]:
     """The first text part of the newest user message, and how many tool results follow it."""
     results = 0
     for message in reversed(messages):
@@ -55,6 +55,7 @@ def handle(request: "Request") -> bool:
         request.send_json({"error": {"message": f"scripted failure {reply.arg}", "type": "api_error"}}, int(reply.arg))
         return True
 
+    message: Json
     if reply.kind == "say":
         message, finish = {"role": "assistant", "content": reply.arg}, "stop"
     else:

@@ -3,7 +3,7 @@ import json
 from itertools import takewhile
 from typing import TYPE_CHECKING
 
-from script import Reply, next_reply
+from script import Json, Reply, next_reply
 
 if TYPE_CHECKING:
     from serve import Request
@@ -18,7 +18,7 @@ VERDICT = {
 }
 
 
-def call(reply: Reply) -> dict:
+def call(reply: Reply) -> Json:
     options = [{"label": colour, "description": f"Use {colour}"} for colour in ("Red", "Blue")]
     todos = [("Read the code", "completed"), ("Write the fix", "in_progress"), ("Run the tests", "pending")]
     name, args = {
@@ -34,7 +34,7 @@ def call(reply: Reply) -> dict:
     return {"functionCall": {"name": name, "args": args}}
 
 
-def newest_prompt(contents: list[dict]) -> tuple[str, int]:
+def newest_prompt(contents: list[Json]) -> tuple[str, int]:
     """The newest text a person sent, and how many tool results follow it."""
     results = 0
     for content in reversed(contents):

@@ -7,17 +7,18 @@ Codex leaves it to the model to ask for approval, so this one asks for the comma
 import json
 import re
 import uuid
-from typing import Any
+from typing import TYPE_CHECKING
 
-from script import Reply, next_reply
+from script import Json, Reply, next_reply
 
-Json = dict[str, Any]
+if TYPE_CHECKING:
+    from serve import Request
 
 NEEDS_APPROVAL = re.compile(r"(touch|rm|mv|cp|mkdir|curl)\b")
 CODEX_NOTE = re.compile(r"<(environment_context|turn_aborted|subagent_notification)\b|# AGENTS\.md")
 
 
-def handle(request: Any) -> bool:
+def handle(request: "Request") -> bool:
     if request.command != "POST" or not request.path.split("?")[0].endswith("/responses"):
         return False
     turn = json.loads(request.body.get("client_metadata", {}).get("x-codex-turn-metadata", "{}"))
@@ -40,7 +41,8 @@ def handle(request: Any) -> bool:
 
 def newest_prompt(items: list[Json]) -> tuple[str, int]:
     """The newest text a person sent, and how many tool calls have come back since."""
-    prompt, answered = "", set()
+    prompt = ""
+    answered: set[object] = set()
     for item in items:
         if item.get("role") == "user":
             text = "".join(part.get("text", "") for part in item["content"])
@@ -102,7 +104,7 @@ def call(tool: str, args: Json) -> Json:
     return {"type": "function_call", **ids, "name": tool, "arguments": json.dumps(args)}
 
 
-def stream(request: Any, reply: Reply, item: Json) -> None:
+def stream(request: "Request", reply: Reply, item: Json) -> None:
     def emit(kind: str, **fields: object) -> None:
         request.send_event({"type": f"response.{kind}", **fields}, f"response.{kind}")
 

@@ -1,0 +1,26 @@
+# shellcheck shell=bash
+# Shared by tests/install-tools and .ci/run.
+
+fail() {
+  echo "${0##*/}: $1" >&2
+  exit 1
+}
+
+# For commands that download.
+retry() {
+  "$@" || { sleep 5 && "$@"; } || { sleep 30 && "$@"; }
+}
+
+# system_packages PROGRAM=PACKAGE...: installs the Debian package of each program that is missing.
+system_packages() {
+  local missing=() pair apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
+  for pair in "$@"; do
+    command -v "${pair%=*}" >/dev/null || missing+=("${pair#*=}")
+  done
+  if [ ${#missing[@]} = 0 ]; then return; fi
+  command -v apt-get >/dev/null || fail "install these with your package manager, then try again: ${missing[*]}"
+  if [ "$(id -u)" != 0 ]; then apt=(sudo "${apt[@]}"); fi
+  echo "Installing ${missing[*]}."
+  retry "${apt[@]}" update
+  retry "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null
+}
