@@ -18,13 +18,9 @@ pub const TIMEOUT_SECS: u64 = 30;
 pub struct Installation {
     /// The CLI's name on PATH.
     pub program: &'static str,
-    /// The harness's config folder.
-    pub folder: PathBuf,
     pub pieces: Vec<Piece>,
     /// What the person has to do once it is installed.
     pub next_step: &'static str,
-    /// Looks for what keeps the harness from running hooks that are installed.
-    pub obstacle: fn() -> Option<Obstacle>,
 }
 
 pub struct Piece {
@@ -37,16 +33,33 @@ pub enum Content {
     Hooks(Vec<(&'static str, Value)>),
     /// A file that is all ours.
     File(String),
-    /// A key of a TOML file, set only where the person has not set it.
-    Setting { table: &'static str, key: &'static str, value: &'static str },
-    /// A file that is made only where there is none, and that the harness may then take over.
-    Seed(&'static str),
+    Setting(Setting),
+    /// A file that is made only where `unless` does not exist, and that the harness may then take over.
+    Seed {
+        text: String,
+        unless: PathBuf,
+    },
 }
 
+/// A key of a TOML file, set only where the person has not set it.
+pub struct Setting {
+    pub table: &'static str,
+    pub key: &'static str,
+    /// In TOML.
+    pub value: &'static str,
+}
+
+/// Something that keeps installed hooks from doing their work.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Obstacle {
-    Disabled { mend: String },
-    Untrusted { mend: String },
+pub struct Obstacle {
+    pub problem: String,
+    pub mend: String,
+}
+
+impl Obstacle {
+    pub(crate) fn new(problem: &str, mend: String) -> Self {
+        Self { problem: problem.to_owned(), mend }
+    }
 }
 
 pub fn link() -> PathBuf {
@@ -60,7 +73,8 @@ pub fn is_ours(command: &str) -> bool {
 
 /// A hook line. Codex asks the person to trust it again if one byte of it changes.
 pub(crate) fn handler(harness: &str, timeout: u64) -> Value {
-    let command = format!(r#"test -x "{LINK}" && exec "{LINK}" hook {harness}; exit 0"#);
+    // A harness may report a hook that leaves its payload unread as failed.
+    let command = format!(r#"test -x "{LINK}" && exec "{LINK}" hook {harness}; cat >/dev/null 2>&1; exit 0"#);
     json!({"type": "command", "command": command, "timeout": timeout})
 }
 

@@ -10,6 +10,9 @@ use super::{Entry, Record};
 use crate::payload::Lenient;
 use crate::{os, paths};
 
+/// How many transcripts are followed for an agent whose own is not known.
+pub const CANDIDATES: usize = 8;
+
 /// A hook with the fields that Claude Code's payloads have, and that Codex and Gemini took over.
 pub fn hook(harness: &str, payload: &Value, at: Millis, event: Event) -> Hook {
     Hook {

@@ -6,12 +6,12 @@ mod common;
 mod gemini;
 mod opencode;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use muxhive_protocol::{Call, Event, Hook, HookReply, Millis, ProcessKey, Usage};
+use muxhive_protocol::{Call, Event, Fault, Hook, HookReply, Millis, ProcessKey, Usage};
 use serde_json::Value;
 
-use crate::install::Installation;
+use crate::install::{Installation, Obstacle};
 
 /// Every harness that has code, and its id.
 pub const ALL: &[(&str, &dyn Harness)] = &[
@@ -49,8 +49,14 @@ pub trait Harness: Sync {
     /// The harness's names for its tools, each with muxhive's.
     fn tools(&self) -> &'static [(&'static str, &'static str)];
 
-    /// What `setup` installs, for this process's environment.
-    fn installation(&self) -> Installation;
+    /// The harness's config folder, in this process's environment.
+    fn folder(&self) -> PathBuf;
+
+    /// What `setup` installs for that config folder.
+    fn installation(&self, folder: &Path) -> Installation;
+
+    /// What keeps the hooks that are installed there from doing their work.
+    fn obstacles(&self, folder: &Path) -> Vec<Obstacle>;
 
     /// Whether a subagent runs from this call's start to its end, with no events of its own to say so.
     fn runs_subagent(&self, _call: &Call) -> bool {
@@ -60,11 +66,6 @@ pub trait Harness: Sync {
     /// Whether this process runs the hooks of many agents, so that its ancestors say nothing of whose one is.
     fn is_daemon(&self, _process: ProcessKey) -> bool {
         false
-    }
-
-    /// Ends the running turn through the harness's own API. Blocks for a few seconds at most.
-    fn interrupt(&self, _agent: ProcessKey, _session: &str, _turn: &str) -> Result<(), InterruptError> {
-        Err(InterruptError::Unsupported)
     }
 
     /// The agent's own statement about itself, outside hooks. Cheap enough to call several times a second.
@@ -81,16 +82,6 @@ pub trait Harness: Sync {
     fn entries(&self, _line: &str) -> Vec<Entry> {
         Vec::new()
     }
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum InterruptError {
-    #[error("this harness has no API that ends a turn")]
-    Unsupported,
-    #[error("the harness's daemon does not answer: {0}")]
-    Unreachable(String),
-    #[error("the harness's daemon refused: {0}")]
-    Refused(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -127,6 +118,11 @@ pub enum Record {
     Answer(String),
     /// The person interrupted the turn, or refused a tool.
     Interrupted,
+    /// The turn ended on an error.
+    Failed {
+        fault: Fault,
+        detail: String,
+    },
     Usage(Usage),
     ContextSize(u64),
 }

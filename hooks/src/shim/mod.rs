@@ -38,8 +38,9 @@ pub fn run(id: &str) -> ExitCode {
 
 fn answer(id: &str) -> Option<Value> {
     let (started, at, parent) = (Instant::now(), os::now(), parent_id());
-    let harness = harness::find(id)?;
+    // Read first in any case: a harness may take a broken pipe for a failed hook.
     let payload = input::read();
+    let harness = harness::find(id)?;
     if !run_dir_is_private() {
         return None;
     }

@@ -63,6 +63,10 @@ pub fn records(row: &Value) -> Vec<Record> {
         "attachment" if row["attachment"]["type"] == "queued_command" => {
             common::prose(&row["attachment"]["prompt"]).and_then(submitted).into_iter().collect()
         }
+        "assistant" if row["isApiErrorMessage"] == true => vec![Record::Failed {
+            fault: super::fault(row["error"].text()),
+            detail: common::prose(&message["content"]).unwrap_or_default(),
+        }],
         "assistant" if message["model"] != "<synthetic>" => {
             let answer = common::prose(&message["content"]).map(Record::Answer);
             answer.into_iter().chain(usage(message)).collect()

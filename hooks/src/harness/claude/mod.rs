@@ -2,7 +2,7 @@
 
 mod files;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use muxhive_protocol::{Event, Fault, Hook, HookReply, Millis, ProcessKey};
 use serde_json::{Value, json};
@@ -100,17 +100,30 @@ impl Harness for Claude {
         ]
     }
 
-    fn installation(&self) -> Installation {
+    fn folder(&self) -> PathBuf {
+        install::folder_from("CLAUDE_CONFIG_DIR").unwrap_or_else(|| paths::home().join(".claude"))
+    }
+
+    fn obstacles(&self, folder: &Path) -> Vec<Obstacle> {
+        let file = folder.join("settings.json");
+        let disabled = (install::settings(&file)["disableAllHooks"] == true).then(|| {
+            Obstacle::new(
+                "all hooks are turned off",
+                format!("remove \"disableAllHooks\" from {}", file.display()),
+            )
+        });
+        disabled.into_iter().collect()
+    }
+
+    fn installation(&self, folder: &Path) -> Installation {
         let handlers = EVENTS.map(|(event, timeout)| (event, install::handler("claude", timeout)));
         Installation {
             program: "claude",
-            folder: folder(),
             pieces: vec![Piece {
-                path: folder().join("settings.json"),
+                path: folder.join("settings.json"),
                 content: Content::Hooks(handlers.into()),
             }],
             next_step: "Running sessions pick the hooks up by themselves.",
-            obstacle,
         }
     }
 
@@ -164,11 +177,7 @@ fn event(payload: &Value) -> Option<Event> {
             Event::TurnEnd { answer, subagents: count(true), background: count(false) }
         }
         "StopFailure" => Event::TurnFailed {
-            fault: match payload["error"].text() {
-                "rate_limit" | "billing_error" => Fault::Limit,
-                "authentication_failed" | "oauth_org_not_allowed" => Fault::Login,
-                _ => Fault::Other,
-            },
+            fault: fault(payload["error"].text()),
             detail: payload["last_assistant_message"]
                 .string()
                 .or(payload["error"].string())
@@ -179,16 +188,14 @@ fn event(payload: &Value) -> Option<Event> {
     })
 }
 
+fn fault(error: &str) -> Fault {
+    match error {
+        "rate_limit" | "billing_error" => Fault::Limit,
+        "authentication_failed" | "oauth_org_not_allowed" => Fault::Login,
+        _ => Fault::Other,
+    }
+}
+
 fn is_system(prompt: &str) -> bool {
     prompt.starts_with("<task-notification>")
-}
-
-fn folder() -> PathBuf {
-    install::folder_from("CLAUDE_CONFIG_DIR").unwrap_or_else(|| paths::home().join(".claude"))
-}
-
-fn obstacle() -> Option<Obstacle> {
-    let file = folder().join("settings.json");
-    (install::settings(&file)["disableAllHooks"] == true)
-        .then(|| Obstacle::Disabled { mend: format!("remove \"disableAllHooks\" from {}", file.display()) })
 }

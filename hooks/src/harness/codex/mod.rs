@@ -1,11 +1,14 @@
 //! Codex CLI.
 
-use std::path::PathBuf;
+mod config;
+mod files;
+
+use std::path::{Path, PathBuf};
 
 use muxhive_protocol::{Event, Hook, HookReply, Millis, ProcessKey, Usage};
 use serde_json::{Value, json};
 
-use super::{Harness, common};
+use super::{Entry, Harness, common};
 use crate::install::{self, Content, HOLD_TIMEOUT_SECS, Installation, Obstacle, Piece, TIMEOUT_SECS};
 use crate::payload::Lenient;
 use crate::{os, paths, tool};
@@ -26,9 +29,6 @@ const EVENTS: [(&str, u64); 14] = [
     ("Interrupt", 3),
     ("SessionEnd", 3),
 ];
-
-/// Codex's own items, and the session id: under the shared daemon, nothing else ties a hook to its pane.
-const TITLE: &str = r#"["activity", "thread-name", "project-name", "session-id"]"#;
 
 pub struct Codex;
 
@@ -99,19 +99,33 @@ impl Harness for Codex {
         ]
     }
 
-    fn installation(&self) -> Installation {
+    fn folder(&self) -> PathBuf {
+        install::folder_from("CODEX_HOME").unwrap_or_else(|| paths::home().join(".codex"))
+    }
+
+    fn obstacles(&self, folder: &Path) -> Vec<Obstacle> {
+        config::obstacles(folder)
+    }
+
+    fn installation(&self, folder: &Path) -> Installation {
         let handlers = EVENTS.map(|(event, timeout)| (event, install::handler("codex", timeout)));
-        let title = Content::Setting { table: "tui", key: "terminal_title", value: TITLE };
+        let title = Content::Setting(config::TITLE);
         Installation {
             program: "codex",
-            folder: folder(),
             pieces: vec![
-                Piece { path: folder().join("hooks.json"), content: Content::Hooks(handlers.into()) },
-                Piece { path: folder().join("config.toml"), content: title },
+                Piece { path: folder.join("hooks.json"), content: Content::Hooks(handlers.into()) },
+                Piece { path: folder.join("config.toml"), content: title },
             ],
             next_step: "Restart Codex. It will ask you to review the new hooks, and runs them once you trust them.",
-            obstacle,
         }
+    }
+
+    fn transcripts(&self, agent: ProcessKey) -> Vec<PathBuf> {
+        files::transcripts(agent)
+    }
+
+    fn entries(&self, line: &str) -> Vec<Entry> {
+        common::entries(line, files::records)
     }
 
     fn is_daemon(&self, process: ProcessKey) -> bool {
@@ -128,10 +142,7 @@ fn event(payload: &Value) -> Option<Event> {
         "SessionEnd" => Event::SessionEnd,
         "UserPromptSubmit" => {
             let text = payload["prompt"].text();
-            Event::Prompt {
-                text: text.to_owned(),
-                system: text.starts_with("<send_user_message_question_reply>"),
-            }
+            Event::Prompt { text: text.to_owned(), system: is_system(text) }
         }
         "PreModelRequest" if in_turn => Event::Thinking,
         "PostModelRequest" if in_turn && payload["status"] == "failed" => {
@@ -162,16 +173,12 @@ fn event(payload: &Value) -> Option<Event> {
     })
 }
 
+fn is_system(prompt: &str) -> bool {
+    prompt.starts_with("<send_user_message_question_reply>")
+}
+
 fn usage(tokens: &Value) -> Option<Usage> {
     let cache_read = tokens["cached_input_tokens"].count();
     let input = tokens["input_tokens"].as_u64()?.saturating_sub(cache_read);
     Some(Usage { input, cache_read, output: tokens["output_tokens"].count(), ..Usage::default() })
-}
-
-fn folder() -> PathBuf {
-    install::folder_from("CODEX_HOME").unwrap_or_else(|| paths::home().join(".codex"))
-}
-
-fn obstacle() -> Option<Obstacle> {
-    None
 }

@@ -1,11 +1,13 @@
 //! Gemini CLI.
 
-use std::path::PathBuf;
+mod files;
 
-use muxhive_protocol::{Call, Event, Fault, Hook, HookReply, Millis};
+use std::path::{Path, PathBuf};
+
+use muxhive_protocol::{Call, Event, Fault, Hook, HookReply, Millis, ProcessKey};
 use serde_json::{Value, json};
 
-use super::{Harness, common};
+use super::{Entry, Harness, common};
 use crate::install::{self, Content, HOLD_TIMEOUT_SECS, Installation, Obstacle, Piece, TIMEOUT_SECS};
 use crate::payload::Lenient;
 use crate::{paths, tool};
@@ -68,34 +70,53 @@ impl Harness for Gemini {
             ("google_web_search", "WebSearch"),
             ("invoke_agent", "Agent"),
             ("write_todos", "Todo"),
+            ("WriteTodos", "Todo"),
             ("activate_skill", "Skill"),
             ("exit_plan_mode", "ExitPlanMode"),
             ("ask_user", tool::QUESTION),
         ]
     }
 
-    fn installation(&self) -> Installation {
+    fn folder(&self) -> PathBuf {
+        install::folder_from("GEMINI_CLI_HOME").unwrap_or_else(paths::home).join(".gemini")
+    }
+
+    fn obstacles(&self, folder: &Path) -> Vec<Obstacle> {
+        disabled(folder).map(|mend| Obstacle::new("the hooks are turned off", mend)).into_iter().collect()
+    }
+
+    fn installation(&self, folder: &Path) -> Installation {
         let handlers = EVENTS.map(|(event, timeout)| {
             let mut handler = install::handler("gemini", timeout * 1000);
             // Gemini shows the name on its busy line, or else the whole command.
             handler["name"] = json!("muxhive");
-            (event, handler)
+            (event.to_owned(), json!([{"hooks": [handler]}]))
         });
+        let hooks = json!({"hooks": serde_json::Map::from_iter(handlers)});
         let manifest = json!({"name": "muxhive", "version": env!("CARGO_PKG_VERSION")});
-        let extension = folder().join("extensions/muxhive");
+        let extension = folder.join("extensions/muxhive");
         Installation {
             program: "gemini",
-            folder: folder(),
             pieces: vec![
-                Piece { path: extension.join("hooks/hooks.json"), content: Content::Hooks(handlers.into()) },
+                Piece {
+                    path: extension.join("hooks/hooks.json"),
+                    content: Content::File(format!("{hooks:#}\n")),
+                },
                 Piece {
                     path: extension.join("gemini-extension.json"),
                     content: Content::File(format!("{manifest:#}\n")),
                 },
             ],
             next_step: "Restart Gemini CLI. It runs hooks only in folders that you trust.",
-            obstacle,
         }
+    }
+
+    fn transcripts(&self, agent: ProcessKey) -> Vec<PathBuf> {
+        files::transcripts(agent)
+    }
+
+    fn entries(&self, line: &str) -> Vec<Entry> {
+        common::entries(line, files::records)
     }
 
     fn runs_subagent(&self, call: &Call) -> bool {
@@ -151,6 +172,9 @@ fn ask(details: &Value) -> Event {
     let kind = details["type"].text();
     let call = match kind {
         "exec" => call("Bash", json!({"command": details["command"]})),
+        "edit" if details["title"].text().starts_with("Confirm Write") => {
+            partial("Write", "filePath", "fileDiff")
+        }
         "edit" => partial("Edit", "filePath", "fileDiff"),
         "mcp" => {
             partial(&format!("mcp__{}__{}", details["serverName"].text(), details["toolName"].text()), "", "")
@@ -162,14 +186,11 @@ fn ask(details: &Value) -> Event {
     Event::Ask { call, question: matches!(kind, "ask_user" | "exit_plan_mode") }
 }
 
-fn folder() -> PathBuf {
-    install::folder_from("GEMINI_CLI_HOME").unwrap_or_else(paths::home).join(".gemini")
-}
-
-fn obstacle() -> Option<Obstacle> {
-    let file = folder().join("settings.json");
+/// The mend, if the person has turned the hooks off.
+fn disabled(folder: &Path) -> Option<String> {
+    let file = folder.join("settings.json");
     let hooks = &install::settings(&file)["hooksConfig"];
-    let overrides = &install::settings(&folder().join("extensions/extension-enablement.json"))["muxhive"];
+    let overrides = &install::settings(&folder.join("extensions/extension-enablement.json"))["muxhive"];
     let everywhere = |rule: &Value| {
         let scope = rule.text().strip_prefix('!').and_then(|rule| rule.strip_suffix('*'));
         scope.is_some_and(|scope| paths::home().starts_with(scope))
@@ -183,5 +204,5 @@ fn obstacle() -> Option<Obstacle> {
     } else {
         return None;
     };
-    Some(Obstacle::Disabled { mend })
+    Some(mend)
 }

@@ -1,10 +1,13 @@
 //! OpenCode, which has no command hooks: `muxhive.ts` runs inside it, and calls the shim.
 
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
 use muxhive_protocol::{Call, Event, Fault, Hook, HookReply, Millis, StartCause, Usage};
 use serde_json::Value;
 
 use super::{Harness, common};
-use crate::install::{self, Content, Installation, Piece};
+use crate::install::{self, Content, Installation, Obstacle, Piece};
 use crate::payload::Lenient;
 use crate::{paths, tool};
 
@@ -70,29 +73,52 @@ impl Harness for OpenCode {
         ]
     }
 
-    fn installation(&self) -> Installation {
-        let config = install::folder_from("XDG_CONFIG_HOME").unwrap_or_else(|| paths::home().join(".config"));
-        let global = config.join("opencode");
-        let folder = install::folder_from("OPENCODE_CONFIG_DIR").unwrap_or_else(|| global.clone());
+    fn folder(&self) -> PathBuf {
+        install::folder_from("OPENCODE_CONFIG_DIR").unwrap_or_else(global_folder)
+    }
+
+    fn obstacles(&self, folder: &Path) -> Vec<Obstacle> {
+        let lacks_sdk = |folder: &PathBuf| {
+            let lock = install::settings(&folder.join("package-lock.json"));
+            let listed = |kind: &&str| !lock["packages"][""][*kind]["@opencode-ai/plugin"].is_null();
+            lock.is_object() && !["dependencies", "devDependencies"].iter().any(listed)
+        };
+        let obstacle = |folder: PathBuf| {
+            let mend =
+                format!("start OpenCode once while online, so that it can update {}", folder.display());
+            Obstacle::new("with any plugin, OpenCode's start waits for npm", mend)
+        };
+        npm_folders(folder).into_iter().filter(lacks_sdk).map(obstacle).collect()
+    }
+
+    fn installation(&self, folder: &Path) -> Installation {
         let version = env!("CARGO_PKG_VERSION");
         let plugin = format!("// Installed by muxhive {version}.\n{}", include_str!("muxhive.ts"));
         let mut pieces =
             vec![Piece { path: folder.join("plugins/muxhive.ts"), content: Content::File(plugin) }];
-        // It installs into each folder that it reads, and it always reads the global one.
-        let mut read = vec![global, folder.clone()];
-        read.dedup();
-        for folder in read {
-            pieces.push(Piece { path: folder.join("package-lock.json"), content: Content::Seed(LOCK_FILE) });
-            pieces.push(Piece { path: folder.join("node_modules/.muxhive"), content: Content::Seed("") });
+        for folder in npm_folders(folder) {
+            let (lock, modules) = (folder.join("package-lock.json"), folder.join("node_modules"));
+            pieces.push(Piece {
+                path: lock.clone(),
+                content: Content::Seed { text: LOCK_FILE.into(), unless: lock },
+            });
+            pieces.push(Piece {
+                path: modules.join(".muxhive"),
+                content: Content::Seed { text: String::new(), unless: modules },
+            });
         }
-        Installation {
-            program: "opencode",
-            folder,
-            pieces,
-            next_step: "Restart OpenCode.",
-            obstacle: || None,
-        }
+        Installation { program: "opencode", pieces, next_step: "Restart OpenCode." }
     }
+}
+
+fn global_folder() -> PathBuf {
+    install::folder_from("XDG_CONFIG_HOME").unwrap_or_else(|| paths::home().join(".config")).join("opencode")
+}
+
+/// OpenCode installs its SDK into each config folder that it reads.
+fn npm_folders(folder: &Path) -> BTreeSet<PathBuf> {
+    let installers = Some(paths::home().join(".opencode")).filter(|folder| folder.is_dir());
+    [global_folder(), folder.to_owned()].into_iter().chain(installers).collect()
 }
 
 fn event(payload: &Value, child: bool) -> Event {

@@ -221,6 +221,8 @@ export const Muxhive = ({ client, directory }: { client: Client; directory: stri
         const open = asks.get(requestID);
         asks.delete(requestID);
         const refused = !denied.delete(requestID) && (about.reply === "reject" || type === "question.rejected");
+        // Unless a model request follows, the turn ends here with no error of its own.
+        if (refused && turn) turn.error = ABORTED;
         return void tell(type, session, { id: requestID, refused }).then(() => open?.abort());
       }
     }

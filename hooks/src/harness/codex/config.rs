@@ -1,0 +1,63 @@
+//! What Codex's `config.toml` says about our hooks.
+
+use std::path::Path;
+
+use toml_edit::{DocumentMut, Item};
+
+use crate::install::{self, Obstacle, Setting};
+use crate::payload::Lenient;
+
+/// Codex's own items, and the session id: under the shared daemon, nothing else ties a hook to its pane.
+pub const TITLE: Setting = Setting {
+    table: "tui",
+    key: "terminal_title",
+    value: r#"["activity", "thread-name", "project-name", "session-id"]"#,
+};
+
+pub fn obstacles(folder: &Path) -> Vec<Obstacle> {
+    let path = folder.join("config.toml");
+    let Ok(config) = std::fs::read_to_string(&path).unwrap_or_default().parse::<DocumentMut>() else {
+        return Vec::new();
+    };
+    let item = |keys: &[&str]| keys.iter().try_fold(config.as_item(), |item, key| item.get(key));
+    let is_off = |keys: &[&str]| item(keys).and_then(Item::as_bool) == Some(false);
+    let (file, ours) = (path.display(), state_keys(folder));
+    let mut found = Vec::new();
+    if is_off(&["features", "hooks"]) {
+        found.push(Obstacle::new("all hooks are turned off", format!("remove features.hooks from {file}")));
+    }
+    let trusted = |key: &String| item(&["hooks", "state", key, "trusted_hash"]).is_some();
+    if !ours.iter().all(|keys| keys.iter().any(trusted)) {
+        let mend = "start Codex and trust them when it asks, or type /hooks in it".to_owned();
+        found.push(Obstacle::new("Codex skips the hooks until you have reviewed them", mend));
+    }
+    if ours.iter().flatten().any(|key| is_off(&["hooks", "state", key, "enabled"])) {
+        found.push(Obstacle::new("some of the hooks are turned off", "type /hooks in Codex".to_owned()));
+    }
+    let mut title = item(&[TITLE.table, TITLE.key]).and_then(Item::as_array).into_iter().flatten();
+    if !title.any(|part| matches!(part.as_str(), Some("session-id" | "thread-id"))) {
+        let problem = "Codex's terminal title lacks the session id, which ties hooks to their pane";
+        found.push(Obstacle::new(problem, format!("add \"session-id\" to tui.terminal_title in {file}")));
+    }
+    found
+}
+
+/// For each of our hooks, the keys that Codex may keep its state under: `FILE:event:group:index`.
+fn state_keys(folder: &Path) -> Vec<[String; 2]> {
+    let file = folder.join("hooks.json");
+    let resolved = folder.canonicalize().map_or_else(|_| file.clone(), |folder| folder.join("hooks.json"));
+    let mut keys = Vec::new();
+    for (event, groups) in install::settings(&file)["hooks"].as_object().into_iter().flatten() {
+        let words = event.chars().flat_map(|letter| [letter.is_uppercase().then_some('_'), Some(letter)]);
+        let event = words.flatten().skip(1).collect::<String>().to_lowercase();
+        for (place, group) in groups.items().iter().enumerate() {
+            let handlers = group["hooks"].items().iter().enumerate();
+            for (index, _) in handlers.filter(|(_, handler)| install::is_ours(handler["command"].text())) {
+                keys.push(
+                    [&file, &resolved].map(|file| format!("{}:{event}:{place}:{index}", file.display())),
+                );
+            }
+        }
+    }
+    keys
+}

@@ -1,0 +1,51 @@
+//! Gemini CLI's transcripts.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use muxhive_protocol::{ProcessKey, Usage};
+use serde_json::Value;
+
+use crate::harness::{Record, common};
+use crate::os;
+use crate::payload::Lenient;
+
+/// Those of every session in the agent's working directory.
+pub fn transcripts(agent: ProcessKey) -> Vec<PathBuf> {
+    let Some(cwd) = os::cwd(agent.pid) else { return Vec::new() };
+    let home = common::agent_folder(agent, "GEMINI_CLI_HOME").unwrap_or_else(|| common::agent_home(agent));
+    let is_ours = |project: &PathBuf| {
+        fs::read_to_string(project.join(".project_root")).is_ok_and(|root| Path::new(root.trim()) == cwd)
+    };
+    let projects = common::listing(&home.join(".gemini/tmp")).filter(is_ours);
+    let chats = projects.flat_map(|project| common::listing(&project.join("chats")));
+    common::newest_first(chats).take(common::CANDIDATES).collect()
+}
+
+/// A row is written again, with its first timestamp, whenever it changes.
+pub fn records(row: &Value) -> Vec<Record> {
+    let text = common::prose(&row["content"]);
+    let record = match row["type"].text() {
+        "user" => text.filter(|text| !text.starts_with("<session_context>")).map(Record::Prompt),
+        "gemini" => return text.map(Record::Answer).into_iter().chain(usage(row)).collect(),
+        "info" => text.filter(|text| text == "Request cancelled.").map(|_| Record::Interrupted),
+        "error" => text
+            .filter(|text| text.starts_with("[API Error"))
+            .map(|detail| Record::Failed { fault: common::fault(&detail), detail }),
+        _ => None,
+    };
+    record.into_iter().collect()
+}
+
+fn usage(row: &Value) -> Option<Record> {
+    let tokens = &row["tokens"];
+    let cache_read = tokens["cached"].count();
+    Some(Record::Usage(Usage {
+        request: row["id"].string(),
+        model: row["model"].string(),
+        input: tokens["input"].as_u64()?.saturating_sub(cache_read),
+        cache_read,
+        output: tokens["output"].count().saturating_add(tokens["thoughts"].count()),
+        cost: None,
+    }))
+}

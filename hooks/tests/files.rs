@@ -1,0 +1,132 @@
+//! What the harnesses write about themselves.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command};
+
+use muxhive_hooks::harness::{self, Record, Status};
+use muxhive_hooks::os;
+use muxhive_protocol::{Fault, ProcessKey};
+use serde_json::json;
+
+/// Four turns of the real CLI: one finished, one interrupted, one refused and one failed. Long strings are cut.
+fn recorded(id: &str) -> Vec<Record> {
+    let file = format!("{}/../tests/recordings/transcripts/{id}.jsonl", env!("CARGO_MANIFEST_DIR"));
+    let (text, harness) = (fs::read_to_string(file).unwrap(), harness::find(id).unwrap());
+    text.lines().flat_map(|line| harness.entries(line)).map(|entry| entry.record).collect()
+}
+
+#[test]
+fn a_transcript_gives_each_prompt_whole_and_how_its_turn_ended() {
+    for (id, status, fault) in
+        [("claude", 400, Fault::Other), ("codex", 429, Fault::Limit), ("gemini", 401, Fault::Login)]
+    {
+        let told = recorded(id).into_iter().filter_map(|record| match record {
+            Record::Prompt(text) => Some(format!("> {text}")),
+            Record::Answer(text) => Some(text),
+            Record::Interrupted => Some("interrupted".into()),
+            Record::Failed { fault, .. } => Some(format!("failed: {fault}")),
+            Record::Usage(_) | Record::ContextSize(_) => None,
+        });
+        let (last, failure) = (format!("> DO[fail {status}] four"), format!("failed: {fault}"));
+        let mut expected = vec![
+            "> DO[run echo hi] DO[say First done]\nsecond line é",
+            "First done",
+            "> DO[wait 30] two",
+            "interrupted",
+            "> DO[run touch x] three",
+            "interrupted",
+            &last,
+            &failure,
+        ];
+        if id == "claude" {
+            // Esc before any output leaves no mark.
+            expected.remove(3);
+        }
+        assert_eq!(told.collect::<Vec<_>>(), expected, "{id}");
+        let counted = |record: &Record| matches!(record, Record::Usage(usage) if usage.input == 1200 && usage.request.is_some());
+        assert!(recorded(id).iter().any(counted), "{id}");
+    }
+}
+
+/// A process that stands in for an agent, with a HOME of its own.
+struct Agent {
+    home: tempfile::TempDir,
+    child: Child,
+    key: ProcessKey,
+}
+
+impl Agent {
+    fn start() -> Self {
+        let home = tempfile::tempdir().unwrap();
+        let mut sleep = Command::new("sleep");
+        let child = sleep.arg("60").env_clear().env("HOME", home.path()).current_dir(&home).spawn().unwrap();
+        while os::variable(child.id(), "HOME").as_deref() != home.path().to_str() {
+            std::thread::yield_now();
+        }
+        Self { key: os::process(child.id()).unwrap().key, home, child }
+    }
+
+    fn write(&self, relative: &str, text: impl ToString) -> PathBuf {
+        let file = self.home.path().join(relative);
+        fs::create_dir_all(file.parent().unwrap()).unwrap();
+        fs::write(&file, text.to_string()).unwrap();
+        file
+    }
+
+    fn transcripts(&self, id: &str) -> Vec<PathBuf> {
+        harness::find(id).unwrap().transcripts(self.key)
+    }
+}
+
+impl Drop for Agent {
+    fn drop(&mut self) {
+        self.child.kill().unwrap();
+        self.child.wait().unwrap();
+    }
+}
+
+#[test]
+fn claudes_session_file_counts_only_for_the_very_process_that_wrote_it() {
+    let agent = Agent::start();
+    let report = |started: u64, status: &str, awaited: &str| {
+        let file = json!({
+            "pid": agent.key.pid, "procStart": started.to_string(), "sessionId": "s",
+            "status": status, "waitingFor": awaited, "statusUpdatedAt": 5,
+        });
+        agent.write(&format!(".claude/sessions/{}.json", agent.key.pid), file);
+        harness::find("claude").unwrap().report(agent.key).map(|report| report.status)
+    };
+    let started = agent.key.started;
+    assert_eq!(report(started - 1, "busy", ""), None);
+    assert_eq!(report(started, "a word of tomorrow", ""), None);
+    assert_eq!(report(started, "busy", ""), Some(Status::Working));
+    assert_eq!(report(started, "waiting", "permission prompt"), Some(Status::NeedsYou));
+    assert_eq!(report(started, "waiting", "dialog open"), Some(Status::Dialog));
+    assert_eq!(report(started, "shell", ""), Some(Status::Rest { background: true }));
+    agent.write(".claude/projects/p/other.jsonl", "");
+    let own = agent.write(".claude/projects/p/s.jsonl", "");
+    assert_eq!(agent.transcripts("claude"), [own]);
+}
+
+#[test]
+fn with_no_hook_to_name_one_transcripts_are_found_by_the_working_directory() {
+    let agent = Agent::start();
+    let here = agent.home.path().canonicalize().unwrap();
+    let rollout = |name: &str, cwd: &Path, source| {
+        agent.write(
+            &format!(".codex/sessions/2026/01/02/{name}.jsonl"),
+            json!({"payload": {"cwd": cwd, "source": source}}),
+        )
+    };
+    rollout("elsewhere", Path::new("/"), json!("cli"));
+    rollout("subagent", &here, json!({"subagent": {}}));
+    let own = rollout("own", &here, json!("cli"));
+    assert_eq!(agent.transcripts("codex"), [own]);
+
+    agent.write(".gemini/tmp/a/.project_root", "/");
+    agent.write(".gemini/tmp/a/chats/session.jsonl", "");
+    agent.write(".gemini/tmp/b/.project_root", here.display());
+    let own = agent.write(".gemini/tmp/b/chats/session.jsonl", "");
+    assert_eq!(agent.transcripts("gemini"), [own]);
+}

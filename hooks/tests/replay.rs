@@ -1,0 +1,165 @@
+//! Replays hooks that the real CLIs fired through the translations, and through the light.
+
+use std::fs;
+use std::path::PathBuf;
+
+use muxhive_core::light::Light;
+use muxhive_core::profile::LightRules;
+use muxhive_hooks::harness;
+use muxhive_protocol::{Event, Hook, State};
+use serde_json::Value;
+
+fn folder(id: &str) -> PathBuf {
+    PathBuf::from(format!("{}/../tests/recordings/hooks/{id}", env!("CARGO_MANIFEST_DIR")))
+}
+
+fn payloads(id: &str, scenario: &str) -> Vec<Value> {
+    let text = fs::read_to_string(folder(id).join(format!("{scenario}.jsonl"))).unwrap();
+    let payloads = text.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()["payload"].take());
+    // Codex's `notify` program was recorded too, and is no hook.
+    payloads.filter(|payload| payload["type"] != "agent-turn-complete").collect()
+}
+
+fn hooks(id: &str, scenario: &str) -> Vec<Hook> {
+    let stamped = payloads(id, scenario).into_iter().zip(1..);
+    stamped.map(|(payload, at)| harness::translate(id, &payload, at).unwrap()).collect()
+}
+
+fn scenarios() -> Vec<(&'static str, String)> {
+    let files = harness::ALL
+        .iter()
+        .flat_map(|(id, _)| fs::read_dir(folder(id)).unwrap().map(move |file| (*id, file)));
+    files
+        .map(|(id, file)| (id, file.unwrap().path().file_stem().unwrap().to_str().unwrap().to_owned()))
+        .collect()
+}
+
+/// Each thing that the light shows in turn, on hooks alone.
+fn lights(id: &str, scenario: &str) -> String {
+    let mut light = Light::new(false, false, 0);
+    let mut shown = Vec::new();
+    for hook in hooks(id, scenario) {
+        light.hook(&hook, &LightRules::default(), hook.at);
+        shown.push(match (light.state(), light.activity(), light.fault()) {
+            (State::Unknown, ..) => continue,
+            (_, Some(activity), _) => activity.to_string(),
+            (_, _, Some(fault)) => format!("error:{fault}"),
+            (state, ..) => state.to_string(),
+        });
+    }
+    shown.dedup();
+    shown.join(" ")
+}
+
+#[test]
+fn the_light_follows_each_scenario() {
+    const TOOL: &str = "thinking tool thinking done";
+    const ASKED: &str = "thinking tool needs_you thinking done";
+    let expected = [
+        ("claude", "start clear resume", "idle"),
+        ("claude", "tool_ok pause_20s", TOOL),
+        ("claude", "permission_yes question response_permission_allow", ASKED),
+        ("claude", "idle_notification", "thinking done"),
+        ("claude", "compact", "compacting done"),
+        ("claude", "api_error_400 api_error_529", "thinking error:other"),
+        ("claude", "api_error_401", "thinking error:login"),
+        ("claude", "api_error_429", "thinking error:limit"),
+        ("claude", "background_task", "thinking tool thinking done thinking done"),
+        ("claude", "subagent", "thinking tool thinking waiting done thinking done"),
+        ("claude", "subagent_permission", "thinking tool thinking needs_you waiting done thinking done"),
+        // No hook tells of a refusal or of Esc.
+        ("claude", "permission_no permission_esc question_esc", "thinking tool needs_you"),
+        ("codex", "tool-ok tool-fail mcp-tool plan-update subagent question-async", TOOL),
+        ("codex", "approval-yes patch-approval-yes permission-hook-allow", ASKED),
+        ("codex", "question-plan-mode", "idle thinking needs_you thinking done"),
+        ("codex", "approval-no approval-esc", "thinking tool needs_you idle"),
+        ("codex", "interrupt-thinking", "thinking idle"),
+        ("codex", "interrupt-tool", "thinking tool idle"),
+        ("codex", "api-error-401 api-error-429 api-error-500", "thinking retrying"),
+        ("codex", "compact", "compacting done thinking done"),
+        ("gemini", "start clear", "idle"),
+        ("gemini", "tool_ok tool_fail subagent", TOOL),
+        ("gemini", "permission_yes question todo shell_exit_nonzero", ASKED),
+        ("gemini", "interrupt_tool", "thinking tool needs_you idle"),
+        ("gemini", "error_401", "thinking error:other"),
+        ("opencode", "tool_ok tool_fail deny_tool todo subagent", TOOL),
+        ("opencode", "permission_yes question", "thinking tool needs_you tool thinking done"),
+        (
+            "opencode",
+            "permission_no permission_esc question_esc",
+            "thinking tool needs_you tool thinking idle",
+        ),
+        ("opencode", "subagent_permission", "thinking tool needs_you tool thinking done"),
+        ("opencode", "interrupt_thinking halt_from_outside", "thinking idle"),
+        ("opencode", "error_401", "thinking error:login"),
+        ("opencode", "error_429", "thinking retrying idle"),
+        ("opencode", "error_500", "thinking retrying error:other"),
+    ];
+    let mut wrong = Vec::new();
+    for (id, scenarios, expected) in expected {
+        for (scenario, shown) in scenarios.split(' ').map(|scenario| (scenario, lights(id, scenario))) {
+            wrong.extend((shown != expected).then(|| format!("{id}/{scenario}: {shown}, not {expected}")));
+        }
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+#[test]
+fn every_recorded_call_has_one_of_muxhives_names_and_ends_as_the_call_that_started() {
+    let mut ends = 0;
+    for (id, scenario) in scenarios() {
+        let mut started = Vec::new();
+        for hook in hooks(id, &scenario) {
+            match hook.event {
+                Event::ToolStart { call } | Event::Ask { call, .. } => {
+                    let gate: muxhive_hooks::gate::Gate = call.tool.parse().unwrap();
+                    assert!(
+                        gate.is_known() && gate.to_string() == call.tool,
+                        "{id}/{scenario}: {}",
+                        call.tool
+                    );
+                    started.push(call);
+                }
+                Event::ToolEnd { call, .. } => {
+                    ends += 1;
+                    let is_it = |start: &muxhive_protocol::Call| {
+                        start.tool == call.tool && start.digest == call.digest
+                    };
+                    assert!(started.iter().any(is_it), "{id}/{scenario}: {call:?}");
+                }
+                _ => {}
+            }
+        }
+    }
+    assert!(ends > 50);
+}
+
+#[test]
+fn a_tool_that_fails_is_told_from_one_that_succeeds() {
+    let failed = |id, scenario| {
+        hooks(id, scenario).iter().any(|hook| matches!(hook.event, Event::ToolEnd { failed: true, .. }))
+    };
+    for id in ["claude", "gemini", "opencode"] {
+        assert!(failed(id, "tool_fail") && !failed(id, "tool_ok"), "{id}");
+    }
+    assert!(failed("gemini", "shell_exit_nonzero") && failed("opencode", "shell_exit_nonzero"));
+}
+
+#[test]
+fn a_field_that_changes_its_type_breaks_no_translation() {
+    for (id, scenario) in scenarios() {
+        for payload in payloads(id, &scenario) {
+            let keys = payload
+                .as_object()
+                .unwrap()
+                .keys()
+                .filter(|key| !["hook_event_name", "event"].contains(&key.as_str()));
+            for (key, odd) in keys.zip([Value::Null, (-1).into(), vec![0].into(), "é".into()].iter().cycle())
+            {
+                let mut changed = payload.clone();
+                changed[key] = odd.clone();
+                assert!(harness::translate(id, &changed, 1).is_some(), "{id}/{scenario}: {key}");
+            }
+        }
+    }
+}

@@ -1,0 +1,107 @@
+use muxhive_hooks::install::{LINK, Setting};
+use serde_json::Value;
+
+use super::{handlers, json, setting};
+
+const TITLE: Setting = Setting { table: "tui", key: "title", value: r#"["a"]"# };
+
+fn wanted(timeout: u32) -> Vec<(&'static str, Value)> {
+    let handler = serde_json::json!({"command": format!("{LINK} hook claude"), "timeout": timeout});
+    vec![("Start", handler.clone()), ("Stop", handler)]
+}
+
+fn assert_undone(text: &str) {
+    let theirs = handlers::containers(text).unwrap();
+    let once = handlers::install(text, &wanted(1), &theirs).unwrap();
+    assert_eq!(handlers::find(&once).unwrap().len(), 2, "{once}");
+    assert_eq!(handlers::install(&once, &wanted(1), &theirs).unwrap(), once);
+    let upgraded = handlers::install(&once, &wanted(2), &theirs).unwrap();
+    assert_eq!(upgraded, once.replace(r#""timeout":1"#, r#""timeout":2"#));
+    assert_eq!(handlers::remove(&upgraded, &theirs).unwrap(), text, "by way of {once:?}");
+}
+
+#[test]
+fn hooks_come_out_exactly_whatever_lies_between_the_tokens() {
+    let shapes = [
+        "",
+        "{ }",
+        r#"{ "a" : 1 }"#,
+        r#"{ "a" : [ "é}" ] , }"#,
+        r#"{ "hooks" : { } , "z" : null }"#,
+        r#"{ "hooks" : { "Stop" : [ ] , "Other" : [ ] } }"#,
+        r#"{ "hooks" : 1 , "hooks" : { "Stop" : [ { "hooks" : [ { "command" : "mine" } ] } , ] , } }"#,
+        r#"{ "hooks" : { "Start" : [ { "hooks" : [ ] } , 7 ] } }"#,
+    ];
+    let gaps = ["", "", " ", "\n", "\n\n  ", "\r\n\t", " // a, } \n", "//\r\n", "/* ,\n] */", " /**/ "];
+    let mut seed = 1_u64;
+    let mut gap = || {
+        seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        gaps[(seed >> 33) as usize % gaps.len()]
+    };
+    for shape in shapes.iter().cycle().take(1600) {
+        let first = gap().to_owned();
+        assert_undone(&shape.split(' ').fold(first, |text, token| text + token + gap()));
+    }
+}
+
+#[test]
+fn what_the_person_adds_after_ours_stays_when_ours_go() {
+    let ours = &wanted(1)[0].1;
+    let text = format!(
+        "{{\"hooks\": {{\"Start\": [ // why\n{{\"hooks\": [{ours}]}}],\n\
+         \"Stop\": [{{\"hooks\": [{ours}, \"beside\"]}}, {{\"hooks\": [{ours}]}}, \"after\"]}}, \"z\": 1}}"
+    );
+    let left = handlers::remove(&text, &handlers::presumed_containers()).unwrap();
+    let expected =
+        serde_json::json!({"hooks": {"Start": [], "Stop": [{"hooks": ["beside"]}, "after"]}, "z": 1});
+    assert_eq!(json::value(&left).unwrap(), expected);
+    assert!(left.contains("// why"));
+}
+
+#[test]
+fn an_upgrade_drops_an_event_that_is_no_longer_wanted() {
+    let theirs = handlers::presumed_containers();
+    let old = handlers::install("{}", &wanted(1), &theirs).unwrap();
+    let fresh = handlers::install("{}", &wanted(1)[1..], &theirs).unwrap();
+    assert_eq!(handlers::install(&old, &wanted(1)[1..], &theirs).unwrap(), fresh);
+}
+
+#[test]
+fn a_setting_comes_out_exactly_wherever_its_table_is() {
+    for text in [
+        "",
+        "a = 1",
+        "a = 1\n\n",
+        "# a comment",
+        "[tui]",
+        "[tui] # mine\nx = 1\n[b]\n",
+        "[ tui ]\nx = 1\n",
+        "[\"tui\"]\n",
+        "tui.x = 1\n[b]\n",
+        "[tui.keys]\nx = 1\n",
+        "# [tui]\na = '''\n[tui]\n'''\n",
+    ] {
+        for text in [text.to_owned(), text.replace('\n', "\r\n")] {
+            let once = setting::install(&text, &TITLE).unwrap();
+            assert_eq!(once.parse::<toml::Table>().unwrap()["tui"]["title"][0].as_str(), Some("a"), "{text}");
+            assert_eq!(setting::install(&once, &TITLE).unwrap(), once);
+            assert_eq!(setting::remove(&once, &TITLE).unwrap(), text);
+        }
+    }
+}
+
+#[test]
+fn a_setting_of_the_persons_own_is_neither_replaced_nor_removed() {
+    let changed = setting::install("", &TITLE).unwrap().replace("\"a\"", "\"b\"");
+    for text in ["[tui]\ntitle = [\"a\"]\n", "tui = { x = 1 }\n", &changed] {
+        assert_eq!(setting::install(text, &TITLE).unwrap(), text);
+        assert_eq!(setting::remove(text, &TITLE).unwrap(), text);
+    }
+}
+
+#[test]
+fn our_header_stays_for_a_key_that_was_added_under_it() {
+    let text = setting::install("[a]\n", &TITLE).unwrap() + "theme = 1\n";
+    let left: toml::Table = setting::remove(&text, &TITLE).unwrap().parse().unwrap();
+    assert_eq!(left, "[a]\n[tui]\ntheme = 1".parse().unwrap());
+}

@@ -1,0 +1,330 @@
+//! `muxhive setup`.
+
+pub mod home;
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::{PermissionsExt, symlink};
+
+use home::{Home, finish};
+use serde_json::{Value, json};
+
+const ALL: &str = "claude codex gemini opencode";
+const CLAUDE: &str = ".claude/settings.json";
+const PLUGIN: &str = ".config/opencode/plugins/muxhive.ts";
+const LEDGER: &str = ".local/share/muxhive/installed.json";
+const LINK: &str = ".local/share/muxhive/muxhive";
+
+const OWN: &str = r#"{
+    // Mine.
+    "statusLine": { "type": "command", "command": "~/bin/line" }, /* ünï */
+    "hooks": {
+        "Stop": [
+            { "hooks": [{ "type": "command", "command": "say done" }] } // loud
+        ],
+        "PreToolUse": []
+    },
+    "env": { "KEY": "secret-value", "big": 1.10 }
+}
+"#;
+const OWN_TOML: &str =
+    "# Mine.\nmodel = 'x'\n\n[tui]\nanimations = false # calm\n\n[features]\nplugins = false\n";
+
+/// The exit code, and all that was printed.
+fn answering(home: &Home, args: &str, answers: &str) -> (i32, String) {
+    let output = finish(home.muxhive(&["setup"]).args(args.split_whitespace()), answers.as_bytes());
+    (output.status.code().unwrap(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+}
+
+#[track_caller]
+fn setup(home: &Home, args: &str) -> String {
+    let (code, printed) = answering(home, args, "");
+    assert_eq!(code, 0, "{printed}");
+    printed
+}
+
+fn report(home: &Home, args: &str) -> Vec<Value> {
+    let printed: Value = serde_json::from_str(&setup(home, &format!("{args} --json"))).unwrap();
+    printed["harnesses"].as_array().unwrap().clone()
+}
+
+fn parse(text: &str) -> Value {
+    jsonc_parser::parse_to_serde_value(text.trim_start_matches('\u{feff}'), &Default::default()).unwrap()
+}
+
+/// Sets everything up twice, lets `look` see it, and removes it.
+#[track_caller]
+fn round_trip(home: &Home, look: impl FnOnce()) {
+    let before = home.snapshot();
+    assert!(report(home, &format!("{ALL} --yes")).iter().all(|harness| harness["installed"] == true));
+    let once = home.snapshot();
+    assert_eq!(setup(home, ALL).matches("already set up").count(), 4);
+    assert_eq!(home.snapshot(), once);
+    look();
+    setup(home, "--remove --yes");
+    assert_eq!(home.snapshot(), before);
+}
+
+#[test]
+fn an_empty_home_is_empty_again_after_removal() {
+    let home = Home::new();
+    round_trip(&home, || assert!(home.path(LINK).is_file()));
+}
+
+#[test]
+fn settings_as_people_keep_them_come_back_byte_for_byte() {
+    let savers: [fn(&str) -> String; 7] = [
+        str::to_owned,
+        |text| format!("\u{feff}{text}"),
+        |text| text.replace('\n', "\r\n"),
+        |text| format!("\u{feff}{}", text.replace('\n', "\r\n").trim_end()),
+        |text| text.replace("    ", "\t"),
+        |text| text.replacen('\n', "\r\n", 3) + "\n\n",
+        |text| text.replace('\n', "  \n"),
+    ];
+    for save in savers {
+        let home = Home::new();
+        home.write(CLAUDE, save(OWN));
+        home.write(".codex/hooks.json", save(OWN));
+        home.write(".codex/config.toml", save(OWN_TOML));
+        home.write(".gemini/settings.json", save(OWN));
+        home.write(".config/opencode/plugins/mine.js", "");
+        round_trip(&home, || {
+            let (own, now) = (parse(OWN), parse(&home.read(CLAUDE)));
+            assert_eq!((&now["statusLine"], &now["env"]), (&own["statusLine"], &own["env"]));
+            assert_eq!(now["hooks"]["Stop"][0], own["hooks"]["Stop"][0]);
+            assert!(now["hooks"]["Stop"][1]["hooks"][0]["command"].as_str().unwrap().contains("hook claude"));
+            assert!(home.read(CLAUDE).contains("// loud") && home.read(CLAUDE).contains("1.10"));
+            assert!(home.read(".codex/config.toml").contains("session-id"));
+            let has_bare_newline = |text: &str| text.replace("\r\n", "").contains('\n');
+            assert_eq!(has_bare_newline(&home.read(CLAUDE)), has_bare_newline(&save(OWN)));
+        });
+    }
+}
+
+#[test]
+fn an_empty_or_minified_file_comes_back() {
+    for text in ["", "\n", "\u{feff}", "{}", "{}\n", r#"{"hooks":{}}"#, r#"{"a":1}"#] {
+        let home = Home::new();
+        home.write(CLAUDE, text);
+        home.write(".codex/config.toml", "");
+        round_trip(&home, || {
+            serde_json::from_str::<Value>(home.read(CLAUDE).trim_start_matches('\u{feff}')).unwrap();
+        });
+    }
+}
+
+#[test]
+fn dotfiles_are_written_through_their_links_and_keep_their_modes() {
+    let home = Home::new();
+    home.write("dotfiles/claude.json", OWN);
+    home.write("dotfiles/codex/hooks.json", OWN);
+    fs::set_permissions(home.path("dotfiles/claude.json"), Permissions::from_mode(0o640)).unwrap();
+    fs::create_dir(home.path(".claude")).unwrap();
+    symlink("../dotfiles/claude.json", home.path(CLAUDE)).unwrap();
+    symlink("dotfiles/codex", home.path(".codex")).unwrap();
+    symlink("not-there-yet.toml", home.path(".codex/config.toml")).unwrap();
+    fs::hard_link(home.path("dotfiles/codex/hooks.json"), home.path("hard.json")).unwrap();
+    round_trip(&home, || {
+        assert!(home.path(CLAUDE).is_symlink() && home.read("dotfiles/claude.json").contains("hook claude"));
+        assert_eq!(home.path(CLAUDE).metadata().unwrap().permissions().mode() & 0o777, 0o640);
+        assert!(home.read("dotfiles/codex/not-there-yet.toml").contains("session-id"));
+        assert!(home.read("hard.json").contains("hook codex"));
+    });
+}
+
+#[test]
+fn relocated_config_folders_are_used_and_remembered() {
+    let mut home = Home::new();
+    let folders = [("CLAUDE_CONFIG_DIR", "a"), ("CODEX_HOME", "b"), ("GEMINI_CLI_HOME", "c")];
+    for (variable, folder) in
+        folders.into_iter().chain([("XDG_CONFIG_HOME", "d"), ("OPENCODE_CONFIG_DIR", "e")])
+    {
+        home.set(variable, folder);
+    }
+    setup(&home, &format!("{ALL} --yes"));
+    for file in ["a/settings.json", "b/hooks.json", "c/.gemini/extensions/muxhive", "e/plugins/muxhive.ts"] {
+        assert!(home.path(file).exists(), "{file}");
+    }
+    assert!([".claude", ".codex", ".gemini", ".config"].iter().all(|usual| !home.path(usual).exists()));
+    home.unset_all();
+    setup(&home, "--remove --yes");
+    assert_eq!(home.snapshot(), Home::new().snapshot());
+}
+
+#[test]
+fn a_file_that_cannot_be_used_is_left_alone_and_the_other_harnesses_are_set_up() {
+    let cases: [(&str, &[u8], &str); 8] = [
+        (CLAUDE, b"{\n  \"a\": 1\n  \"b\": 2\n}", "line 2"),
+        (CLAUDE, b"{\"a\": ", "not valid JSON"),
+        (CLAUDE, b"[]", "not a JSON object"),
+        (CLAUDE, br#"{"hooks": []}"#, "\"hooks\" is not an object"),
+        (CLAUDE, br#"{"hooks": {"Stop": {}}}"#, "hooks.Stop is not a list"),
+        (CLAUDE, b"\xff\xfe{\0}\0", "not UTF-8"),
+        (".codex/hooks.json", b"<<<<<<< HEAD", "not valid JSON"),
+        (".codex/config.toml", b"a = 1\n[tui", "on line 2"),
+    ];
+    for (file, bytes, cause) in cases {
+        let home = Home::new();
+        home.write(file, bytes);
+        let (code, printed) = answering(&home, &format!("{ALL} --yes"), "");
+        assert!(code == 1 && printed.contains(&format!("~/{file} was left alone")), "{printed}");
+        assert!(printed.contains(cause), "{printed}");
+        assert_eq!(fs::read(home.path(file)).unwrap(), bytes);
+        assert_eq!(fs::read_dir(home.path(file).parent().unwrap()).unwrap().count(), 1);
+        assert!(home.path(PLUGIN).exists());
+    }
+}
+
+#[test]
+fn a_read_only_file_is_left_alone() {
+    let home = Home::new();
+    home.write(CLAUDE, OWN);
+    fs::set_permissions(home.path(CLAUDE), Permissions::from_mode(0o444)).unwrap();
+    let before = home.snapshot();
+    let (code, printed) = answering(&home, "claude --yes", "");
+    assert!(code == 1 && printed.contains("read-only"), "{printed}");
+    assert_eq!(home.snapshot(), before);
+}
+
+#[test]
+fn the_change_is_shown_and_is_made_only_on_a_yes() {
+    let home = Home::new();
+    home.write(CLAUDE, OWN);
+    let before = home.snapshot();
+    for (args, answer, expected) in
+        [("--dry-run", "", 0), ("--dry-run --yes", "", 0), ("", "n\n", 0), ("", "\n", 0), ("", "", 1)]
+    {
+        let (code, printed) = answering(&home, args, answer);
+        assert_eq!(code, expected, "{printed}");
+        assert!(printed.contains("edit ~/.claude/settings.json") && printed.contains("hook claude"));
+        assert!(!printed.contains("secret-value"));
+        assert_eq!(home.snapshot(), before);
+    }
+    assert_eq!(answering(&home, "", "y\n").0, 0);
+    assert!(home.read(CLAUDE).contains("hook claude") && !home.read(LEDGER).contains("secret-value"));
+}
+
+#[test]
+fn with_no_argument_harnesses_are_found_on_path_or_by_their_folder() {
+    let mut home = Home::new();
+    assert!(setup(&home, "--yes").contains("No agent CLI was found"));
+    assert!(home.snapshot().is_empty());
+    home.write("bin/gemini", "");
+    home.write(".codex/auth.json", "");
+    home.set("PATH", "bin");
+    let found: Vec<_> = report(&home, "--yes").iter().map(|harness| harness["harness"].clone()).collect();
+    assert_eq!(found, ["codex", "gemini"]);
+    let (code, printed) = answering(&home, "cluade", "");
+    assert!(code == 2 && printed.contains("claude"), "{printed}");
+}
+
+#[test]
+fn what_the_person_changes_after_setup_outlasts_removal() {
+    let home = Home::new();
+    home.write(CLAUDE, OWN);
+    setup(&home, "claude codex --yes");
+    // As a harness does when it saves a setting.
+    let mut settings = parse(&home.read(CLAUDE));
+    settings["model"] = json!("other");
+    settings["hooks"]["SessionEnd"].as_array_mut().unwrap().push(json!({"hooks": []}));
+    home.write(CLAUDE, format!("{settings:#}"));
+    home.write(".codex/config.toml", home.read(".codex/config.toml") + "\n[later]\na = 1\n");
+    assert!(setup(&home, "claude").contains("already set up"));
+
+    setup(&home, "claude --remove --yes");
+    let mut expected = parse(OWN);
+    expected["model"] = json!("other");
+    expected["hooks"]["SessionEnd"] = json!([{"hooks": []}]);
+    assert_eq!(parse(&home.read(CLAUDE)), expected);
+    assert!(home.path(LINK).exists(), "Codex still needs it");
+    setup(&home, "codex --remove --yes");
+    assert_eq!(home.read(".codex/config.toml"), "\n[later]\na = 1\n");
+    assert!(!home.path(LINK).exists());
+}
+
+#[test]
+fn an_edit_to_our_part_is_replaced_only_when_the_person_agrees_to_just_that() {
+    for (harness, file, from, to) in
+        [("opencode", PLUGIN, "= 200", "= 300"), ("claude", CLAUDE, ":30}", ":31}")]
+    {
+        let home = Home::new();
+        setup(&home, &format!("{harness} --yes"));
+        let installed = home.read(file);
+        let edited = installed.replacen(from, to, 1);
+        home.write(file, &edited);
+        assert!(setup(&home, &format!("{harness} --yes")).contains("you have edited"));
+        answering(&home, harness, "n\n");
+        assert_eq!(home.read(file), edited);
+        answering(&home, harness, "y\ny\n");
+        assert_eq!(home.read(file), installed);
+    }
+}
+
+#[test]
+fn removal_keeps_a_copy_of_an_edited_file() {
+    let home = Home::new();
+    setup(&home, "opencode --yes");
+    home.write(PLUGIN, "// mine");
+    setup(&home, "--remove --yes");
+    assert!(!home.path(PLUGIN).exists());
+    assert_eq!(home.read(&format!("{PLUGIN}.edited")), "// mine");
+}
+
+#[test]
+fn hook_lines_are_the_same_on_every_machine_and_can_be_removed_on_any() {
+    let (first, second) = (Home::new(), Home::new());
+    first.write(CLAUDE, "{\n  \"a\": 1\n}\n");
+    setup(&first, "claude --yes");
+    second.write(CLAUDE, first.read(CLAUDE));
+    assert!(report(&second, "claude --dry-run")[0]["findings"].to_string().contains("leads nowhere"));
+    assert!(setup(&second, "claude --yes").contains("already set up"));
+    assert!(second.path(LINK).is_file());
+    setup(&second, "--remove --yes");
+    assert_eq!(second.read(CLAUDE), "{\n  \"a\": 1\n}\n");
+}
+
+/// Any change here makes every user of Codex review the hooks again.
+#[test]
+fn codex_hook_lines_never_change() {
+    let home = Home::new();
+    setup(&home, "codex --yes");
+    assert_eq!(home.read(".codex/hooks.json"), include_str!("codex-hooks.json"));
+}
+
+#[test]
+fn a_hook_line_is_silent_and_succeeds_where_muxhive_is_missing_or_not_running() {
+    let home = Home::new();
+    setup(&home, "claude --yes");
+    let line = parse(&home.read(CLAUDE))["hooks"]["PreToolUse"][0]["hooks"][0]["command"].clone();
+    let run = |path: &str, payload: &[u8]| {
+        let output =
+            finish(home.command("/bin/sh").args(["-c", line.as_str().unwrap()]).env("PATH", path), payload);
+        assert!(
+            output.status.success() && output.stdout.is_empty() && output.stderr.is_empty(),
+            "{output:?}"
+        );
+    };
+    run("/nowhere", br#"{"hook_event_name": "PreToolUse"}"#);
+    fs::remove_file(home.path(LINK)).unwrap();
+    run("/nowhere", b"");
+    run("/usr/bin:/bin", &vec![b' '; 1 << 20]);
+}
+
+#[test]
+fn what_keeps_installed_hooks_from_working_is_named() {
+    for (harness, file, text, finding) in [
+        ("claude", CLAUDE, r#"{"disableAllHooks": true}"#, "disableAllHooks"),
+        ("codex", ".codex/config.toml", "", "until you have reviewed them"),
+        ("codex", ".codex/config.toml", "[tui]\nterminal_title = ['activity']\n", "tui.terminal_title"),
+        ("gemini", ".gemini/settings.json", r#"{"hooksConfig": {"enabled": false}}"#, "hooksConfig.enabled"),
+        ("opencode", ".config/opencode/package-lock.json", "{}", "waits for npm"),
+    ] {
+        let home = Home::new();
+        home.write(file, text);
+        assert!(setup(&home, &format!("{harness} --yes")).contains(finding), "{finding}");
+        assert!(
+            report(&home, &format!("{harness} --dry-run"))[0]["findings"].to_string().contains(finding),
+            "{finding}"
+        );
+    }
+}

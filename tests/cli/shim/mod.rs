@@ -1,0 +1,290 @@
+//! `muxhive hook`.
+
+mod sidecar;
+
+use std::fs::{self, Permissions};
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
+use std::process::Child;
+use std::thread::sleep;
+use std::time::Duration;
+
+use muxhive_hooks::{harness, os};
+use muxhive_protocol::{Event, HookReply, LeashFile, Leashed, ProcessKey, Restraint};
+use serde_json::{Value, json};
+use sidecar::Sidecar;
+
+use crate::setup::home::{Home, start};
+
+const ALL: [&str; 4] = ["claude", "codex", "gemini", "opencode"];
+const PROCEED: HookReply = HookReply::Proceed { context: None };
+const SESSION: &str = "0123-4567";
+const STRANGER: ProcessKey = ProcessKey { pid: 1, started: u64::MAX };
+/// Twice as long as a shim waits for a sidecar that says nothing.
+const BEYOND_PATIENCE: Duration = Duration::from_millis(1500);
+
+fn payload(harness: &str, event: &str, command: &str) -> Vec<u8> {
+    let input = json!({"command": command});
+    let tool = if harness == "gemini" { "run_shell_command" } else { "Bash" };
+    let payload = match harness {
+        "opencode" => json!({"event": event, "session": SESSION, "tool": "bash", "args": input}),
+        _ => json!({"hook_event_name": event, "session_id": SESSION, "tool_name": tool, "tool_input": input}),
+    };
+    payload.to_string().into_bytes()
+}
+
+fn before_tool(harness: &str, command: &str) -> Vec<u8> {
+    payload(harness, harness::find(harness).unwrap().before_tool(), command)
+}
+
+fn shim(home: &Home, harness: &str, payload: &[u8]) -> Child {
+    start(&mut home.muxhive(&["hook", harness]), payload)
+}
+
+/// What it printed, or null. A shim never fails and never writes to stderr.
+#[track_caller]
+fn printed(shim: Child) -> Value {
+    let output = shim.wait_with_output().unwrap();
+    assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
+    if output.stdout.is_empty() { Value::Null } else { serde_json::from_slice(&output.stdout).unwrap() }
+}
+
+#[track_caller]
+fn assert_denied(shim: Child, reason: &str) {
+    let output = printed(shim).to_string();
+    assert!(output.contains(r#""deny""#) && output.contains(reason), "{output}");
+}
+
+#[track_caller]
+fn assert_held(shim: &mut Child) {
+    sleep(BEYOND_PATIENCE);
+    assert!(shim.try_wait().unwrap().is_none(), "the shim let go");
+}
+
+/// As a sidecar leaves it when it is killed.
+fn abandoned() -> Home {
+    let home = Home::new();
+    Sidecar::listen(&home.run_dir());
+    home
+}
+
+fn leash(home: &Home, gates: &[&str], agent: Option<Leashed>) {
+    let file = LeashFile {
+        gates: gates.iter().map(|gate| gate.to_string()).collect(),
+        agents: Vec::from_iter(agent),
+    };
+    let new = home.run_dir().join("new");
+    fs::write(&new, serde_json::to_vec(&file).unwrap()).unwrap();
+    fs::rename(new, home.run_dir().join("leash.json")).unwrap();
+}
+
+fn restrained(process: ProcessKey, session: Option<&str>, restraint: Restraint) -> Option<Leashed> {
+    Some(Leashed {
+        process,
+        session: session.map(str::to_owned),
+        restraint: Some(restraint),
+        gates: Vec::new(),
+    })
+}
+
+#[test]
+fn each_decision_is_printed_in_the_harness_own_format() {
+    let reason = || "R".to_owned();
+    let (deny, halt) = (HookReply::Deny { reason: reason() }, HookReply::Halt { reason: reason() });
+    let context = HookReply::Proceed { context: Some(reason()) };
+    let specific = |event: &str, mut fields: Value| {
+        fields["hookEventName"] = json!(event);
+        json!({"hookSpecificOutput": fields})
+    };
+    let refusal =
+        specific("PreToolUse", json!({"permissionDecision": "deny", "permissionDecisionReason": "R"}));
+    let stop = json!({"continue": false, "stopReason": "R"});
+    let both =
+        json!({"continue": false, "stopReason": "R", "hookSpecificOutput": refusal["hookSpecificOutput"]});
+    let added = |event| specific(event, json!({"additionalContext": "R"}));
+    let answer = |decision| specific("PermissionRequest", json!({"decision": decision}));
+    let home = Home::new();
+    let sidecar = Sidecar::listen(&home.run_dir());
+    for (harness, event, decision, expected) in [
+        ("claude", "PreToolUse", &PROCEED, Value::Null),
+        ("claude", "PreToolUse", &deny, refusal.clone()),
+        ("claude", "PreToolUse", &halt, both),
+        ("claude", "PostToolUse", &halt, stop.clone()),
+        ("claude", "SessionStart", &context, added("SessionStart")),
+        ("claude", "PermissionRequest", &HookReply::Allow, answer(json!({"behavior": "allow"}))),
+        ("claude", "PermissionRequest", &deny, answer(json!({"behavior": "deny", "message": "R"}))),
+        // Anything that is said at Stop makes the turn go on.
+        ("claude", "Stop", &context, Value::Null),
+        ("claude", "Stop", &deny, Value::Null),
+        ("codex", "PreToolUse", &deny, refusal.clone()),
+        ("codex", "PreToolUse", &halt, refusal.clone()),
+        ("codex", "PostToolUse", &context, added("PostToolUse")),
+        ("codex", "PermissionRequest", &context, Value::Null),
+        ("codex", "Stop", &deny, Value::Null),
+        ("gemini", "BeforeTool", &deny, json!({"decision": "deny", "reason": "R"})),
+        ("gemini", "BeforeTool", &halt, stop.clone()),
+        ("gemini", "AfterTool", &context, added("AfterTool")),
+        ("gemini", "AfterAgent", &deny, Value::Null),
+        ("opencode", "tool.execute.before", &PROCEED, Value::Null),
+        ("opencode", "tool.execute.before", &halt, json!({"reply": "halt", "reason": "R"})),
+    ] {
+        let shim = shim(&home, harness, &payload(harness, event, "ls"));
+        let caller = sidecar.accept().unwrap();
+        caller.reply(decision);
+        assert_eq!((&*caller.hook.harness, &*caller.hook.name), (harness, event));
+        assert_eq!(printed(shim), expected, "{harness} {event} {decision:?}");
+    }
+}
+
+#[test]
+fn an_agent_goes_on_when_the_sidecar_is_absent_dead_or_stopped() {
+    let (absent, dead, stopped) = (Home::new(), abandoned(), Home::new());
+    let _never_accepts = Sidecar::listen(&stopped.run_dir());
+    // The long one overflows the socket's buffer.
+    for command in ["ls".to_owned(), "\u{1}".repeat(1 << 20)] {
+        for home in [&absent, &dead, &stopped] {
+            for shim in ALL.map(|harness| shim(home, harness, &before_tool(harness, &command))) {
+                assert_eq!(printed(shim), Value::Null);
+            }
+        }
+    }
+    assert!(!absent.run_dir().exists(), "a hook starts no sidecar");
+}
+
+#[test]
+fn a_hold_lasts_while_heartbeats_come_and_no_longer() {
+    let home = Home::new();
+    let sidecar = Sidecar::listen(&home.run_dir());
+    for decision in [Some(HookReply::Deny { reason: "late".into() }), None] {
+        let held = shim(&home, "claude", &before_tool("claude", "ls"));
+        let caller = sidecar.accept().unwrap();
+        caller.reply(&HookReply::Hold);
+        for _ in 0..30 {
+            sleep(BEYOND_PATIENCE / 30);
+            assert!(caller.reply(&HookReply::Heartbeat));
+        }
+        match decision {
+            Some(decision) => {
+                caller.reply(&decision);
+                assert_denied(held, "late");
+            }
+            None => assert_eq!(printed(held), Value::Null),
+        }
+    }
+}
+
+#[test]
+fn a_pause_outlives_the_sidecar_and_the_next_one_can_lift_it() {
+    let home = abandoned();
+    leash(&home, &[], restrained(STRANGER, Some(SESSION), Restraint::Pause));
+    let mut held = shim(&home, "codex", &before_tool("codex", "ls"));
+    assert_held(&mut held);
+    let caller = Sidecar::listen(&home.run_dir()).accept().unwrap();
+    leash(&home, &[], None);
+    caller.reply(&PROCEED);
+    assert_eq!(printed(held), Value::Null);
+}
+
+#[test]
+fn a_pause_that_would_outlast_the_hooks_timeout_ends_in_a_denial() {
+    let home = abandoned();
+    leash(&home, &[], restrained(STRANGER, Some(SESSION), Restraint::Pause));
+    let held = |harness| {
+        start(home.muxhive(&["hook", harness]).env("MUXHIVE_HOLD_SECS", "1"), &before_tool(harness, "ls"))
+    };
+    for shim in ALL.map(held) {
+        assert_denied(shim, "paused");
+    }
+}
+
+#[test]
+fn the_leash_binds_by_ancestor_or_by_the_start_of_the_session_id_and_nobody_else() {
+    let (home, parent) = (abandoned(), os::process(std::process::id()).unwrap().key);
+    for (process, session, binds) in [
+        (parent, None, true),
+        (STRANGER, Some("0123-"), true),
+        (STRANGER, Some("0124"), false),
+        (STRANGER, Some(""), false),
+        (ProcessKey { started: parent.started + 1, ..parent }, None, false),
+    ] {
+        leash(&home, &[], restrained(process, session, Restraint::Deny { reason: "no".into() }));
+        let output = printed(shim(&home, "claude", &before_tool("claude", "ls")));
+        assert_eq!(!output.is_null(), binds, "{process:?} {session:?}");
+    }
+}
+
+#[test]
+fn one_gate_catches_the_end_of_a_10_mb_call_on_every_harness_with_no_sidecar() {
+    let home = abandoned();
+    leash(&home, &["Bash(git push*)"], None);
+    let long = format!("echo {}; git push", "x".repeat(10 << 20));
+    for harness in ALL {
+        assert_denied(shim(&home, harness, &before_tool(harness, &long)), "Bash(git push*)");
+        assert_eq!(printed(shim(&home, harness, &before_tool(harness, "git status"))), Value::Null);
+    }
+}
+
+#[test]
+fn a_10_mb_call_reaches_the_sidecar_trimmed_and_with_its_gate() {
+    let home = Home::new();
+    let sidecar = Sidecar::listen(&home.run_dir());
+    leash(&home, &["Bash(git push*)"], None);
+    let shim = shim(&home, "claude", &before_tool("claude", &("é\u{1}".repeat(1_400_000) + "; git push")));
+    let caller = sidecar.accept().unwrap();
+    caller.reply(&PROCEED);
+    let Event::ToolStart { call } = caller.hook.event else { panic!("{}", caller.hook.name) };
+    assert_eq!((call.trimmed, call.gate.as_deref()), (true, Some("Bash(git push*)")));
+    assert_denied(shim, "gated");
+}
+
+#[test]
+fn no_payload_fails_the_hook() {
+    let home = abandoned();
+    fs::write(home.run_dir().join("leash.json"), "{").unwrap();
+    let whole = before_tool("claude", "ls");
+    let payloads: [&[u8]; 9] = [
+        b"",
+        b"null",
+        b"[1]",
+        b"\xff\xfe\0",
+        &whole[..whole.len() - 9],
+        br#"{"hook_event_name": "New", "event": "new", "session_id": 7}"#,
+        br#"{"hook_event_name": "PreToolUse", "tool_name": [], "tool_input": 3}"#,
+        &vec![b'['; 100_000],
+        &vec![b'x'; 10 << 20],
+    ];
+    for harness in ALL.into_iter().chain(["no-such-harness"]) {
+        for payload in payloads {
+            assert_eq!(printed(shim(&home, harness, payload)), Value::Null);
+        }
+    }
+}
+
+#[test]
+fn stdin_that_is_never_closed_stalls_nobody() {
+    let home = abandoned();
+    for payload in [&before_tool("claude", "ls")[..], b"{\"hook", b""] {
+        let mut shim = home.muxhive(&["hook", "claude"]).spawn().unwrap();
+        let mut stdin = shim.stdin.take().unwrap();
+        stdin.write_all(payload).unwrap();
+        assert_eq!(printed(shim), Value::Null);
+    }
+}
+
+#[test]
+fn a_call_that_is_cut_short_or_not_utf8_does_not_slip_past_a_gate() {
+    let home = abandoned();
+    leash(&home, &["Bash(git push*)"], None);
+    let whole = before_tool("claude", "git push ?");
+    assert_denied(shim(&home, "claude", &whole[..whole.len() - 9]), "could not read");
+    let broken: Vec<_> = whole.iter().map(|byte| if *byte == b'?' { 0xff } else { *byte }).collect();
+    assert_denied(shim(&home, "claude", &broken), "gated");
+}
+
+#[test]
+fn a_run_folder_that_others_can_write_to_is_not_believed() {
+    let home = abandoned();
+    leash(&home, &["*"], None);
+    fs::set_permissions(home.run_dir(), Permissions::from_mode(0o777)).unwrap();
+    assert_eq!(printed(shim(&home, "claude", &before_tool("claude", "ls"))), Value::Null);
+}
