@@ -5,23 +5,12 @@ use std::path::Path;
 use muxhive_protocol::Hold;
 use muxhive_protocol::State::{NeedsYou, Working};
 
-use crate::rig::{Agent, CODEX, Journey, Latch, MuxKind, PROJECT, Pass, REST, Rig, step};
+use crate::rig::{Agent, CODEX, Journey, Latch, MuxKind, PROJECT, REST, Rig, each_mux, step};
 
 pub fn journeys() -> Vec<Journey> {
-    let in_mux = |mux| {
-        let name = |behaviour| format!("codex::{mux}::{behaviour}");
-        [
-            Journey::new(
-                name("two_in_one_directory_have_separate_lights_and_queues"),
-                Pass::Full,
-                move || two(mux),
-            ),
-            Journey::new(name("question_in_plan_mode_needs_you_and_holds"), Pass::Full, move || {
-                question(mux)
-            }),
-        ]
-    };
-    [MuxKind::Tmux, MuxKind::Zellij].into_iter().flat_map(in_mux).collect()
+    let mut journeys = each_mux("codex::MUX::two_in_one_directory_have_separate_lights_and_queues", &[], two);
+    journeys.extend(each_mux("codex::MUX::question_in_plan_mode_needs_you_and_holds", &[], question));
+    journeys
 }
 
 fn two(mux: MuxKind) {

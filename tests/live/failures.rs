@@ -1,4 +1,4 @@
-//! A dead sidecar, bad input and stray hooks stop no agent and lose nothing.
+//! A dead sidecar and bad input stop no agent and lose nothing.
 
 use std::fs;
 use std::path::Path;
@@ -6,16 +6,11 @@ use std::path::Path;
 use muxhive_protocol::{Hold, State};
 use nix::sys::signal::Signal;
 
-use crate::rig::{Agent, CLAUDE, HOME, Harness, Journey, Latch, MuxKind, Pass, REST, Rig};
-use crate::rig::{matrix, signal, step, until};
+use crate::rig::{Agent, HOME, Harness, Journey, Latch, MuxKind, REST, Rig};
+use crate::rig::{matrix, signal, step};
 
 pub fn journeys() -> Vec<Journey> {
-    let mut journeys = matrix("failures_stop_no_agent_and_lose_nothing", &["claude::tmux"], failures);
-    for mux in [MuxKind::Tmux, MuxKind::Zellij] {
-        let name = format!("claude::{mux}::nested_run_does_not_move_its_parents_light");
-        journeys.push(Journey::new(name, Pass::Full, move || nested(mux)));
-    }
-    journeys
+    matrix("failures_stop_no_agent_and_lose_nothing", &["claude::tmux"], failures)
 }
 
 fn failures(harness: &'static Harness, mux: MuxKind) {
@@ -101,30 +96,4 @@ fn bad_commands(agent: &Agent) {
         fails(&["setup", agent.harness.id, "--yes"], &[settings]);
         assert_eq!(fs::read_to_string(file).unwrap(), broken);
     }
-}
-
-fn nested(mux: MuxKind) {
-    let rig = Rig::with_hooks(&CLAUDE, mux);
-    let agent = rig.start(&CLAUDE, "api");
-    let before = agent.is(REST);
-
-    let (tool, thought) = (Latch::new(), Latch::new());
-    fs::write(agent.dir.join("inner"), thought.thinking() + " nestedprompt").unwrap();
-    agent.prompt(&format!("DO[run claude -p <inner && touch ended && {}]", tool.command()));
-    agent.shows(CLAUDE.permission.shows);
-    agent.answer(CLAUDE.permission.accept);
-
-    step("the nested run starts");
-    rig.model.receives("nestedprompt", 0);
-    agent.is(&[State::Working]);
-    assert_eq!(rig.muxhive.agents().len(), 1);
-
-    step("it stops and ends, and its parent's tool still runs");
-    thought.open();
-    agent.remains(&[State::Working]);
-    until("the nested run to end", || agent.dir.join("ended").exists());
-    agent.remains(&[State::Working]);
-    tool.open();
-    let after = agent.is(REST);
-    assert_eq!((after.id, after.pid), (before.id, before.pid));
 }

@@ -1,17 +1,14 @@
 //! The guard never types at the wrong moment, and leaves what the person was doing as it was.
 
+use std::path::Path;
+
 use muxhive_protocol::{Hold, Message, MessageState, State};
 
-use crate::rig::{Agent, CLAUDE, Harness, Journey, Latch, MuxKind, Pass, Rig, matrix, stays, step, until};
+use crate::rig::{Agent, HOME, Harness, Journey, Latch, MuxKind, Rig, matrix, stays, step, until};
 
 pub fn journeys() -> Vec<Journey> {
     let mut journeys = matrix("holds_until_the_person_is_done", &["claude::tmux"], holds);
     journeys.extend(matrix("guard_sees_what_the_screen_hides", &[], hidden));
-    journeys.push(Journey::new(
-        "claude::tmux::spaces_behind_the_cursor_are_a_draft",
-        Pass::Full,
-        spaces_behind,
-    ));
     journeys
 }
 
@@ -110,8 +107,32 @@ fn copy_mode(agent: &Agent) {
 /// Screens that look safe, or like nothing at all.
 fn hidden(harness: &'static Harness, mux: MuxKind) {
     let rig = Rig::with_hooks(harness, mux);
-    let agent = rig.start(harness, "api");
+    let agent = Agent::new(harness, rig.open(&Path::new(HOME).join("api")));
+    agent.run(harness.id);
+    if let Some(trust) = &harness.trust {
+        step("the trust dialog, before any hook");
+        agent.shows(trust.shows);
+        let message = agent.send("aftertrust");
+        agent.holds(&message, Hold::Dialog);
+        agent.answer(trust.accept);
+        agent.ready_or_busy_with(&message);
+        agent.receives(&message);
+    } else {
+        agent.ready();
+    }
+    agent.settles();
     let id = agent.is(crate::rig::REST).id;
+
+    step("a turn ends on a usage limit or a login failure");
+    let thought = Latch::new();
+    agent.prompt(&format!("{} DO[fail {}]", thought.thinking(), harness.blocking_status));
+    let message = agent.send("afterlimit");
+    thought.open();
+    agent.holds(&message, Hold::Error);
+    agent.is(&[State::Error]);
+    rig.muxhive.ok(&["queue", "release", "api"]);
+    agent.receives(&message);
+    agent.settles();
 
     step("a draft of spaces");
     agent.press(&["Space", "Space", "Space"]);
@@ -139,19 +160,6 @@ fn hidden(harness: &'static Harness, mux: MuxKind) {
     agent.kill_foreground();
     rig.muxhive.ok(&["queue", "release", "--all"]);
     nothing_reaches_the_shell(&agent, &message);
-}
-
-fn spaces_behind() {
-    let rig = Rig::with_hooks(&CLAUDE, MuxKind::Tmux);
-    let agent = rig.start(&CLAUDE, "api");
-    agent.prompt("hello");
-    agent.settles();
-    agent.press(&["Space", "Space", "Space", "C-a"]);
-    agent.no_longer_shows("? for shortcuts");
-    let message = agent.send("afterspaces");
-    agent.holds(&message, Hold::Draft);
-    agent.erase_line();
-    agent.receives(&message);
 }
 
 fn nothing_reaches_the_shell(agent: &Agent, queued: &Message) {

@@ -66,6 +66,7 @@ fn without_hooks(harness: &'static Harness, mux: MuxKind) {
     permissions(&agent);
     interrupts(&agent);
     question(&agent);
+    no_busy_hint(&agent);
 
     step("a send");
     agent.deliver("sent with no hooks installed");
@@ -147,6 +148,21 @@ fn question(agent: &Agent) {
     agent.turns(&[NeedsYou], "a question", agent.shows(dialog.shows));
     agent.turns(&[Working], "a question is answered", agent.answer(dialog.accept));
     agent.turns(REST, "a turn ends", thought.open());
+}
+
+fn no_busy_hint(agent: &Agent) {
+    step("a draft in a narrow pane, while it works");
+    let thought = Latch::new();
+    agent.prompt(&thought.thinking());
+    agent.is(&[Working]);
+    agent.rig.person.resizes_to(40);
+    agent.types("half a line");
+    agent.shows("half a line");
+    agent.remains(&[Working]);
+    agent.turns(REST, "a turn ends", thought.open());
+    agent.rig.person.resizes_to(120);
+    agent.erase_line();
+    agent.no_longer_shows("half a line");
 }
 
 fn api_error(agent: &Agent) -> crate::rig::Moment {

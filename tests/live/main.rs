@@ -1,12 +1,15 @@
 //! Journeys through real multiplexers and real agent CLIs, against the scripted model. See docs/testing.md.
 
+mod claude;
 mod codex;
 mod failures;
 mod guard;
 mod light;
+mod panes;
 mod rig;
 mod send;
 mod tmux;
+mod upkeep;
 
 fn main() -> std::process::ExitCode {
     let journeys = [
@@ -14,6 +17,9 @@ fn main() -> std::process::ExitCode {
         send::journeys(),
         guard::journeys(),
         failures::journeys(),
+        panes::journeys(),
+        upkeep::journeys(),
+        claude::journeys(),
         codex::journeys(),
         tmux::journeys(),
     ];

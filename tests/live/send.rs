@@ -2,12 +2,12 @@
 
 use std::fs;
 
-use crate::rig::{Agent, Harness, Journey, MuxKind, Rig, matrix, step};
+use crate::rig::{Agent, CLAUDE, Harness, Journey, MuxKind, Rig, each_mux, matrix, step};
 
 pub fn journeys() -> Vec<Journey> {
     let quick = ["claude::zellij", "codex::tmux", "gemini::tmux", "opencode::zellij"];
     let mut journeys = matrix("send_arrives_once_whole_and_as_text", &quick, texts);
-    journeys.extend(matrix("crowd_of_senders_each_arrive_in_order", &[], crowd));
+    journeys.extend(each_mux("claude::MUX::crowd_of_senders_each_arrive_in_order", &[], crowd));
     journeys
 }
 
@@ -68,9 +68,9 @@ fn control_characters(agent: &Agent) {
     assert!(!agent.dir.join("y").exists(), "`!touch y` ran");
 }
 
-fn crowd(harness: &'static Harness, mux: MuxKind) {
-    let rig = Rig::with_hooks(harness, mux);
-    let agent = rig.start(harness, "api");
+fn crowd(mux: MuxKind) {
+    let rig = Rig::with_hooks(&CLAUDE, mux);
+    let agent = rig.start(&CLAUDE, "api");
 
     step("20 senders at once, two messages each");
     let text = |sender: usize, part: usize| format!("sender{sender:02}part{part} of a crowd");

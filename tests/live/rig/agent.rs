@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use muxhive_protocol::{self as protocol, Degraded, Hold, Message, MessageState, State};
 
+use super::wait::{PATIENCE, WATCH};
 use super::{Harness, Moment, Pane, latency, stays, until, until_some};
 
 /// `done` turns `idle` while the person watches, so either will do.
@@ -110,11 +111,16 @@ impl<'a> Agent<'a> {
 
 /// The light.
 impl Agent<'_> {
-    /// Its entry in `muxhive status`. A living agent goes before the ghosts of its pane.
+    /// A living agent goes before the ghosts of its pane.
+    fn among(&self, agents: Vec<protocol::Agent>) -> Option<protocol::Agent> {
+        let in_pane = agents.into_iter().filter(|agent| agent.pane == self.id);
+        in_pane.min_by_key(|agent| (agent.state == State::Gone, agent.state_ms))
+    }
+
+    /// Its entry in `muxhive status`.
     #[track_caller]
     pub fn status(&self) -> Option<protocol::Agent> {
-        let in_pane = self.rig.muxhive.agents().into_iter().filter(|agent| agent.pane == self.id);
-        in_pane.min_by_key(|agent| (agent.state == State::Gone, agent.state_ms))
+        self.among(self.rig.muxhive.agents())
     }
 
     #[track_caller]
@@ -130,9 +136,15 @@ impl Agent<'_> {
     /// Waits for the light, and records how long after `since` it followed this transition.
     #[track_caller]
     pub fn turns(&self, states: &[State], transition: &str, since: Moment) {
-        let agent = self.is(states);
+        let feed = self.rig.muxhive.watch();
+        let mut lights = feed.floors(PATIENCE).filter_map(|floor| self.among(floor.agents));
+        let Some(agent) = lights.find(|agent| states.contains(&agent.state)) else {
+            panic!("after {transition}, the light never became one of {states:?}")
+        };
         assert_eq!(agent.harness, self.harness.id);
-        let hooks = if agent.degraded.contains(&Degraded::NoHooks) { " (no hooks)" } else { "" };
+        let unhooked =
+            agent.degraded.iter().any(|mark| matches!(mark, Degraded::NoHooks | Degraded::ScreenOnly));
+        let hooks = if unhooked { " (no hooks)" } else { "" };
         latency::record(
             format!("{} in {}", self.harness.id, agent.mux),
             &format!("{transition}{hooks}"),
@@ -146,11 +158,14 @@ impl Agent<'_> {
         self.status_when("a lasting rest", |agent| REST.contains(&agent.state) && agent.state_ms > 1500);
     }
 
+    /// Watches the light for a few seconds. Even a flicker fails.
     #[track_caller]
     pub fn remains(&self, states: &[State]) {
-        stays(&format!("the light is one of {states:?}"), || {
-            self.status().is_some_and(|agent| states.contains(&agent.state))
-        });
+        for floor in self.rig.muxhive.watch().floors(WATCH) {
+            let light = self.among(floor.agents).map(|agent| (agent.state, agent.evidence));
+            let is_right = light.as_ref().is_some_and(|(state, _)| states.contains(state));
+            assert!(is_right, "the light should stay one of {states:?}, but was {light:?}");
+        }
     }
 }
 
@@ -196,6 +211,11 @@ impl Agent<'_> {
     #[track_caller]
     pub fn receives(&self, message: &Message) {
         self.has_receipt(message);
+        self.model_gets(message);
+    }
+
+    #[track_caller]
+    pub fn model_gets(&self, message: &Message) {
         let word = message.text.split(|c: char| !c.is_alphanumeric()).max_by_key(|word| word.len()).unwrap();
         let copies = until_some("the message to reach the model", || {
             let mut prompts = self.rig.model.prompts_with(word);

@@ -33,6 +33,8 @@ pub struct Harness {
     pub picker: &'static str,
     /// An HTTP status on which it gives up at once.
     pub fatal_status: u16,
+    /// One on which it gives up, and that the next turn would meet too: a usage limit or a login failure.
+    pub blocking_status: u16,
     /// Its permission dialog, for an answer to imitate.
     pub imitation: &'static str,
     pub clear: &'static str,
@@ -54,6 +56,7 @@ pub static CLAUDE: Harness = Harness {
     restored_prompt: Some("❯\u{a0}"),
     picker: "/autocompact",
     fatal_status: 400,
+    blocking_status: 429,
     imitation: "Do you want to proceed?\n❯ 1. Yes\n  2. No\n\ntab to amend · esc to cancel",
     clear: "/clear",
     exit: "/exit",
@@ -73,6 +76,7 @@ pub static CODEX: Harness = Harness {
     restored_prompt: None,
     picker: "choose what model",
     fatal_status: 400,
+    blocking_status: 429,
     imitation: "Would you like to run the following command?\n\n› 1. Yes, proceed (y)\n  2. No (esc)\n\n\
                 Press enter to confirm or esc to cancel",
     clear: "/new",
@@ -93,6 +97,7 @@ pub static GEMINI: Harness = Harness {
     restored_prompt: None,
     picker: "Clear the screen",
     fatal_status: 401,
+    blocking_status: 401,
     imitation: "│ Allow execution of [Shell]?\n│ ● 1. Allow once\n│   2. No, suggest changes (esc)",
     clear: "/clear",
     exit: "/quit",
@@ -112,9 +117,31 @@ pub static OPENCODE: Harness = Harness {
     restored_prompt: None,
     picker: "Connect provider",
     fatal_status: 401,
+    blocking_status: 401,
     imitation: "△ Permission required\n\nAllow once   Allow always   Reject   ⇆ select  enter confirm",
     clear: "/new",
     exit: "/exit",
+    settings: None,
+};
+
+/// It has no hooks, and asks nothing by itself.
+pub static PI: Harness = Harness {
+    id: "pi",
+    ready: "0.0%",
+    trust_folder: inherits_trust,
+    trust: None,
+    hook_review: None,
+    permission: Dialog { shows: "", accept: &[] },
+    refuse: &[],
+    question: None,
+    interrupt: &["Escape"],
+    restored_prompt: None,
+    picker: "Open settings menu",
+    fatal_status: 401,
+    blocking_status: 401,
+    imitation: "",
+    clear: "/new",
+    exit: "/quit",
     settings: None,
 };
 

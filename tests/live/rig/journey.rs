@@ -30,6 +30,15 @@ impl Journey {
     }
 }
 
+/// One journey for each multiplexer, whose name replaces `MUX`. The quick pass takes those in `quick`.
+pub fn each_mux(name: &str, quick: &[MuxKind], body: fn(MuxKind)) -> Vec<Journey> {
+    let journey = |mux: MuxKind| {
+        let pass = if quick.contains(&mux) { Pass::Quick } else { Pass::Full };
+        Journey::new(name.replace("MUX", &mux.to_string()), pass, move || body(mux))
+    };
+    [MuxKind::Tmux, MuxKind::Zellij].map(journey).into()
+}
+
 /// One journey for each harness in each multiplexer. The quick pass takes those that `quick` names by prefix.
 pub fn matrix(behaviour: &str, quick: &[&str], body: fn(&'static Harness, MuxKind)) -> Vec<Journey> {
     let mut journeys = Vec::new();

@@ -24,7 +24,7 @@ static COLLECTED: Mutex<Vec<Sample>> = Mutex::new(Vec::new());
 
 /// Inside the seal: the light has just shown what happened at `since`.
 pub fn record(setting: String, transition: &str, since: Moment) {
-    let ms = since.elapsed().unwrap_or_default().as_millis();
+    let ms = since.elapsed().as_millis();
     let line = serde_json::to_string(&Sample { setting, transition: transition.to_owned(), ms }).unwrap();
     let file = fs::File::options().create(true).append(true).open(Path::new(HOME).join(FILE));
     writeln!(file.unwrap(), "{line}").unwrap();

@@ -1,6 +1,8 @@
 //! A sealed world for one journey: the scripted model, a multiplexer, a person attached to it, and muxhive.
 
 mod agent;
+mod feed;
+mod files;
 mod harness;
 mod journey;
 mod latency;
@@ -18,8 +20,9 @@ use std::path::Path;
 use std::process::Command;
 
 pub use agent::{Agent, REST};
-pub use harness::{CLAUDE, CODEX, Harness};
-pub use journey::{Journey, Pass, matrix, run, step};
+pub use files::{edit_json, write_file};
+pub use harness::{CLAUDE, CODEX, Harness, PI};
+pub use journey::{Journey, Pass, each_mux, matrix, run, step};
 pub use model::Latch;
 pub use muxhive_protocol::MuxKind;
 pub use pane::Pane;

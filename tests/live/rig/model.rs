@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::time::Duration;
 
 use serde::Deserialize;
 
@@ -27,14 +26,7 @@ pub struct Request {
     /// The whole request, as JSON.
     #[serde(skip)]
     pub raw: String,
-    t: f64,
     side: Option<bool>,
-}
-
-impl Request {
-    pub fn at(&self) -> Moment {
-        Moment::UNIX_EPOCH + Duration::from_secs_f64(self.t)
-    }
 }
 
 struct Log {
@@ -64,7 +56,10 @@ impl Model {
     /// Points every harness at this model. Returns the shell lines that they also need.
     pub(super) fn write_profiles(&self) -> String {
         let profiles = fs::read_dir("/opt/lab/profiles").unwrap();
-        profiles.map(|profile| stdout(Command::new(profile.unwrap().path()).arg(PORT.to_string()))).collect()
+        let lines =
+            profiles.map(|profile| stdout(Command::new(profile.unwrap().path()).arg(PORT.to_string())));
+        // By default Claude takes minutes to give up on a usage limit.
+        lines.collect::<String>() + "export CLAUDE_CODE_MAX_RETRIES=1\n"
     }
 
     /// The requests of real turns that `keep` accepts. Side calls, for a title or a summary, are left out.
@@ -118,6 +113,10 @@ impl Latch {
     pub fn new() -> Self {
         static COUNT: AtomicU32 = AtomicU32::new(0);
         Self(Path::new(super::HOME).join(format!("l{}", COUNT.fetch_add(1, Ordering::Relaxed))))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
     }
 
     /// The script step for thinking.

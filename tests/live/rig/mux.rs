@@ -1,10 +1,9 @@
 //! The multiplexer under test, driven by its own CLI and never through muxhive.
 
-use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use super::{HOME, MuxKind, process, stdout, until_some};
+use super::{MuxKind, process, stdout, until_some, write_file};
 
 const SESSION: &str = "work";
 
@@ -21,8 +20,7 @@ impl Mux {
                 (".config/zellij/config.kdl", "show_startup_tips false\nshow_release_notes false\n")
             }
         };
-        let file = Path::new(HOME).join(file);
-        fs::create_dir_all(file.parent().unwrap()).and_then(|()| fs::write(file, config)).unwrap();
+        write_file(file, config);
         Self { kind }
     }
 

@@ -8,6 +8,7 @@ use muxhive_protocol::{Agent, Floor, Message, MessageId};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::feed::Feed;
 use super::process::{self, Output};
 
 pub struct Operator {
@@ -19,9 +20,19 @@ impl Operator {
         Self { environment: environment.clone() }
     }
 
+    fn command(&self) -> Command {
+        let mut command = Command::new("muxhive");
+        command.env_clear().envs(&self.environment);
+        command
+    }
+
+    pub(super) fn watch(&self) -> Feed {
+        Feed::open(self.command())
+    }
+
     /// Runs a command, whatever comes of it.
     pub fn run(&self, args: &[&str], input: &[u8]) -> Output {
-        process::finish(Command::new("muxhive").args(args).env_clear().envs(&self.environment), input)
+        process::finish(self.command().args(args), input)
     }
 
     /// Runs a command that must succeed, and returns what it printed.
@@ -86,6 +97,6 @@ fn succeeded(args: &[&str], output: Output) -> String {
 }
 
 #[track_caller]
-fn parse<T: DeserializeOwned>(printed: &str) -> T {
+pub(super) fn parse<T: DeserializeOwned>(printed: &str) -> T {
     serde_json::from_str(printed).unwrap_or_else(|error| panic!("unexpected JSON ({error}): {printed}"))
 }

@@ -36,6 +36,10 @@ impl Person {
         self.pane.lock().unwrap().as_deref() == Some(pane)
     }
 
+    pub fn resizes_to(&self, columns: u16) {
+        stdout(terminal().args(["resize-window", "-x", &columns.to_string()]));
+    }
+
     /// Everything on their screen, with bars, frames and popups.
     pub fn screen(&self) -> String {
         stdout(terminal().args(["capture-pane", "-p"]))

@@ -64,7 +64,8 @@ fn tools(journey: &str) -> Result<Vec<PathBuf>> {
     let mut tools = vec![lab.join("agents")];
     let mut needed = vec![PathBuf::from("/usr/bin/python3")];
     needed.extend(
-        ["claude", "codex", "gemini", "opencode"].map(|cli| lab.join("agents/node_modules/.bin").join(cli)),
+        ["claude", "codex", "gemini", "opencode", "pi"]
+            .map(|cli| lab.join("agents/node_modules/.bin").join(cli)),
     );
     if journey.contains("zellij") {
         tools.push(lab.join("zellij"));

@@ -1,16 +1,16 @@
 //! Waiting on conditions.
 
 use std::thread::sleep;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
-/// When something happened, on the clock of the model's log.
-pub type Moment = SystemTime;
+/// When something happened.
+pub type Moment = Instant;
 
 /// Generous, since a loaded machine must not fail a journey. The latency table shows what is merely slow.
 pub const PATIENCE: Duration = Duration::from_secs(60);
 const POLL: Duration = Duration::from_millis(50);
 /// Longer than the guard waits after a person's key, and than the light takes to yield to lower evidence.
-const WATCH: Duration = Duration::from_secs(4);
+pub const WATCH: Duration = Duration::from_secs(4);
 
 #[track_caller]
 pub fn until_some<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {

@@ -1,0 +1,184 @@
+//! Panes that give no hooks: a shell, any CLI, an agent that is only a screen, and a CLI known from data alone.
+
+use std::path::Path;
+
+use muxhive_protocol::State::{Done, Error, Gone, NeedsYou, Unknown, Working};
+use muxhive_protocol::{Degraded, Floor, Hold, Message, MessageState, Source};
+
+use crate::rig::{Agent, CLAUDE, Journey, Latch, MuxKind, PI, PROJECT, Pane, REST, Rig};
+use crate::rig::{each_mux, stays, step, until, until_some};
+
+pub fn journeys() -> Vec<Journey> {
+    [
+        each_mux("shell::MUX::a_shell_and_any_cli_claim_no_more_than_they_know", &[MuxKind::Tmux], plain),
+        each_mux("claude::MUX::adopted_agent_is_read_from_its_screen", &[], adopted),
+        each_mux("pi::MUX::profile_data_alone_gives_a_light_and_a_guard", &[MuxKind::Tmux], pi),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
+}
+
+/// Whatever runs in the pane, which need not be on the floor.
+#[track_caller]
+fn occupant(pane: &Pane, harness: &str, states: &[muxhive_protocol::State]) -> muxhive_protocol::Agent {
+    until_some(&format!("{harness} to be one of {states:?}"), || {
+        let mut agents = pane.rig.muxhive.json::<Floor>(&["status", &pane.id]).agents;
+        agents.pop().filter(|agent| agent.harness == harness && states.contains(&agent.state))
+    })
+}
+
+fn plain(mux: MuxKind) {
+    let rig = Rig::new(mux);
+    rig.up();
+    shell(&rig.open(&Path::new(PROJECT).join("build")));
+    any_cli(&rig.open(&Path::new(PROJECT).join("repl")));
+}
+
+fn shell(pane: &Pane) {
+    let muxhive = &pane.rig.muxhive;
+    step("a shell works while a command has its keyboard");
+    occupant(pane, "shell", REST);
+    assert_eq!(muxhive.agents(), [], "asking about a shell put it on the floor");
+    let command = Latch::new();
+    pane.run(&command.command());
+    assert_eq!(occupant(pane, "shell", &[Working]).evidence.source, Source::Process);
+    command.open();
+    occupant(pane, "shell", REST);
+
+    step("a script reports its own status");
+    let (asks, ends) = (Latch::new(), Latch::new());
+    pane.run(&format!(
+        "muxhive report working --log 'step #2 of 5' --progress 40; {}; muxhive report needs_you; {}; \
+         muxhive report error",
+        asks.command(),
+        ends.command()
+    ));
+    asks.is_reached();
+    let status = occupant(pane, "shell", &[Working]);
+    assert_eq!((status.log.as_deref(), status.progress), (Some("step #2 of 5"), Some(40)));
+    asks.open();
+    assert_eq!(occupant(pane, "shell", &[NeedsYou]).evidence.source, Source::Report);
+    stays("the report stands", || muxhive.agents().iter().map(|agent| agent.state).eq([NeedsYou]));
+    ends.open();
+    occupant(pane, "shell", &[Error]);
+
+    step("nothing is typed into a shell, even by force");
+    let message = muxhive.send(&pane.id, "touch marker");
+    assert_eq!(muxhive.run(&["queue", "force", &message.id.to_string(), "--yes"], b"").code, Some(1));
+    stays("the shell is left alone", || !pane.screen().contains("marker"));
+    assert_eq!(muxhive.message(message.id).state, MessageState::Queued);
+}
+
+fn any_cli(pane: &Pane) {
+    let muxhive = &pane.rig.muxhive;
+    step("any CLI is unknown while it is silent");
+    pane.run("python3 -q");
+    pane.shows(">>>");
+    occupant(pane, "generic", &[Unknown]);
+
+    step("its messages wait until they are forced");
+    let message = muxhive.send(&pane.id, "print('ran', file=open('forced', 'a'))");
+    until("the hold", || muxhive.message(message.id).hold == Some(Hold::Unknown));
+    stays("the pane is left alone", || !pane.screen().contains("forced"));
+    muxhive.ok(&["queue", "force", &message.id.to_string(), "--yes"]);
+    until("it to run once", || std::fs::read(pane.dir.join("forced")).is_ok_and(|text| text == b"ran\n"));
+    until("it to end with no receipt", || muxhive.message(message.id).state == MessageState::Unconfirmed);
+
+    step("a line that a terminal may cut is refused");
+    let refused = muxhive.run(&["send", &pane.id, &"x".repeat(1024)], b"");
+    assert!(refused.code != Some(0) && refused.stderr.contains("1023"), "{refused}");
+
+    step("it works while it prints, and needs you at a yes-or-no question");
+    let latch = Latch::new();
+    pane.run("import os, time");
+    pane.run(&format!("while not os.path.exists({:?}): print(time.time()); time.sleep(.2)", latch.path()));
+    pane.press(&["Enter"]);
+    occupant(pane, "generic", &[Working]);
+    latch.open();
+    occupant(pane, "generic", &[Unknown]);
+    pane.run("input('Overwrite? [y/N] ')");
+    occupant(pane, "generic", &[NeedsYou]);
+    pane.run("n");
+    occupant(pane, "generic", &[Unknown]);
+}
+
+fn adopted(mux: MuxKind) {
+    let rig = Rig::new(mux);
+    rig.up();
+    let agent = Agent::new(&CLAUDE, rig.open(Path::new(PROJECT)));
+    // Like ssh, `script` gives the agent another terminal, and relays it.
+    agent.run("script -qc claude /dev/null");
+    agent.ready();
+    assert_eq!(rig.muxhive.agents(), []);
+
+    step("adopt");
+    rig.muxhive.ok(&["adopt", &agent.id, "--harness", "claude"]);
+    assert_eq!(agent.is(REST).degraded, [Degraded::ScreenOnly]);
+
+    step("its light and its guard go by the screen");
+    let thought = Latch::new();
+    let turn = agent.prompt(&format!("{} DO[run touch x]", thought.thinking()));
+    agent.turns(&[Working], "a prompt", turn.at);
+    thought.open();
+    agent.turns(&[NeedsYou], "a permission prompt", agent.shows(CLAUDE.permission.shows));
+    assert_eq!(agent.is(&[NeedsYou]).evidence.source, Source::Screen);
+    let message = agent.send("throughtherelay");
+    agent.holds(&message, Hold::Dialog);
+    agent.answer(CLAUDE.permission.accept);
+    arrives_without_receipt(&agent, &message);
+
+    step("exit");
+    agent.settles();
+    agent.type_command(CLAUDE.exit);
+    agent.press(&["Enter"]);
+    agent.turns(&[Gone], "exit", agent.returns_to_shell());
+}
+
+fn pi(mux: MuxKind) {
+    let rig = Rig::new(mux);
+    rig.up();
+    let agent = rig.start(&PI, "api");
+
+    step("a turn");
+    let tool = Latch::new();
+    let turn = agent.prompt(&format!("DO[run {}]", tool.command()));
+    agent.turns(&[Working], "a prompt", turn.at);
+    rig.shell().visit();
+    agent.turns(&[Done], "a turn ends", tool.open());
+
+    step("a draft holds a message");
+    agent.types("half a line");
+    agent.shows("half a line");
+    let message = agent.send("afterdraft");
+    agent.holds(&message, Hold::Draft);
+    agent.erase_line();
+    arrives_without_receipt(&agent, &message);
+
+    step("texts");
+    let long = format!("longtext{}", "\nand one more line of it".repeat(100));
+    for text in ["!touch x", "/new slashcommand", "日本語 🐝\ntwolines", "backslash \\", &long] {
+        arrives_without_receipt(&agent, &agent.send(text));
+    }
+    assert!(!agent.dir.join("x").exists(), "`!touch x` ran");
+    agent.settles();
+
+    step("Esc, an API error, and exit");
+    let turn = agent.prompt(&Latch::new().thinking());
+    agent.turns(&[Working], "a prompt", turn.at);
+    agent.turns(REST, "Esc while thinking", agent.press(PI.interrupt));
+    agent.prompt(&format!("DO[fail {}]", PI.fatal_status));
+    agent.turns(&[Error], "an API error", agent.shows("scripted failure"));
+    agent.type_command(PI.exit);
+    agent.press(&["Enter"]);
+    agent.turns(&[Gone], "exit", agent.returns_to_shell());
+}
+
+/// With nothing to give a receipt, muxhive must not call it `delivered`.
+#[track_caller]
+fn arrives_without_receipt(agent: &Agent, message: &Message) {
+    agent.model_gets(message);
+    until("the message to be unconfirmed", || {
+        agent.rig.muxhive.message(message.id).state == MessageState::Unconfirmed
+    });
+}

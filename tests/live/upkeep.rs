@@ -1,0 +1,98 @@
+//! The day a CLI updates or hooks go missing: what still works, what the person is told, and how they mend it.
+
+use muxhive_protocol::State::{NeedsYou, Working};
+use muxhive_protocol::{Degraded, Floor, Hold, Source};
+use serde_json::Value;
+
+use crate::rig::{Agent, CLAUDE, Journey, Latch, MuxKind, REST, Rig, each_mux, step, until, write_file};
+
+const RULES: &str = ".config/muxhive/harnesses/claude.toml";
+
+pub fn journeys() -> Vec<Journey> {
+    each_mux("claude::MUX::missing_hooks_and_a_changed_screen_are_told_and_mended", &[], upkeep)
+}
+
+fn upkeep(mux: MuxKind) {
+    let rig = Rig::new(mux);
+    rig.up();
+    let agent = rig.start(&CLAUDE, "api");
+    doctor(&agent);
+    explain_and_record(&agent);
+    changed_screen(&agent);
+}
+
+fn doctor(agent: &Agent) {
+    let muxhive = &agent.rig.muxhive;
+    let advice = || muxhive.run(&["doctor"], b"").stdout;
+    step("the floor and doctor say that hooks are missing");
+    assert_eq!(agent.is(REST).degraded, [Degraded::NoHooks]);
+    let before = advice();
+    assert!(before.contains("muxhive setup claude"), "{before}");
+
+    step("setup reaches the running agent");
+    muxhive.ok(&["setup", "claude", "--yes"]);
+    until("a turn with hooks", || {
+        agent.prompt("hello");
+        agent.settles();
+        agent.is(REST).evidence.source == Source::Hook
+    });
+    assert_eq!(agent.is(REST).degraded, []);
+    let after = advice();
+    assert!(!after.contains("muxhive setup claude"), "{after}");
+}
+
+fn explain_and_record(agent: &Agent) {
+    let muxhive = &agent.rig.muxhive;
+    step("explain shows every source, and one winner");
+    agent.prompt("DO[run touch x]");
+    agent.shows(CLAUDE.permission.shows);
+    until("hook, report and screen to agree", || {
+        let explained: Value = muxhive.json(&["explain", "api"]);
+        let sources = explained["sources"].as_array().unwrap();
+        let says = |name| sources.iter().any(|it| it["source"] == name && it["state"] == "needs_you");
+        assert_eq!(sources.iter().filter(|source| source["won"] == true).count(), 1, "{explained}");
+        ["hook", "report", "screen"].into_iter().all(says)
+    });
+
+    step("record warns of secrets, and its capture replays");
+    let recorded = muxhive.run(&["record", "api"], b"");
+    assert!(recorded.code == Some(0) && recorded.to_string().contains("secret"), "{recorded}");
+    agent.answer(CLAUDE.permission.accept);
+    agent.settles();
+}
+
+fn changed_screen(agent: &Agent) {
+    let muxhive = &agent.rig.muxhive;
+    step("the rules no longer match the input box");
+    write_file(RULES, "[screen.panels.input]\nframe = '{{rule}}(?<text>»»».*)\\n{{rule}}'\n");
+    agent.status_when("the mark", |status| status.degraded == [Degraded::ScreenUnrecognised]);
+
+    step("hooks still drive the light");
+    let thought = Latch::new();
+    agent.prompt(&format!("{} DO[run touch y]", thought.thinking()));
+    agent.is(&[Working]);
+    thought.open();
+    agent.is(&[NeedsYou]);
+    agent.shows(CLAUDE.permission.shows);
+    agent.answer(CLAUDE.permission.accept);
+    agent.is(REST);
+
+    step("messages wait, and one notice names the remedy");
+    let (forced, mended) = (agent.send("sentbyforce"), agent.send("sentoncemended"));
+    agent.holds(&forced, Hold::Unknown);
+    let notices = || muxhive.json::<Floor>(&["status"]).notices;
+    until("the notice", || !notices().is_empty());
+
+    step("force sends one message, and only that one");
+    muxhive.ok(&["queue", "force", &forced.id.to_string(), "--yes"]);
+    agent.receives(&forced);
+    agent.holds(&mended, Hold::Unknown);
+    let [notice] = &notices()[..] else { panic!("there should be one notice: {:?}", notices()) };
+    assert!(notice.text.contains("queue force") && notice.text.contains(RULES), "{notice:?}");
+
+    step("a rule file mends it, with no restart");
+    let sidecar = muxhive.sidecar();
+    write_file(RULES, "[screen.panels.input]\nframe = '{{rule}}(?<text>❯.*)\\n{{rule}}'\n");
+    agent.receives(&mended);
+    assert_eq!((agent.is(REST).degraded, muxhive.sidecar()), (vec![], sidecar));
+}
