@@ -1,9 +1,10 @@
 //! The floor on one line.
 
 use muxhive_protocol::{Agent, Floor, State};
+use ratatui::text::Line;
 
-use crate::look::{glyph, word};
-use crate::text::{clip, span, width};
+use crate::look::{PLAIN, QUIET, glyph, style, word};
+use crate::text::{Row, clip, span, width};
 
 /// A piece of the bar. Its text is printable and carries its own spacing: draw the pieces end to end.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -43,6 +44,16 @@ pub fn bar(floor: &Floor, columns: usize) -> Vec<Segment> {
         }
     }
     shed(segments, columns)
+}
+
+/// The bar as a line of its own.
+pub fn bar_line(floor: &Floor, columns: usize) -> Line<'static> {
+    let row = Row::new(columns).gap(1);
+    let segments = bar(floor, row.room());
+    if segments.is_empty() {
+        return row.put("muxhive: no agents", QUIET).line();
+    }
+    segments.iter().fold(row, |row, it| row.put(&it.text, it.state.map_or(PLAIN, style))).line()
 }
 
 /// The number in each state, in at most `columns`.

@@ -4,12 +4,13 @@
 
 mod bar;
 mod card;
+pub mod link;
 mod list;
 mod look;
 mod text;
 mod view;
 
-pub use bar::{Segment, bar};
+pub use bar::{Segment, bar, bar_line};
 pub use look::{Palette, ansi, glyph, word};
 pub use text::{printable, span, width};
 pub use view::{Action, Input, LOST_AFTER, View};
