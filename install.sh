@@ -1,0 +1,39 @@
+#!/usr/bin/env bash
+# Builds and installs muxhive, then brings it up in the tmux or zellij that this runs in.
+# Arguments go to `cargo install`: `--root DIR` installs into DIR/bin instead of cargo's own folder.
+set -euo pipefail
+
+repository=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+
+fail() {
+  echo "install: $1" >&2
+  exit 1
+}
+
+command -v cargo >/dev/null || fail "cargo is not on PATH. Install Rust from https://rustup.rs, then run this again."
+command -v "${CC:-cc}" >/dev/null || fail "there is no C compiler. Install gcc or clang, then run this again."
+
+root=${CARGO_INSTALL_ROOT:-${CARGO_HOME:-$HOME/.cargo}}
+options=()
+while [ $# -gt 0 ]; do
+  case $1 in
+    --root) root=${2:?--root needs a folder} && shift ;;
+    --root=*) root=${1#*=} ;;
+    -h | --help) sed -n '2,3s/^# //p' "${BASH_SOURCE[0]}" && exit 0 ;;
+    *) options+=("$1") ;;
+  esac
+  shift
+done
+
+if [ -z "${MUXHIVE_PLUGIN_WASM:-}" ]; then "$repository/scripts/wasm-target.sh" >/dev/null; fi
+# The odd expansion is for macOS's bash 3, to which an empty array is unset.
+cargo install --locked --force --path "$repository/sidecar" --root "$root" ${options[@]+"${options[@]}"}
+
+muxhive=$root/bin/muxhive
+if ! [ "$(command -v muxhive)" -ef "$muxhive" ]; then
+  echo "muxhive is installed as $muxhive: put $root/bin first on your PATH."
+fi
+if [ -n "${TMUX:-}${ZELLIJ_SESSION_NAME:-}" ]; then
+  exec "$muxhive" up
+fi
+echo "Now run 'muxhive up' inside tmux or zellij."

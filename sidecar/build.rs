@@ -1,0 +1,100 @@
+//! Builds the zellij plugin, or takes the one that `MUXHIVE_PLUGIN_WASM` names, for the binary to embed.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+use std::{env, fs};
+
+const TARGET: &str = "wasm32-wasip1";
+const SOURCES: [&str; 5] = ["plugin-wasm", "floor/src", "protocol/src", "Cargo.toml", "Cargo.lock"];
+
+type Outcome<T> = Result<T, String>;
+
+fn main() -> ExitCode {
+    let Err(why) = embed() else { return ExitCode::SUCCESS };
+    eprintln!("{why}");
+    ExitCode::FAILURE
+}
+
+fn embed() -> Outcome<()> {
+    println!("cargo::rerun-if-env-changed=MUXHIVE_PLUGIN_WASM");
+    let (out, root) = (path_in("OUT_DIR")?, path_in("CARGO_MANIFEST_DIR")?.join(".."));
+    let plugin = match env::var_os("MUXHIVE_PLUGIN_WASM").filter(|path| !path.is_empty()) {
+        Some(prebuilt) => {
+            let prebuilt = root.join(prebuilt);
+            println!("cargo::rerun-if-changed={}", prebuilt.display());
+            prebuilt
+        }
+        None => build(&root, &out)?,
+    };
+    let unusable =
+        |why: &str| format!("{}: {why}; unset MUXHIVE_PLUGIN_WASM to have it built", plugin.display());
+    let wasm = fs::read(&plugin).map_err(|error| unusable(&error.to_string()))?;
+    if !wasm.starts_with(b"\0asm") {
+        return Err(unusable("not a WebAssembly module"));
+    }
+    fs::write(out.join("plugin.wasm"), wasm).map_err(|error| format!("{}: {error}", out.display()))
+}
+
+fn build(root: &Path, out: &Path) -> Outcome<PathBuf> {
+    for source in SOURCES {
+        println!("cargo::rerun-if-changed={}", root.join(source).display());
+    }
+    // OUT_DIR is TARGET/PROFILE/build/PACKAGE/out. One folder beside the profiles serves them all, and the outer
+    // cargo does not hold its lock.
+    let dir = out.ancestors().nth(4).unwrap_or(out).join("plugin-wasm");
+    let mut cargo = Command::new(path_in("CARGO")?);
+    cargo.args(["build", "--package", "muxhive-plugin", "--profile", "plugin", "--target", TARGET]);
+    for host_only in ["RUSTFLAGS", "RUSTC_WORKSPACE_WRAPPER", "CLIPPY_ARGS", "CARGO_BUILD_TARGET"] {
+        cargo.env_remove(host_only);
+    }
+    let flags = sysroot()?.map(|dir| format!("--sysroot={}", dir.display())).unwrap_or_default();
+    cargo
+        .env("CARGO_ENCODED_RUSTFLAGS", flags)
+        .env("CARGO_TARGET_DIR", &dir)
+        .env("CARGO_BUILD_BUILD_DIR", &dir);
+    match cargo.current_dir(root).status() {
+        Ok(status) if status.success() => Ok(dir.join(TARGET).join("plugin/muxhive-plugin.wasm")),
+        Ok(_) => Err("the zellij plugin did not build; see above".into()),
+        Err(error) => Err(format!("cannot run cargo to build the zellij plugin: {error}")),
+    }
+}
+
+/// None if the toolchain has the target, and otherwise the folder that scripts/wasm-target.sh made.
+fn sysroot() -> Outcome<Option<PathBuf>> {
+    if has_target(Path::new(&rustc(&["--print", "sysroot"])?)) {
+        return Ok(None);
+    }
+    let version = rustc(&["-V"])?.replace(|c: char| !c.is_ascii_alphanumeric() && c != '.', "");
+    let cache = path_in("XDG_CACHE_HOME").or_else(|_| path_in("HOME").map(|home| home.join(".cache")))?;
+    let built = cache.join("muxhive/wasm-sysroot").join(version);
+    if has_target(&built) {
+        return Ok(Some(built));
+    }
+    Err(format!(
+        "muxhive's zellij plugin needs Rust's {TARGET} target, which is not installed.\n\
+         Run `rustup target add {TARGET}` or, without rustup, `scripts/wasm-target.sh`; then build again.\n\
+         Or set MUXHIVE_PLUGIN_WASM to a plugin that was built elsewhere."
+    ))
+}
+
+fn has_target(sysroot: &Path) -> bool {
+    let files = fs::read_dir(sysroot.join("lib/rustlib").join(TARGET).join("lib"));
+    files
+        .into_iter()
+        .flatten()
+        .flatten()
+        .any(|file| file.file_name().to_string_lossy().starts_with("libstd-"))
+}
+
+fn rustc(arguments: &[&str]) -> Outcome<String> {
+    let output = Command::new(path_in("RUSTC")?).args(arguments).output();
+    let output = output.map_err(|error| format!("cannot run rustc: {error}"))?;
+    Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
+}
+
+fn path_in(variable: &str) -> Outcome<PathBuf> {
+    env::var_os(variable)
+        .filter(|it| !it.is_empty())
+        .map(PathBuf::from)
+        .ok_or(format!("{variable} is not set"))
+}
