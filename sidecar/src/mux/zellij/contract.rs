@@ -1,0 +1,196 @@
+//! The few messages of zellij's client-server contract (version 1) that we use.
+//!
+//! A `oneof` is declared as optional fields, which are the same on the wire.
+
+use std::collections::BTreeMap;
+
+use prost::{Message, Oneof};
+
+#[derive(Clone, PartialEq, Message)]
+pub struct ToServer {
+    #[prost(message, optional, tag = "9")]
+    pub call: Option<Call>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct Call {
+    #[prost(message, optional, tag = "1")]
+    pub action: Option<AnyAction>,
+    /// Acts as this client. Plugins count the call as that client's input.
+    #[prost(uint32, optional, tag = "3")]
+    pub client: Option<u32>,
+    /// Acts as the client that last pressed a key, if there is one.
+    #[prost(bool, tag = "4")]
+    pub as_last_active: bool,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct AnyAction {
+    #[prost(oneof = "Action", tags = "15, 74, 84, 85, 86, 89, 98, 99, 104, 135")]
+    pub action: Option<Action>,
+}
+
+#[derive(Clone, PartialEq, Oneof)]
+pub enum Action {
+    #[prost(message, tag = "15")]
+    DumpScreen(DumpScreen),
+    #[prost(message, tag = "74")]
+    ClosePlugin(ClosePlugin),
+    #[prost(message, tag = "84")]
+    CliPipe(CliPipe),
+    #[prost(message, tag = "85")]
+    KeybindPipe(KeybindPipe),
+    #[prost(message, tag = "86")]
+    ListClients(Empty),
+    #[prost(message, tag = "89")]
+    MoveFloating(MoveFloating),
+    #[prost(message, tag = "98")]
+    ListPanes(ListPanes),
+    #[prost(message, tag = "99")]
+    WriteChars(WriteChars),
+    #[prost(message, tag = "104")]
+    ListTabs(Empty),
+    #[prost(message, tag = "135")]
+    Focus(Focus),
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct Empty {}
+
+#[derive(Clone, Copy, PartialEq, Message)]
+pub struct PaneId {
+    #[prost(uint32, optional, tag = "1")]
+    terminal: Option<u32>,
+    #[prost(uint32, optional, tag = "2")]
+    plugin: Option<u32>,
+}
+
+impl PaneId {
+    pub fn of_terminal(id: u32) -> Option<Self> {
+        Some(Self { terminal: Some(id), plugin: None })
+    }
+
+    pub fn of_plugin(id: u32) -> Option<Self> {
+        Some(Self { terminal: None, plugin: Some(id) })
+    }
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct DumpScreen {
+    #[prost(message, optional, tag = "3")]
+    pub pane: Option<PaneId>,
+    #[prost(bool, tag = "4")]
+    pub as_reply: bool,
+    #[prost(bool, tag = "5")]
+    pub ansi: bool,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct ClosePlugin {
+    #[prost(uint32, tag = "1")]
+    pub plugin: u32,
+}
+
+/// Ties a pipe to the connection and, if it has a name, goes to every plugin.
+#[derive(Clone, PartialEq, Message)]
+pub struct CliPipe {
+    #[prost(string, tag = "1")]
+    pub pipe: String,
+    #[prost(string, optional, tag = "2")]
+    pub name: Option<String>,
+    #[prost(string, optional, tag = "3")]
+    pub payload: Option<String>,
+}
+
+/// Goes to the plugins with this URL and configuration, and starts one if there is none.
+#[derive(Clone, PartialEq, Message)]
+pub struct KeybindPipe {
+    #[prost(string, optional, tag = "1")]
+    pub name: Option<String>,
+    #[prost(string, optional, tag = "2")]
+    pub payload: Option<String>,
+    #[prost(string, optional, tag = "4")]
+    pub url: Option<String>,
+    #[prost(btree_map = "string, string", tag = "6")]
+    pub configuration: BTreeMap<String, String>,
+    #[prost(bool, tag = "8")]
+    pub skip_cache: bool,
+    #[prost(string, optional, tag = "12")]
+    pub pane_title: Option<String>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct MoveFloating {
+    #[prost(message, optional, tag = "1")]
+    pub pane: Option<PaneId>,
+    #[prost(message, optional, tag = "2")]
+    pub to: Option<Coordinates>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct Coordinates {
+    #[prost(message, optional, tag = "1")]
+    pub x: Option<Cells>,
+    #[prost(message, optional, tag = "2")]
+    pub y: Option<Cells>,
+    #[prost(message, optional, tag = "3")]
+    pub width: Option<Cells>,
+    #[prost(message, optional, tag = "4")]
+    pub height: Option<Cells>,
+    #[prost(bool, optional, tag = "5")]
+    pub pinned: Option<bool>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct Cells {
+    #[prost(uint32, optional, tag = "1")]
+    pub count: Option<u32>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct ListPanes {
+    #[prost(bool, tag = "5")]
+    pub all: bool,
+    #[prost(bool, tag = "6")]
+    pub json: bool,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct WriteChars {
+    #[prost(message, optional, tag = "1")]
+    pub pane: Option<PaneId>,
+    #[prost(string, tag = "2")]
+    pub text: String,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct Focus {
+    #[prost(message, optional, tag = "1")]
+    pub pane: Option<PaneId>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct ToClient {
+    #[prost(message, optional, tag = "3")]
+    pub exit: Option<Empty>,
+    #[prost(message, optional, tag = "5")]
+    pub log: Option<Lines>,
+    #[prost(message, optional, tag = "6")]
+    pub error: Option<Lines>,
+    #[prost(message, optional, tag = "9")]
+    pub output: Option<PipeOutput>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct Lines {
+    #[prost(string, repeated, tag = "1")]
+    pub lines: Vec<String>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct PipeOutput {
+    #[prost(string, tag = "1")]
+    pub pipe: String,
+    #[prost(string, tag = "2")]
+    pub text: String,
+}

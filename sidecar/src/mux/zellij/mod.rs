@@ -1,0 +1,218 @@
+//! zellij, through its session socket and our plugin. Its CLI loses calls, so it is not used.
+
+mod contract;
+mod listing;
+mod person;
+mod pids;
+mod plugin;
+mod popup;
+mod session;
+mod version;
+mod wire;
+
+use std::path::Path;
+use std::sync::mpsc::{self, Receiver};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use muxhive_core::screen::Capture;
+use muxhive_floor::link::{FLOOR_KEY, Instance, NEXT_KEY, News, Order};
+use muxhive_protocol::{Floor, Request, Response};
+
+use self::plugin::Plugins;
+use self::popup::{PROMPT_LASTS, Popup};
+use self::session::Session;
+use self::wire::Wire;
+use super::{Actions, Mux, Pane, WriteError};
+use crate::writer::Keystrokes;
+
+/// How long `up` waits to learn what becomes of the plugin.
+const UP_WAITS: Duration = Duration::from_secs(4);
+const UP_LOOKS_EVERY: Duration = Duration::from_millis(50);
+
+struct Zellij {
+    server: u32,
+    version: String,
+    session: Mutex<Session>,
+}
+
+pub fn connect(socket: &Path, actions: Actions) -> Result<Arc<dyn Mux>> {
+    if !socket.exists() {
+        version::of_old_socket(socket).as_deref().map_or(Ok(()), version::require_supported)?;
+    }
+    let ((to_caller, answers), (to_server, wishes)) = (mpsc::channel(), mpsc::channel());
+    let listener = move |json: &str| {
+        let sent = serde_json::from_str(json).map(|(from, news)| match news {
+            News::Opened | News::Ask(_) => to_server.send((from, news)).is_ok(),
+            _ => to_caller.send((from, news)).is_ok(),
+        });
+        if let Err(error) = sent {
+            tracing::warn!("cannot read the zellij plugin's news: {error}");
+        }
+    };
+    let wire = Wire::open(socket, Arc::new(listener))?;
+    let (server, name) = (wire.server, socket.file_name().unwrap_or_default().to_string_lossy());
+    let version = version::of_server(server).unwrap_or_else(|| "unknown".into());
+    version::require_supported(&version)?;
+    let session = Mutex::new(Session::new(name.into(), wire, Plugins::new(answers)));
+    let zellij = Arc::new(Zellij { server, version, session });
+    let weak = Arc::downgrade(&zellij);
+    std::thread::Builder::new()
+        .name("zellij-plugin".into())
+        .spawn(move || serve(&weak, &wishes, &actions))?;
+    Ok(zellij)
+}
+
+/// Carries out what the person asks for in the plugin, for as long as the session is followed.
+fn serve(zellij: &Weak<Zellij>, wishes: &Receiver<(Instance, News)>, actions: &Actions) {
+    for (from, news) in wishes {
+        let Some(zellij) = zellij.upgrade() else { return };
+        let served = match news {
+            // Any plugin can write to our pipe, so it gets no more than the floor offers.
+            News::Ask(request @ (Request::Jump { .. } | Request::Next)) => zellij.ask(from, request, actions),
+            _ => zellij.session().push(),
+        };
+        if let Err(error) = served {
+            tracing::warn!("cannot answer the zellij plugin: {error:#}");
+        }
+    }
+}
+
+impl Zellij {
+    fn session(&self) -> MutexGuard<'_, Session> {
+        self.session.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn ask(&self, from: Instance, request: Request, actions: &Actions) -> Result<()> {
+        self.session().asker = Some(from.client);
+        let error = match actions(request) {
+            Response::Ok(_) => None,
+            Response::Error(why) => Some(why),
+        };
+        let session = &mut *self.session();
+        session.asker = None;
+        session.plugins.order(&mut session.wire, from, &Order::Answer { to: from, error })
+    }
+
+    /// Surveys the session until the popup has got as far as it can without the person.
+    fn await_popup(&self) -> Result<()> {
+        let deadline = Instant::now() + UP_WAITS;
+        loop {
+            let mut session = self.session();
+            session.survey()?;
+            let settled = match session.popup {
+                Popup::Starting { .. } => false,
+                Popup::Serving if !session.clients.is_empty() => {
+                    session.sensed.clients.values().any(|senses| senses.taken.is_some())
+                }
+                _ => true,
+            };
+            if settled || Instant::now() > deadline {
+                return Ok(());
+            }
+            drop(session);
+            std::thread::sleep(UP_LOOKS_EVERY);
+        }
+    }
+}
+
+impl Mux for Zellij {
+    fn server(&self) -> u32 {
+        self.server
+    }
+
+    fn version(&self) -> String {
+        self.version.clone()
+    }
+
+    fn panes(&self) -> Result<Vec<Pane>> {
+        let mut session = self.session();
+        session.survey()?;
+        Ok(session.panes())
+    }
+
+    fn capture(&self, panes: &[&Pane]) -> Result<Vec<Option<Capture>>> {
+        self.session().capture(&panes.iter().map(|pane| listing::terminal(&pane.id)).collect::<Vec<_>>())
+    }
+
+    fn write(&self, keys: &Keystrokes) -> Result<(), WriteError> {
+        let pane = number(&keys.pane).map_err(|error| WriteError::Refused(error.to_string()))?;
+        self.session().write(pane, keys.pane_pid, &keys.text)
+    }
+
+    fn focus(&self, pane: &str, from: Option<&str>) -> Result<()> {
+        self.session().focus(number(pane)?, from.and_then(listing::terminal))
+    }
+
+    fn up(&self) -> Result<Vec<String>> {
+        {
+            let session = &mut *self.session();
+            session.look()?;
+            if plugin::install()? {
+                session.popup.remove(&mut session.wire, &session.plugins)?;
+            }
+            if session.popup == Popup::Absent {
+                session.popup = Popup::Wanted;
+            }
+        }
+        self.await_popup()?;
+        let session = self.session();
+        let keys = format!("{FLOOR_KEY} opens the floor; {NEXT_KEY} jumps to the agent that needs you.");
+        let state = if session.clients.is_empty() {
+            vec!["Nobody is attached: the floor and its keys are added when you attach.".into()]
+        } else {
+            problems(&session)
+        };
+        Ok(state.into_iter().chain([keys]).collect())
+    }
+
+    fn down(&self) -> Result<()> {
+        let session = &mut *self.session();
+        session.look()?;
+        session.popup.remove(&mut session.wire, &session.plugins)
+    }
+
+    fn show(&self, floor: &Floor) -> Result<()> {
+        self.session().show(floor)
+    }
+
+    fn problems(&self) -> Vec<String> {
+        problems(&self.session())
+    }
+}
+
+fn problems(session: &Session) -> Vec<String> {
+    let mut problems = Vec::new();
+    match session.popup {
+        _ if session.clients.is_empty() => {}
+        Popup::Absent => problems.push(
+            "muxhive's zellij plugin is not loaded, so there is no floor and a message scrolls your pane to the \
+             bottom: run `muxhive up` and allow it."
+                .into(),
+        ),
+        Popup::Starting { .. } | Popup::Asking { .. } => problems.push(format!(
+            "zellij asks whether to allow muxhive's plugin: press Alt f (or click its pane), then y. \
+             The question goes away after {} minutes; `muxhive up` brings it back.",
+            PROMPT_LASTS.as_secs() / 60
+        )),
+        Popup::Wanted | Popup::Serving => {}
+    }
+    for (key, command) in [(FLOOR_KEY, "floor"), (NEXT_KEY, "next")] {
+        if session
+            .sensed
+            .clients
+            .values()
+            .flat_map(|senses| senses.taken.iter().flatten())
+            .any(|it| it == key)
+        {
+            problems
+                .push(format!("{key} is bound already and stays yours: use `muxhive {command}` instead."));
+        }
+    }
+    problems
+}
+
+fn number(pane: &str) -> Result<u32> {
+    listing::terminal(pane).with_context(|| format!("{pane:?} is not a zellij pane, such as terminal_3"))
+}
