@@ -181,7 +181,7 @@ fn ask(details: &Value) -> Event {
         }
         "ask_user" | "exit_plan_mode" => partial(kind, "title", ""),
         _ if details["urls"].is_array() => partial("WebFetch", "prompt", ""),
-        _ => partial(details["title"].text().trim_start_matches("Confirm: "), "prompt", ""),
+        _ => partial(details["title"].text().trim_start_matches("Confirm: "), "", "prompt"),
     };
     Event::Ask { call, question: matches!(kind, "ask_user" | "exit_plan_mode") }
 }
