@@ -89,3 +89,15 @@ pub(crate) fn settings(path: &std::path::Path) -> Value {
     let parsed = jsonc_parser::parse_to_serde_value(text.trim_start_matches('\u{feff}'), &Default::default());
     parsed.unwrap_or_default()
 }
+
+/// A harness that takes only plain JSON skips the whole file, which `setup` can edit all the same.
+pub(crate) fn not_plain_json(path: &std::path::Path, forgives_bom: bool) -> Option<Obstacle> {
+    let text = std::fs::read_to_string(path).ok()?;
+    let text = text.strip_prefix('\u{feff}').filter(|_| forgives_bom).unwrap_or(&text);
+    let line = serde_json::from_str::<Value>(text).err()?.line();
+    let strangers =
+        if forgives_bom { "comments or trailing commas" } else { "comments, trailing commas or BOM" };
+    let problem =
+        format!("{} is ignored, hooks and all, as it is not plain JSON (line {line})", path.display());
+    Some(Obstacle { problem, mend: format!("save it with no {strangers}") })
+}

@@ -107,7 +107,7 @@ impl Wait<'_> {
         trim::to_fit(&mut hook);
         let frame = Frame::new(Request::Hook { hook: Box::new(hook) }, place::from_environment());
         let mut line = Line::new(serde_json::to_string(&frame).ok()? + "\n");
-        let limit = self.started + hold_limit();
+        let limit = hold_limit();
         // A payload that was slow to come must not use up all of the sidecar's time.
         let mut deadline = (self.started + ANSWER).max(Instant::now() + BEAT);
         loop {
@@ -124,7 +124,10 @@ impl Wait<'_> {
                 },
             }
             let orphaned = parent_id() != self.parent;
-            if orphaned || Instant::now() >= limit {
+            // The wall clock also counts the time that the machine slept, as a harness's timer may.
+            let held =
+                self.started.elapsed().max(Duration::from_millis(os::now().saturating_sub(self.hook.at)));
+            if orphaned || held >= limit {
                 let reason = "The operator has paused this agent, and the tool did not run. Stop and wait.";
                 return Some(if self.before_tool {
                     HookReply::Deny { reason: reason.into() }

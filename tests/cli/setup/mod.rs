@@ -314,6 +314,8 @@ fn a_hook_line_is_silent_and_succeeds_where_muxhive_is_missing_or_not_running() 
 fn what_keeps_installed_hooks_from_working_is_named() {
     for (harness, file, text, finding) in [
         ("claude", CLAUDE, r#"{"disableAllHooks": true}"#, "disableAllHooks"),
+        ("claude", CLAUDE, "{\n// why\n}", "not plain JSON (line 2)"),
+        ("codex", ".codex/hooks.json", "\u{feff}{}", "BOM"),
         ("codex", ".codex/config.toml", "", "until you have reviewed them"),
         ("codex", ".codex/config.toml", "[tui]\nterminal_title = ['activity']\n", "tui.terminal_title"),
         ("gemini", ".gemini/settings.json", r#"{"hooksConfig": {"enabled": false}}"#, "hooksConfig.enabled"),

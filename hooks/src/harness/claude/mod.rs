@@ -112,7 +112,7 @@ impl Harness for Claude {
                 format!("remove \"disableAllHooks\" from {}", file.display()),
             )
         });
-        disabled.into_iter().collect()
+        disabled.into_iter().chain(install::not_plain_json(&file, true)).collect()
     }
 
     fn installation(&self, folder: &Path) -> Installation {

@@ -22,7 +22,7 @@ pub fn obstacles(folder: &Path) -> Vec<Obstacle> {
     let item = |keys: &[&str]| keys.iter().try_fold(config.as_item(), |item, key| item.get(key));
     let is_off = |keys: &[&str]| item(keys).and_then(Item::as_bool) == Some(false);
     let (file, ours) = (path.display(), state_keys(folder));
-    let mut found = Vec::new();
+    let mut found = Vec::from_iter(install::not_plain_json(&folder.join("hooks.json"), false));
     if is_off(&["features", "hooks"]) {
         found.push(Obstacle::new("all hooks are turned off", format!("remove features.hooks from {file}")));
     }

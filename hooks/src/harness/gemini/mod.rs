@@ -70,7 +70,6 @@ impl Harness for Gemini {
             ("google_web_search", "WebSearch"),
             ("invoke_agent", "Agent"),
             ("write_todos", "Todo"),
-            ("WriteTodos", "Todo"),
             ("activate_skill", "Skill"),
             ("exit_plan_mode", "ExitPlanMode"),
             ("ask_user", tool::QUESTION),
@@ -181,7 +180,12 @@ fn ask(details: &Value) -> Event {
         }
         "ask_user" | "exit_plan_mode" => partial(kind, "title", ""),
         _ if details["urls"].is_array() => partial("WebFetch", "prompt", ""),
-        _ => partial(details["title"].text().trim_start_matches("Confirm: "), "", "prompt"),
+        _ => {
+            // The dialog spells `read_file` as `ReadFile`.
+            let shown = details["title"].text().trim_start_matches("Confirm: ");
+            let own = Gemini.tools().iter().find(|(own, _)| own.replace('_', "").eq_ignore_ascii_case(shown));
+            partial(own.map_or(shown, |(own, _)| own), "", "prompt")
+        }
     };
     Event::Ask { call, question: matches!(kind, "ask_user" | "exit_plan_mode") }
 }
