@@ -63,5 +63,5 @@ fn name(program: &str) -> &str {
 }
 
 fn unquoted(text: &str) -> String {
-    text.replace("\\\n", "").replace('\\', "").replace('"', "").replace('\'', "")
+    text.replace("\\\n", "").replace(['\\', '"', '\''], "")
 }

@@ -21,6 +21,11 @@ pub fn read(path: &Path) -> Result<Option<String>> {
     text.map(Some).context("it is not UTF-8 text")
 }
 
+/// For a file that cannot be parsed: whether anything of ours may be in it.
+pub fn mentions_muxhive(path: &Path) -> bool {
+    path.is_file() && fs::read(path).map_or(true, |bytes| String::from_utf8_lossy(&bytes).contains("muxhive"))
+}
+
 /// What the path leads to through symlinks, even if that does not exist yet.
 pub fn target(path: &Path) -> PathBuf {
     let follow = |path: &PathBuf| Some(path.parent()?.join(fs::read_link(path).ok()?));

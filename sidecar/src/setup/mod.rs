@@ -112,6 +112,9 @@ impl Setup {
         plan.refusals.extend(read_only.filter_map(|change| {
             Some((change.path.clone(), disk::ensure_writable(&change.path).err()?.to_string()))
         }));
+        if self.goal == Goal::Remove && self.args.harnesses.is_empty() {
+            plan.refusals.retain(|(path, _)| disk::mentions_muxhive(path));
+        }
         for (path, why) in &plan.refusals {
             self.fail(plan.harness, path, why);
             plan.changes.retain(|change| change.path != *path && self.goal == Goal::Remove);

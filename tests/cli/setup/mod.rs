@@ -172,6 +172,19 @@ fn a_file_that_cannot_be_used_is_left_alone_and_the_other_harnesses_are_set_up()
         assert_eq!(fs::read(home.path(file)).unwrap(), bytes);
         assert_eq!(fs::read_dir(home.path(file).parent().unwrap()).unwrap().count(), 1);
         assert!(home.path(PLUGIN).exists());
+        setup(&home, "--remove --yes");
+    }
+}
+
+#[test]
+fn opencode_may_still_install_what_the_persons_own_plugin_needs() {
+    for (file, text) in [
+        ("tools/mine.ts", "import '@opencode-ai/plugin'"),
+        ("package.json", r#"{"dependencies": {"a": "1"}}"#),
+    ] {
+        let home = Home::new();
+        home.write(&format!(".config/opencode/{file}"), text);
+        round_trip(&home, || assert!(!home.path(".config/opencode/node_modules").exists()));
     }
 }
 
@@ -329,4 +342,34 @@ fn what_keeps_installed_hooks_from_working_is_named() {
             "{finding}"
         );
     }
+}
+
+#[test]
+fn the_sidecar_refreshes_what_an_older_version_left_and_nothing_that_was_edited() {
+    let home = Home::new();
+    setup(&home, "claude gemini opencode --yes");
+    let manifest = ".gemini/extensions/muxhive/gemini-extension.json";
+    let current = home.read(PLUGIN);
+    let thinned = home.read(CLAUDE).lines().filter(|line| !line.contains("\"Stop\"")).collect::<String>();
+    let mut ledger = parse(&home.read(LEDGER));
+    ledger["files"][home.path(PLUGIN).to_str().unwrap()]["digest"] =
+        json!(muxhive_hooks::paths::digest(b"// old"));
+    for (file, text) in
+        [(LEDGER, &*ledger.to_string()), (PLUGIN, "// old"), (manifest, "{}"), (CLAUDE, &thinned)]
+    {
+        home.write(file, text);
+    }
+    fs::remove_file(home.path(LINK)).unwrap();
+    symlink("/an/older/muxhive", home.path(LINK)).unwrap();
+
+    let mut sidecar = home.muxhive(&["sidecar"]).spawn().unwrap();
+    let refreshed = (0..1200).any(|_| {
+        std::thread::sleep(std::time::Duration::from_millis(50));
+        // OpenCode's turn is the last.
+        home.read(PLUGIN) == current
+    });
+    sidecar.kill().unwrap();
+    sidecar.wait().unwrap();
+    assert!(refreshed && home.path(LINK).is_file());
+    assert_eq!((home.read(manifest), home.read(CLAUDE)), ("{}".to_owned(), thinned));
 }

@@ -16,6 +16,8 @@ use crate::{paths, tool};
 const LOCK_FILE: &str =
     "{ \"packages\": { \"\": { \"dependencies\": { \"@opencode-ai/plugin\": \"*\" } } } }\n";
 
+const SDK: &str = "@opencode-ai/plugin";
+
 pub struct OpenCode;
 
 impl Harness for OpenCode {
@@ -80,7 +82,7 @@ impl Harness for OpenCode {
     fn obstacles(&self, folder: &Path) -> Vec<Obstacle> {
         let lacks_sdk = |folder: &PathBuf| {
             let lock = install::settings(&folder.join("package-lock.json"));
-            let listed = |kind: &&str| !lock["packages"][""][*kind]["@opencode-ai/plugin"].is_null();
+            let listed = |kind: &&str| !lock["packages"][""][*kind][SDK].is_null();
             lock.is_object() && !["dependencies", "devDependencies"].iter().any(listed)
         };
         let obstacle = |folder: PathBuf| {
@@ -96,7 +98,7 @@ impl Harness for OpenCode {
         let plugin = format!("// Installed by muxhive {version}.\n{}", include_str!("muxhive.ts"));
         let mut pieces =
             vec![Piece { path: folder.join("plugins/muxhive.ts"), content: Content::File(plugin) }];
-        for folder in npm_folders(folder) {
+        for folder in npm_folders(folder).into_iter().filter(|folder| !needs_npm(folder)) {
             let (lock, modules) = (folder.join("package-lock.json"), folder.join("node_modules"));
             pieces.push(Piece {
                 path: lock.clone(),
@@ -119,6 +121,19 @@ fn global_folder() -> PathBuf {
 fn npm_folders(folder: &Path) -> BTreeSet<PathBuf> {
     let installers = Some(paths::home().join(".opencode")).filter(|folder| folder.is_dir());
     [global_folder(), folder.to_owned()].into_iter().chain(installers).collect()
+}
+
+/// The person's own code there needs what OpenCode installs, which a seed would prevent.
+fn needs_npm(folder: &Path) -> bool {
+    let manifest = install::settings(&folder.join("package.json"));
+    let mut declared =
+        ["dependencies", "devDependencies"].iter().filter_map(|kind| manifest[kind].as_object()).flatten();
+    let mut scripts =
+        ["plugin", "plugins", "tool", "tools"].iter().flat_map(|name| common::listing(&folder.join(name)));
+    declared.any(|(name, _)| name != SDK)
+        || scripts.any(|script| {
+            script.is_file() && std::fs::read_to_string(script).is_ok_and(|code| code.contains(SDK))
+        })
 }
 
 fn event(payload: &Value, child: bool) -> Event {
