@@ -34,7 +34,7 @@ impl Agent {
         self.light.hook(hook, &self.profile.light, now);
         if hook.subagent.is_none() {
             match &hook.event {
-                Event::Prompt { text, system: false } => self.prompt(text, hook.at, Source::Hook),
+                Event::Prompt { text, system: false } => _ = self.prompt(text, hook.at, Source::Hook),
                 Event::SessionStart { cause: StartCause::Clear } => self.queue.set_review(true),
                 Event::TurnEnd { answer: Some(answer), .. } => self.answer = Some(answer.clone()),
                 _ => {}
@@ -43,8 +43,17 @@ impl Agent {
         self.judge(now);
     }
 
-    pub fn prompt(&mut self, text: &str, at: Millis, source: Source) {
-        self.queue.prompt(text, at, source, &self.profile.typing);
+    /// Returns whether the prompt was a message's receipt.
+    pub fn prompt(&mut self, text: &str, at: Millis, source: Source) -> bool {
+        self.queue.prompt(text, at, source, &self.profile.typing)
+    }
+
+    /// Takes over the queue and the leash of the agent that this one continues.
+    pub fn inherit(&mut self, former: Agent) {
+        self.queue.inherit(former.queue);
+        if self.leash.is_slack() {
+            self.leash = former.leash;
+        }
     }
 
     /// The transcript has an answer.
@@ -90,6 +99,12 @@ impl Agent {
         self.queue.set_hold(hold, now);
     }
 
+    /// Why a queued message waits: for what holds the first, or else for those ahead of it.
+    pub fn hold_of(&self, id: MessageId) -> Option<Hold> {
+        let behind = self.queue.next()?.id != id;
+        self.queue.hold().or(behind.then_some(Hold::Busy))
+    }
+
     /// The drain: gives the writer the first message, if nothing holds it.
     pub fn drain(&mut self, now: Millis) -> Option<MessageId> {
         guard::paste(self, self.queue.next()?, now).ok()?;
@@ -97,6 +112,12 @@ impl Agent {
         self.answer = None;
         self.judge(now);
         Some(id)
+    }
+
+    /// The multiplexer refused the Enter.
+    pub fn not_entered(&mut self) {
+        self.queue.not_entered();
+        self.light.expect_no_turn();
     }
 
     /// The writer is about to press Enter.

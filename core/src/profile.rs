@@ -61,6 +61,10 @@ pub enum Run {
 }
 
 impl ProcessRules {
+    pub fn has_daemon(&self) -> bool {
+        self.daemon.is_some()
+    }
+
     /// Whether this command line is the harness's.
     pub fn recognise(&self, command: &[String], executable: Option<&str>) -> Option<Run> {
         let is_program = |path: &str| matches(&self.program, path);

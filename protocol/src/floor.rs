@@ -105,6 +105,20 @@ impl Degraded {
             Self::Untied => "hooks not tied",
         }
     }
+
+    pub fn remedy(self) -> &'static str {
+        match self {
+            Self::NoHooks => "run `muxhive setup`, restart the agent, and accept its hooks if it asks",
+            Self::ScreenOnly => "none is needed; there are no receipts and no leash",
+            Self::PaneUnreadable => "see whether the multiplexer hangs",
+            Self::ScreenUnrecognised => {
+                "`muxhive record` saves the screen, and docs/screen-rules.md shows how to add a rule"
+            }
+            Self::Untied => {
+                "give it a prompt; `muxhive setup` puts the session in its title, which ties it for certain"
+            }
+        }
+    }
 }
 
 /// An agent's id in the store.
@@ -178,6 +192,16 @@ pub struct Floor {
     pub agents: Vec<Agent>,
     #[serde(default)]
     pub notices: Vec<Notice>,
+}
+
+impl Floor {
+    /// Without what changes by the mere passing of time, for comparing.
+    pub fn ageless(&self) -> Self {
+        let mut floor = self.clone();
+        floor.agents.iter_mut().for_each(|agent| (agent.state_ms, agent.evidence.age_ms) = (0, 0));
+        floor.notices.iter_mut().for_each(|notice| notice.age_ms = 0);
+        floor
+    }
 }
 
 /// What one source says about an agent, for `explain`.

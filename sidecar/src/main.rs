@@ -1,4 +1,27 @@
+//! The one binary: the command line, the hook shim and the sidecar.
+
+mod cli;
+mod client;
+mod hooks;
 mod mux;
+mod process;
+mod profiles;
+mod requests;
+mod roster;
+mod server;
+mod setup;
+mod sidecar;
+mod store;
+mod watch;
 mod writer;
 
-fn main() {}
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    // A hook runs at every tool call, so it starts nothing that it does not need.
+    let mut words = std::env::args_os().skip(1).map(|word| word.into_string().unwrap_or_default());
+    match (words.next().as_deref(), words.next()) {
+        (Some("hook"), Some(harness)) if !harness.starts_with('-') => muxhive_hooks::shim::run(&harness),
+        _ => cli::run(),
+    }
+}

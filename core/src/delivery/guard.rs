@@ -27,6 +27,10 @@ pub struct Look {
     pub input: Input,
     pub last_input: Option<Millis>,
     pub scrolled: bool,
+    /// The harness itself says that a dialog is open, whoever opened it.
+    pub menu_open: bool,
+    /// The pane gave its contents. Not even a forced message goes into one that did not.
+    pub readable: bool,
 }
 
 impl Look {
@@ -62,14 +66,17 @@ pub fn hold(agent: &Agent, letter: &Letter) -> Option<Hold> {
         (Hold::Gone, light.life() != Life::Foreground),
         (Hold::Paused, agent.leash.restrains()),
         (Hold::Held, queue.held),
-        (Hold::Dialog, look.input == Input::Dialog || light.any_source_says(Kind::NeedsYou)),
+        (
+            Hold::Dialog,
+            look.input == Input::Dialog || look.menu_open || light.any_source_says(Kind::NeedsYou),
+        ),
         (Hold::Busy, light.any_source_says(Kind::Working) || !light.settled(look.at)),
         (Hold::Picker, look.input == Input::Picker),
         (Hold::Draft, matches!(look.input, Input::Draft(_) | Input::Pasted)),
         (Hold::Person, look.person_within(PERSON_MS)),
         (Hold::Review, letter.review),
         (Hold::Error, queue.failing),
-        (Hold::Unknown, unknown && !letter.forced),
+        (Hold::Unknown, unknown && !(letter.forced && look.readable)),
     ]
     .into_iter()
     .find_map(|(hold, applies)| applies.then_some(hold))
@@ -99,7 +106,7 @@ pub fn enter(agent: &Agent, letter: &Letter, now: Millis) -> Result<Permit, Hold
     match look.input {
         _ if agent.light.life() != Life::Foreground => Err(Hold::Gone),
         Input::Dialog => Err(Hold::Dialog),
-        _ if agent.light.any_source_says(Kind::NeedsYou) => Err(Hold::Dialog),
+        _ if look.menu_open || agent.light.any_source_says(Kind::NeedsYou) => Err(Hold::Dialog),
         Input::Picker => Err(Hold::Picker),
         // With no box to read, nothing would ever show a person's keys.
         Input::Unrecognised
@@ -108,7 +115,7 @@ pub fn enter(agent: &Agent, letter: &Letter, now: Millis) -> Result<Permit, Hold
             Err(Hold::Person)
         }
         _ if look.person_within(ECHO_MS) => Err(Hold::Person),
-        Input::Unrecognised if letter.forced => Ok(Permit::new(look, "\r".into())),
+        Input::Unrecognised if letter.forced && look.readable => Ok(Permit::new(look, "\r".into())),
         _ if ours => Ok(Permit::new(look, "\r".into())),
         Input::Draft(_) => Err(Hold::Draft),
         _ => Err(Hold::Unknown),

@@ -101,6 +101,11 @@ pub struct Queue {
 }
 
 impl Queue {
+    pub fn enqueue(&mut self, letter: Letter) {
+        self.changed.insert(letter.id);
+        self.push(letter);
+    }
+
     /// Adds a message that is already in the store.
     pub fn push(&mut self, letter: Letter) {
         let index = self.letters.partition_point(|other| other.order <= letter.order);
@@ -218,6 +223,10 @@ impl Queue {
         }
     }
 
+    pub fn not_entered(&mut self) {
+        self.entered_at = None;
+    }
+
     pub fn unconfirm(&mut self, id: MessageId, why: &str) {
         if let Ok(letter) = self.change(id, &[MessageState::Sending]) {
             (letter.state, letter.note) = (MessageState::Unconfirmed, Some(why.to_owned()));
@@ -242,8 +251,8 @@ impl Queue {
         }
     }
 
-    /// The harness reports a prompt. It is the receipt of at most one message.
-    pub fn prompt(&mut self, prompt: &str, at: Millis, source: Source, typing: &Typing) {
+    /// The harness reports a prompt. It is the receipt of at most one message; returns whether it was.
+    pub fn prompt(&mut self, prompt: &str, at: Millis, source: Source, typing: &Typing) -> bool {
         let just_entered = self.entered_at.is_some();
         let receipt = |letter: &Letter| {
             let awaited = matches!(letter.state, MessageState::Sending | MessageState::Unconfirmed);
@@ -261,8 +270,12 @@ impl Queue {
         let last_counted =
             self.letters.iter().filter(|letter| counted(letter)).filter_map(|letter| letter.sent_at).max();
         let found = self.letters.iter().filter_map(receipt).max_by_key(|(sent_at, ..)| *sent_at);
-        let Some((_, id, receipt)) = found.filter(|(sent_at, ..)| *sent_at > last_counted) else { return };
-        let Ok(letter) = self.change(id, &[MessageState::Sending, MessageState::Unconfirmed]) else { return };
+        let Some((_, id, receipt)) = found.filter(|(sent_at, ..)| *sent_at > last_counted) else {
+            return false;
+        };
+        let Ok(letter) = self.change(id, &[MessageState::Sending, MessageState::Unconfirmed]) else {
+            return false;
+        };
         let from = if source == Source::Hook { "hook" } else { "transcript" };
         let mixed = if receipt == Receipt::Mixed { ", mixed with other text" } else { "" };
         (letter.state, letter.note) =
@@ -270,6 +283,7 @@ impl Queue {
         if receipt == Receipt::Mixed {
             self.notices.push(format!("message {id} was submitted together with other text; see the pane"));
         }
+        true
     }
 
     pub fn turn_ended(&mut self, ending: Ending, answer: Option<String>) {
@@ -303,6 +317,13 @@ impl Queue {
         let letter = self.change(id, &[MessageState::Queued])?;
         (letter.state, letter.note) = (MessageState::Cancelled, Some(why.to_owned()));
         Ok(())
+    }
+
+    /// Cancels a message that the writer may have taken, but cannot have written.
+    pub fn withdraw(&mut self, id: MessageId, why: &str) {
+        if let Ok(letter) = self.change(id, &[MessageState::Queued, MessageState::Sending]) {
+            (letter.state, letter.note) = (MessageState::Cancelled, Some(why.to_owned()));
+        }
     }
 
     /// The agent leaves the floor.

@@ -1,5 +1,7 @@
 //! A message's text: as it is typed, as the input box shows it, and as the harness reports it.
 
+use muxhive_protocol::MAX_MESSAGE;
+
 use crate::profile::Typing;
 use crate::screen::Input;
 
@@ -7,7 +9,30 @@ use crate::screen::Input;
 pub const MAX_LINE: usize = 1023;
 
 /// So much text cannot be there by chance.
-const DISTINCTIVE: usize = 24;
+pub const DISTINCTIVE: usize = 24;
+
+/// Why a text can be no message to anyone, with the mend.
+pub fn check(text: &str) -> Result<(), String> {
+    if text.len() > MAX_MESSAGE {
+        return Err(format!(
+            "a message is limited to {MAX_MESSAGE} bytes; put it in a file, and send the path"
+        ));
+    }
+    if squeezed(text).is_empty() {
+        return Err("the message is empty; give some TEXT, or `-` and text on stdin".to_owned());
+    }
+    Ok(())
+}
+
+/// Why it can be none to this harness.
+pub fn check_for(text: &str, typing: &Typing) -> Result<(), String> {
+    if typing.one_line && typed(text, typing).len() > MAX_LINE {
+        return Err(format!(
+            "a terminal may cut a line of more than {MAX_LINE} bytes to this CLI; send less"
+        ));
+    }
+    Ok(())
+}
 
 /// The text that goes into the box: no control characters, and no triggers left live.
 pub fn typed(text: &str, typing: &Typing) -> String {

@@ -10,6 +10,10 @@ pub struct Leash {
 }
 
 impl Leash {
+    pub fn is_slack(&self) -> bool {
+        *self == Self::default()
+    }
+
     pub fn restrains(&self) -> bool {
         self.restraint.is_some()
     }

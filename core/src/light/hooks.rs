@@ -208,7 +208,9 @@ impl Hooks {
 
 /// Not every event of a call has its id, and a permission request may have one of its own.
 fn same_call(a: &Call, b: &Call) -> bool {
-    a.id.is_some() && a.id == b.id || a.tool == b.tool && (a.digest == b.digest || a.summary == b.summary)
+    let same_input =
+        a.digest.is_none() || b.digest.is_none() || a.digest == b.digest || a.summary == b.summary;
+    a.id.is_some() && a.id == b.id || a.tool == b.tool && same_input
 }
 
 fn push_bounded<T>(list: &mut Vec<T>, item: T) {

@@ -31,7 +31,7 @@ const START_UP_MS: Millis = 20_000;
 const SCREEN: usize = 2;
 const FALLBACK: usize = 3;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Life {
     /// It has its pane's keyboard.
     #[default]
@@ -60,6 +60,8 @@ pub struct Light {
     retired: Option<(Claim, Source)>,
     /// From `muxhive report`.
     stated: Option<Claim>,
+    /// The transcript says that the last turn failed.
+    failure: Option<Claim>,
     /// Report, title, screen and fallback.
     live: [Option<Claim>; 4],
     life: Life,
@@ -69,6 +71,10 @@ pub struct Light {
     turn: Option<Turn>,
     /// From when on the agent counts as settled, if it stays at rest.
     settles_at: Millis,
+    /// When it was last seen at rest with no turn open.
+    rested_at: Millis,
+    /// The earliest that the latest turn can have begun. What a transcript says of before then is history.
+    opened_at: Millis,
     /// Until when an unrecognised screen is start-up.
     starting_until: Millis,
     /// A turn has finished, and the person has not looked.
@@ -86,6 +92,7 @@ impl Light {
             hooks: Hooks::default(),
             retired: None,
             stated: None,
+            failure: None,
             live: Default::default(),
             life: Life::Foreground,
             shown: None,
@@ -93,6 +100,8 @@ impl Light {
             since: now,
             turn: None,
             settles_at: now + SETTLE_MS,
+            rested_at: now,
+            opened_at: now,
             starting_until: if starting { now + START_UP_MS } else { 0 },
             unseen,
             focused_since: None,
@@ -104,6 +113,11 @@ impl Light {
     pub fn hook(&mut self, hook: &Hook, rules: &LightRules, now: Millis) {
         self.missed_hooks = false;
         self.hooks.apply(hook);
+        if hook.subagent.is_none() && matches!(hook.event, Event::Prompt { .. } | Event::SessionStart { .. })
+        {
+            self.stated.take_if(|stated| stated.since <= hook.at);
+            self.failure.take_if(|failure| failure.since <= hook.at);
+        }
         // A turn's end counts also when it is late, or when its start was missed.
         let ends =
             hook.subagent.is_none() && matches!(hook.event, Event::TurnEnd { .. } | Event::TurnFailed { .. });
@@ -165,8 +179,22 @@ impl Light {
         self.settle(rules, now)
     }
 
-    /// The transcript says that the running turn was interrupted.
-    pub fn mark_interrupted(&mut self) {
+    /// The transcript says that a turn was interrupted.
+    pub fn interrupted_at(&mut self, at: Millis) {
+        if at >= self.opened_at {
+            self.mark_interrupted();
+        }
+    }
+
+    /// The transcript says that a turn failed.
+    pub fn failed_at(&mut self, at: Millis, fault: Fault, detail: &str) {
+        if at >= self.opened_at {
+            self.failure =
+                Some(Claim::new(Source::Report, Shows::Error(fault), format!("transcript: {detail}"), at));
+        }
+    }
+
+    fn mark_interrupted(&mut self) {
         if let Some(turn) = &mut self.turn {
             turn.marked_interrupted = true;
         }
@@ -176,8 +204,14 @@ impl Light {
     pub fn expect_turn(&mut self, now: Millis) {
         if self.turn.is_none() {
             self.turn = Some(Turn::default());
-            self.settles_at = now + TURN_START_MS;
+            (self.settles_at, self.opened_at, self.failure) = (now + TURN_START_MS, now, None);
+            self.rested_at = now;
         }
+    }
+
+    pub fn expect_no_turn(&mut self) {
+        let at_rest = self.state.at_rest();
+        self.turn.take_if(|turn| at_rest && !turn.hooked);
     }
 
     /// A permission was answered on the person's behalf, which fires no hook.
@@ -197,10 +231,10 @@ impl Light {
         let outdates =
             |live: &Claim, stated: &Claim| live.since > stated.since && live.overturns(stated, rules);
         self.stated.take_if(|stated| live.as_ref().is_some_and(|live| outdates(live, stated)));
-        let lower = match &mut self.stated {
-            Some(stated) => Some(Claim { seen: now, ..stated.clone() }),
-            None => live,
-        };
+        let astir = live.as_ref().filter(|live| !live.kind().at_rest());
+        self.failure.take_if(|failure| astir.is_some_and(|live| live.since > failure.since + SETTLE_MS));
+        let said = self.stated.as_ref().or(self.failure.as_ref().filter(|_| astir.is_none()));
+        let lower = said.map(|said| Claim { seen: now, ..said.clone() }).or(live);
         match (&self.hooks.claim, &lower) {
             (Some(hook), Some(lower)) if lower.overturns(hook, rules) => {
                 self.retired = self.hooks.claim.take().map(|claim| (claim, lower.source));
@@ -215,6 +249,9 @@ impl Light {
         if self.kind() == Some(Kind::Working) && self.stated.is_none() {
             let start_up = now < self.starting_until;
             self.turn.get_or_insert(Turn { start_up, ..Turn::default() });
+        }
+        if self.turn.is_some() {
+            self.opened_at = self.rested_at;
         }
         if self.claims().any(|claim| !claim.kind().at_rest()) {
             self.settles_at = now + SETTLE_MS;
@@ -232,6 +269,7 @@ impl Light {
         if self.live[SCREEN].is_some() {
             self.starting_until = 0;
         }
+        self.rested_at = now;
         let ending = self.ending(rules);
         let turn = self.turn.take()?;
         self.unseen = ending == Some(Ending::Finished);
@@ -265,7 +303,7 @@ impl Light {
 
     /// What every source says at present, the highest rank first.
     fn claims(&self) -> impl Iterator<Item = &Claim> {
-        [&self.hooks.claim, &self.stated].into_iter().chain(&self.live).flatten()
+        [&self.hooks.claim, &self.stated, &self.failure].into_iter().chain(&self.live).flatten()
     }
 
     pub fn state(&self) -> State {
@@ -341,6 +379,10 @@ impl Light {
             (_, Some(Activity::Tool)) => self.call().map_or(Station::Other, |call| call.station),
             _ => Station::Desk,
         }
+    }
+
+    pub fn tools(&self) -> &[Call] {
+        &self.hooks.tools
     }
 
     pub fn asks(&self) -> &[Ask] {

@@ -102,3 +102,15 @@ pub enum Input {
     #[default]
     Unrecognised,
 }
+
+impl Input {
+    pub fn word(&self) -> &'static str {
+        match self {
+            Self::Empty => "empty",
+            Self::Draft(_) | Self::Pasted => "draft",
+            Self::Picker => "picker",
+            Self::Dialog => "dialog",
+            Self::Unrecognised => "unrecognised",
+        }
+    }
+}

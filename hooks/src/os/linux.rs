@@ -60,6 +60,12 @@ pub fn executable(pid: u32) -> Option<PathBuf> {
     fs::read_link(format!("/proc/{pid}/exe")).ok()
 }
 
+pub fn terminal(pid: u32) -> Option<PathBuf> {
+    (0..3)
+        .filter_map(|fd| fs::read_link(format!("/proc/{pid}/fd/{fd}")).ok())
+        .find(|it| it.starts_with("/dev/pts"))
+}
+
 /// The process that connected this socket, or that began to listen on it.
 pub fn peer_pid(stream: &UnixStream) -> Option<u32> {
     u32::try_from(getsockopt(stream, PeerCredentials).ok()?.pid()).ok()

@@ -54,6 +54,10 @@ pub fn executable(pid: u32) -> Option<PathBuf> {
     Some(PathBuf::from(ps(pid, &["-o", "comm="])?.trim()))
 }
 
+pub fn terminal(pid: u32) -> Option<PathBuf> {
+    Some(PathBuf::from("/dev").join(ps(pid, &["-o", "tty="])?.trim()))
+}
+
 /// The process that connected this socket, or that began to listen on it.
 pub fn peer_pid(stream: &UnixStream) -> Option<u32> {
     u32::try_from(getsockopt(stream, LocalPeerPid).ok()?).ok()

@@ -3,6 +3,9 @@
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use muxhive_protocol::{Millis, ProcessKey};
+use nix::fcntl::{OFlag, open};
+use nix::sys::stat::Mode;
+use nix::sys::termios::{LocalFlags, tcgetattr};
 
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "macos.rs")]
@@ -36,6 +39,13 @@ pub fn find(key: ProcessKey) -> Option<Process> {
 /// The process, its parent, and so on up.
 pub fn ancestry(pid: u32) -> impl Iterator<Item = Process> {
     std::iter::successors(process(pid), |child| process(child.parent)).take(128)
+}
+
+/// Whether the process's terminal hands over each key, as for a full-screen program, and not whole lines.
+pub fn reads_keys(pid: u32) -> bool {
+    let flags = OFlag::O_RDONLY | OFlag::O_NOCTTY | OFlag::O_NONBLOCK | OFlag::O_CLOEXEC;
+    let terminal = system::terminal(pid).and_then(|path| open(&path, flags, Mode::empty()).ok());
+    terminal.and_then(|it| tcgetattr(it).ok()).is_some_and(|it| !it.local_flags.contains(LocalFlags::ICANON))
 }
 
 pub fn now() -> Millis {

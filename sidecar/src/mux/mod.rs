@@ -1,12 +1,23 @@
 //! tmux and zellij, behind one small trait.
 
+mod tmux;
+mod zellij;
+
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
 use muxhive_core::screen::Capture;
-use muxhive_protocol::{Floor, Millis, Request, Response};
+use muxhive_protocol::{Floor, Millis, MuxKind, Request, Response};
 
 use crate::writer::Keystrokes;
+
+pub fn connect(kind: MuxKind, socket: &Path, actions: Actions) -> Result<Arc<dyn Mux>> {
+    match kind {
+        MuxKind::Tmux => tmux::connect(socket),
+        MuxKind::Zellij => zellij::connect(socket, actions),
+    }
+}
 
 /// One tmux server or zellij session.
 ///

@@ -1,0 +1,184 @@
+//! `doctor`: what is wrong, and how to mend it.
+
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use muxhive_floor::span;
+use muxhive_hooks::{harness, paths, place};
+use muxhive_protocol::{Degraded, Request};
+use serde::Serialize;
+use serde_json::json;
+
+use super::out::Out;
+use crate::client::ask;
+use crate::requests::Health;
+use crate::{process, profiles, setup};
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Level {
+    Ok,
+    /// muxhive works, with less.
+    Warn,
+    Fail,
+}
+
+#[derive(Serialize)]
+struct Finding {
+    level: Level,
+    subject: String,
+    finding: String,
+    mend: Option<String>,
+}
+
+#[derive(Default)]
+struct Findings(Vec<Finding>);
+
+impl Findings {
+    fn ok(&mut self, subject: &str, finding: impl Into<String>) {
+        self.0.push(Finding {
+            level: Level::Ok,
+            subject: subject.into(),
+            finding: finding.into(),
+            mend: None,
+        });
+    }
+
+    fn add(&mut self, level: Level, subject: &str, finding: impl Into<String>, mend: impl Into<String>) {
+        self.0.push(Finding {
+            level,
+            subject: subject.into(),
+            finding: finding.into(),
+            mend: Some(mend.into()),
+        });
+    }
+
+    /// For an error that is worded "cause; mend".
+    fn add_error(&mut self, level: Level, subject: &str, error: &str) {
+        let log = || format!("see {}", crate::server::log_file().display());
+        let (cause, mend) =
+            error.split_once("; ").map_or_else(|| (error, log()), |(it, mend)| (it, mend.into()));
+        self.add(level, subject, cause, mend);
+    }
+}
+
+pub fn run(out: Out) -> Result<()> {
+    let mut findings = Findings::default();
+    let health = ask::<Health>(Request::Health);
+    match &health {
+        Ok(health) => {
+            sidecar(health, &mut findings);
+            multiplexers(health, &mut findings);
+        }
+        Err(error) => findings.add_error(Level::Fail, "socket", &format!("{error:#}")),
+    }
+    harnesses(health.as_ref().ok(), &mut findings);
+    for agent in health.iter().flat_map(|health| &health.agents) {
+        for mark in agent.degraded.iter().filter(|mark| **mark != Degraded::ScreenOnly) {
+            findings.add(Level::Warn, &agent.name, mark.label(), mark.remedy());
+        }
+    }
+    let failed = findings.0.iter().filter(|finding| finding.level == Level::Fail).count();
+    out.print(&json!({"ok": failed == 0, "findings": findings.0}), |_| {
+        findings.0.iter().map(line).collect()
+    })?;
+    ensure!(failed == 0, "checks that failed: {failed}");
+    Ok(())
+}
+
+fn line(Finding { level, subject, finding, mend }: &Finding) -> String {
+    let level = match level {
+        Level::Ok => "ok  ",
+        Level::Warn => "warn",
+        Level::Fail => "FAIL",
+    };
+    let mend = mend.as_ref().map_or(String::new(), |mend| format!("      mend: {mend}\n"));
+    format!("{level}  {subject}: {finding}\n{mend}")
+}
+
+fn sidecar(health: &Health, findings: &mut Findings) {
+    let Health { pid, version, .. } = health;
+    findings.ok("socket", format!("sidecar {version} (pid {pid}) answers on {}", paths::socket().display()));
+    if version != env!("CARGO_PKG_VERSION") {
+        findings.add(
+            Level::Warn,
+            "sidecar",
+            "it is of another version than this command",
+            "run `muxhive up`",
+        );
+    }
+    if let Some(fault) = &health.store_fault {
+        findings.add_error(Level::Fail, "store", fault);
+    }
+    for fault in &health.profile_faults {
+        findings.add(Level::Fail, "profile", fault, "docs/screen-rules.md gives the format");
+    }
+}
+
+fn multiplexers(health: &Health, findings: &mut Findings) {
+    for mux in &health.muxes {
+        findings.ok(mux.mux.word(), format!("{} is watched on {}", mux.version, mux.socket));
+        for problem in &mux.problems {
+            findings.add_error(Level::Warn, mux.mux.word(), problem);
+        }
+    }
+    let up_here = health.muxes.iter().any(|mux| mux.here && mux.up);
+    match place::from_environment().first() {
+        Some(place) if !up_here => {
+            findings.add(Level::Warn, place.mux.word(), "muxhive is not up in it", "run `muxhive up`")
+        }
+        None if health.muxes.is_empty() => {
+            findings.add(Level::Warn, "multiplexer", "none is watched", "run `muxhive up` in tmux or zellij");
+        }
+        _ => {}
+    }
+}
+
+fn harnesses(health: Option<&Health>, findings: &mut Findings) {
+    // Some take seconds to say their version.
+    let versions: Vec<_> =
+        harness::ALL.iter().map(|(id, _)| (*id, std::thread::spawn(|| version(id)))).collect();
+    for (id, version) in versions {
+        let (inspection, version) = (setup::inspect(id), version.join().ok().flatten());
+        let running = health.is_some_and(|health| health.agents.iter().any(|agent| agent.harness == id));
+        if !inspection.present && !running {
+            continue;
+        }
+        match (version, profiles::load(id).ok().and_then(|profile| profile.verified)) {
+            (Some(found), Some(verified)) if found != verified => findings.add(
+                Level::Warn,
+                id,
+                format!("version {found}; its profile was verified against {verified}"),
+                "if a light is wrong, `muxhive explain` says why, and `muxhive record` saves the screen",
+            ),
+            (Some(found), _) => findings.ok(id, format!("version {found}")),
+            (None, _) => {
+                findings.add(Level::Warn, id, format!("`{id} --version` gives no version"), "put it on PATH")
+            }
+        }
+        if !inspection.installed && inspection.findings.is_empty() {
+            findings.add(Level::Warn, id, "its hooks are not installed", format!("run `muxhive setup {id}`"));
+        }
+        for (problem, mend) in inspection.findings {
+            findings.add(if inspection.installed { Level::Fail } else { Level::Warn }, id, problem, mend);
+        }
+        match health.and_then(|health| health.hook_age_ms.get(id)) {
+            Some(age) => findings.ok(id, format!("hooks arrive; the last came {} ago", span(*age))),
+            None if inspection.installed => findings.add(
+                Level::Warn,
+                id,
+                "hooks are installed, but none has arrived since the sidecar started",
+                format!("restart {id}, give it a prompt, and run `muxhive doctor` again"),
+            ),
+            None => {}
+        }
+    }
+}
+
+fn version(program: &str) -> Option<String> {
+    let output =
+        process::output(Command::new(program).arg("--version"), None, Duration::from_secs(20)).ok()?;
+    let number = regex::Regex::new(r"\d+\.\d+[\w.-]*").ok()?;
+    Some(number.find(&String::from_utf8_lossy(&output.stdout))?.as_str().to_owned())
+}

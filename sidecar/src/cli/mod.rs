@@ -1,0 +1,196 @@
+//! The command line.
+
+mod doctor;
+mod explain;
+mod floor;
+mod out;
+mod see;
+mod start;
+mod talk;
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use muxhive_protocol::{Request, State};
+
+use crate::{client, server, setup};
+use out::Out;
+
+const GROUPS: &[(&str, &[&str])] = &[
+    ("Start", &["up", "down", "setup", "doctor"]),
+    ("See", &["status", "floor", "next", "jump", "watch", "wait", "explain", "record"]),
+    ("Talk", &["send", "queue"]),
+    ("Hive", &["name"]),
+    ("Panes", &["adopt", "report"]),
+    ("Plumbing", &["hook", "ping", "sidecar"]),
+];
+
+const NOTES: &str = "TARGET is an agent's name, or a pane id (%3, terminal_3). TEXT of - reads stdin.
+Exit codes: 0 done, 1 failed, 2 bad usage, 3 timed out.";
+
+/// See which coding agent needs you, and talk to it safely, in tmux and zellij
+#[derive(Parser)]
+#[command(name = "muxhive", version)]
+struct Cli {
+    /// Print JSON
+    #[arg(long, global = true)]
+    json: bool,
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Watch this multiplexer, and add the bar, the floor and the keys to it
+    Up,
+    /// Take out what `up` added, and stop watching this multiplexer
+    Down,
+    /// Install the hooks of agent CLIs, or remove them
+    Setup(setup::Args),
+    /// Check the multiplexer, the socket and the hooks, and say how to mend each fault
+    Doctor,
+    /// List the agents, the most urgent first
+    #[command(visible_alias = "ls")]
+    Status { target: Option<String> },
+    /// Show the floor in this terminal
+    Floor,
+    /// Jump to the agent that has needed you longest
+    Next,
+    /// Jump to an agent's pane
+    Jump { target: String },
+    /// Print each change as it happens
+    Watch,
+    /// Wait until an agent is in a state
+    Wait {
+        target: String,
+        /// working, needs_you, idle, done, error, unknown or gone. idle and done both mean at rest with nothing queued
+        #[arg(long = "for", value_name = "STATE[,STATE]", value_delimiter = ',', required = true)]
+        states: Vec<State>,
+        #[arg(long, value_name = "SECS", value_parser = seconds)]
+        timeout: Option<Duration>,
+    },
+    /// Show every source of an agent's light, and why one won
+    Explain(explain::Args),
+    /// Save an agent's screen, for a bug report or a replay test
+    Record(explain::RecordArgs),
+    /// Queue a message; it is typed once, when that is safe
+    Send(talk::SendArgs),
+    /// List, cancel, reorder, retry, force, hold or release messages
+    #[command(subcommand)]
+    Queue(talk::QueueCommand),
+    /// Name an agent
+    Name { target: String, name: String },
+    /// Read a pane as a harness, such as an agent behind ssh or in a container
+    Adopt {
+        target: String,
+        #[arg(long, value_name = "H")]
+        harness: String,
+    },
+    /// State this pane's own status, log line or progress, from any script
+    Report(see::ReportArgs),
+    /// Pass on a hook's payload from stdin; `setup` installs this
+    Hook { harness: String },
+    /// Start the sidecar if none runs, and print its pid and version
+    Ping,
+    /// Run the sidecar in the foreground
+    Sidecar {
+        #[arg(long, hide = true)]
+        detach: bool,
+    },
+}
+
+/// Exit code 3.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct TimedOut(String);
+
+/// Exit code 2.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct BadUsage(String);
+
+fn seconds(text: &str) -> Result<Duration, String> {
+    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    seconds.ok_or_else(|| "give a number of seconds, such as 30 or 0.5".to_owned())
+}
+
+/// clap cannot group subcommands by itself.
+fn command() -> clap::Command {
+    let command = Cli::command();
+    let mut groups = String::new();
+    for (group, names) in GROUPS {
+        groups += &format!("{group}:\n");
+        for listed in names.iter().filter_map(|name| command.find_subcommand(name)) {
+            groups += &format!("  {:<10} {}\n", listed.get_name(), listed.get_about().unwrap_or_default());
+        }
+        groups += "\n";
+    }
+    command.help_template(format!(
+        "{{about}}\n\n{{usage-heading}} {{usage}}\n\n{groups}Options:\n{{options}}\n\n{NOTES}"
+    ))
+}
+
+pub fn run() -> ExitCode {
+    let cli = Cli::from_arg_matches(&command().get_matches()).unwrap_or_else(|error| error.exit());
+    let Err(error) = dispatch(cli.command, Out { json: cli.json }) else { return ExitCode::SUCCESS };
+    if error
+        .downcast_ref::<std::io::Error>()
+        .is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe)
+    {
+        return ExitCode::SUCCESS;
+    }
+    eprintln!("muxhive: {}", out::lines(&format!("{error:#}")));
+    ExitCode::from(if error.is::<TimedOut>() {
+        3
+    } else if error.is::<BadUsage>() {
+        2
+    } else {
+        1
+    })
+}
+
+fn dispatch(command: Option<Command>, out: Out) -> Result<()> {
+    let Some(command) = command else { return start::alone(out) };
+    match command {
+        Command::Up => start::up(out),
+        Command::Down => start::down(out),
+        Command::Setup(args) => setup::run(args, out.json),
+        Command::Doctor => doctor::run(out),
+        Command::Status { target } => see::status(target, out),
+        Command::Floor if out.json => see::status(None, out),
+        Command::Floor => floor::run(),
+        Command::Next => see::jump(Request::Next, out),
+        Command::Jump { target } => see::jump(Request::Jump { target }, out),
+        Command::Watch => see::watch(out),
+        Command::Wait { target, states, timeout } => see::wait(target, states, timeout, out),
+        Command::Explain(args) => explain::explain(args, out),
+        Command::Record(args) => explain::record(args, out),
+        Command::Send(args) => talk::send(args, out),
+        Command::Queue(command) => talk::queue(command, out),
+        Command::Name { target, name } => see::changed(Request::Name { target, name }, out),
+        Command::Adopt { target, harness } => see::changed(Request::Adopt { target, harness }, out),
+        Command::Report(args) => see::report(args, out),
+        Command::Hook { harness } => {
+            muxhive_hooks::shim::run(&harness);
+            Ok(())
+        }
+        Command::Ping => start::ping(out),
+        Command::Sidecar { detach: true } => client::detach(),
+        Command::Sidecar { detach: false } => server::run(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn help_lists_every_command() {
+        command().debug_assert();
+        let listed: Vec<&str> = GROUPS.iter().flat_map(|(_, names)| *names).copied().collect();
+        let declared = Cli::command();
+        assert_eq!(listed, declared.get_subcommands().map(clap::Command::get_name).collect::<Vec<_>>());
+    }
+}

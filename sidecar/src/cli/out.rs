@@ -1,0 +1,79 @@
+//! Printing: JSON, or text with nothing in it that a terminal would act on.
+
+use std::io::{self, BufRead, IsTerminal, Write};
+
+use anyhow::Result;
+use muxhive_floor::{printable, width};
+use serde::Serialize;
+
+#[derive(Clone, Copy)]
+pub struct Out {
+    pub json: bool,
+}
+
+impl Out {
+    pub fn print<T: Serialize>(self, value: &T, text: impl FnOnce(&T) -> String) -> Result<()> {
+        let text = if self.json { serde_json::to_string(value)? } else { lines(&text(value)) };
+        if !text.is_empty() {
+            writeln!(io::stdout(), "{text}")?;
+        }
+        Ok(())
+    }
+}
+
+/// Keeps line breaks, spaces and tabs, and shows every other control character as a mark.
+pub fn lines(text: &str) -> String {
+    let acts = |c: char| c.is_control() && !matches!(c, '\n' | '\t');
+    text.trim_end().replace("\r\n", "\n").replace(acts, "\u{fffd}")
+}
+
+/// Columns as wide as their widest cell. Empty columns are left out, with their heading.
+pub fn table<const N: usize>(heading: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let rows: Vec<[String; N]> = rows.into_iter().map(|row| row.map(|cell| printable(&cell))).collect();
+    let widest = |column: usize| rows.iter().map(|row| width(&row[column])).max().unwrap_or(0);
+    let columns = (0..N).filter(|column| widest(*column) > 0);
+    let columns: Vec<_> = columns.map(|column| (column, widest(column).max(heading[column].len()))).collect();
+    let line = |row: &[String; N]| {
+        let cell = |(column, room): &(usize, usize)| {
+            row[*column].clone() + &" ".repeat(room + 2 - width(&row[*column]))
+        };
+        columns.iter().map(cell).collect::<String>().trim_end().to_owned() + "\n"
+    };
+    std::iter::once(&heading.map(str::to_owned)).chain(&rows).map(line).collect()
+}
+
+/// The start of a text, on one line.
+pub fn excerpt(text: &str, most: usize) -> String {
+    let mut excerpt: String = text.chars().take(most).collect();
+    if excerpt.len() < text.len() {
+        excerpt.push('…');
+    }
+    printable(&excerpt)
+}
+
+/// Asks on stderr. Anything but yes is no; None if stdin has no answer to give.
+pub fn confirm(question: &str) -> Result<Option<bool>> {
+    eprint!("{question} [y/N] ");
+    let mut answer = String::new();
+    let read = io::stdin().lock().read_line(&mut answer)?;
+    if read == 0 || !io::stdin().is_terminal() {
+        eprintln!();
+    }
+    Ok((read > 0).then(|| matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_agent_cannot_write_to_the_terminal_through_us() {
+        assert_eq!(lines("a\x1b]0;x\x07\n\tb\u{9b}2J\r"), "a\u{fffd}]0;x\u{fffd}\n\tb\u{fffd}2J");
+    }
+
+    #[test]
+    fn columns_line_up_around_wide_characters() {
+        let rows = [["日本", "", "x"], ["a", "", "y"]].map(|row| row.map(str::to_owned));
+        assert_eq!(table(["N", "GONE", "M"], rows), "N     M\n日本  x\na     y\n");
+    }
+}

@@ -1,0 +1,108 @@
+//! `muxhive` alone, `up`, `down` and `ping`.
+
+use std::io::IsTerminal;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use muxhive_hooks::{harness, os, place};
+use muxhive_protocol::{Agent, Request};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::out::Out;
+use super::see;
+use crate::client::{Client, ask};
+use crate::requests::Health;
+use crate::setup;
+
+#[derive(Serialize, Deserialize)]
+struct Pong {
+    pid: u32,
+    version: String,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Raised {
+    mux: String,
+    socket: String,
+    notes: Vec<String>,
+    agents: Vec<Agent>,
+}
+
+const OUTSIDE: &str = "this terminal is not inside tmux or zellij; start one, and run `muxhive up` there";
+
+/// `up` the first time, and the floor after that.
+pub fn alone(out: Out) -> Result<()> {
+    if out.json || !std::io::stdout().is_terminal() {
+        return see::status(None, out);
+    }
+    let health: Health = ask(Request::Health)?;
+    let inside = !place::from_environment().is_empty();
+    if health.muxes.iter().any(|mux| !inside || mux.here && mux.up) { super::floor::run() } else { up(out) }
+}
+
+pub fn up(out: Out) -> Result<()> {
+    ensure!(!place::from_environment().is_empty(), OUTSIDE);
+    replace_other_version()?;
+    let mut client = Client::start()?;
+    client.set_patience(Some(Duration::from_secs(60)))?;
+    let mut raised: Raised = client.call(Request::Up)?;
+    let lacks_hooks = |id: &&str| {
+        let inspection = setup::inspect(id);
+        !inspection.installed
+            && (inspection.present || raised.agents.iter().any(|agent| agent.harness == *id))
+    };
+    let lacking: Vec<&str> = harness::ALL.iter().map(|(id, _)| *id).filter(lacks_hooks).collect();
+    if !lacking.is_empty() {
+        let lacking = lacking.join(", ");
+        raised.notes.push(format!(
+            "no hooks for {lacking} yet, so their lights come from the screen: `muxhive setup`"
+        ));
+    }
+    out.print(&raised, |raised| {
+        let notes: String = raised.notes.iter().map(|note| format!("  {note}\n")).collect();
+        let agents = match raised.agents.as_slice() {
+            [] => "No agents yet. Start one in any pane, and it appears by itself.".to_owned(),
+            agents => see::agents_table(agents),
+        };
+        format!("muxhive is up in this {}.\n{notes}\n{agents}", raised.mux)
+    })
+}
+
+/// After an upgrade the old sidecar still runs. It stores everything as it stops.
+fn replace_other_version() -> Result<()> {
+    let Ok(mut client) = Client::connect() else { return Ok(()) };
+    let Pong { pid, version } = client.call(Request::Ping)?;
+    let replaced = os::executable(pid).is_some_and(|path| !path.exists());
+    let Some(old) = os::process(pid).filter(|_| replaced || version != env!("CARGO_PKG_VERSION")) else {
+        return Ok(());
+    };
+    kill(Pid::from_raw(pid.try_into()?), Signal::SIGTERM)?;
+    let deadline = Instant::now() + Duration::from_secs(10);
+    while os::find(old.key).is_some() {
+        ensure!(Instant::now() < deadline, "the old sidecar does not stop; end it with `kill -9 {pid}`");
+        sleep(Duration::from_millis(20));
+    }
+    Ok(())
+}
+
+pub fn down(out: Out) -> Result<()> {
+    ensure!(
+        !place::from_environment().is_empty(),
+        "this terminal is not inside tmux or zellij; run this in one"
+    );
+    out.print(&ask::<Value>(Request::Down)?, |down| {
+        let cancelled = match down["cancelled"].as_u64() {
+            None | Some(0) => String::new(),
+            Some(count) => format!(" Queued messages cancelled: {count}."),
+        };
+        format!("muxhive is down in this {}.{cancelled}", down["mux"].as_str().unwrap_or("multiplexer"))
+    })
+}
+
+pub fn ping(out: Out) -> Result<()> {
+    out.print(&ask::<Pong>(Request::Ping)?, |pong| format!("sidecar {}, pid {}", pong.version, pong.pid))
+}

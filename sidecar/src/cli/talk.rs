@@ -1,0 +1,188 @@
+//! `send` and `queue`.
+
+use std::io::Read;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use muxhive_core::delivery::text;
+use muxhive_core::screen::Rules;
+use muxhive_protocol::{Floor, Hold, MAX_MESSAGE, Message, MessageId, MessageState, Request};
+use serde::{Deserialize, Serialize};
+
+use super::out::{self, Out, excerpt, table};
+use super::{TimedOut, seconds, see};
+use crate::client::{self, Silence, ask};
+use crate::requests::Recording;
+
+#[derive(clap::Args)]
+pub struct SendArgs {
+    target: String,
+    /// Up to 256 KiB; - reads stdin
+    #[arg(allow_hyphen_values = true)]
+    text: String,
+    /// Wait this long for the receipt, or with --reply for the answer; exit 3 if there is none yet
+    #[arg(long, value_name = "SECS", value_parser = seconds)]
+    wait: Option<Duration>,
+    /// Wait for the end of this message's turn, and print the answer
+    #[arg(long)]
+    reply: bool,
+}
+
+#[derive(clap::Subcommand)]
+pub enum QueueCommand {
+    /// List the open messages, and the latest 1000 that have ended
+    List { target: Option<String> },
+    /// Cancel a queued message
+    Cancel { id: i64 },
+    /// Move a queued message to the front
+    First { id: i64 },
+    /// Queue an unconfirmed or cancelled message again
+    Retry { id: i64 },
+    /// Type a message into an input box that is not recognised; every other hold still counts
+    Force {
+        id: i64,
+        /// Do not show the screen and ask
+        #[arg(long, short)]
+        yes: bool,
+    },
+    /// Keep every message from an agent until `release`
+    Hold(Whom),
+    /// Lift the holds `held`, `review` and `error`
+    Release(Whom),
+}
+
+#[derive(clap::Args)]
+#[group(required = true, multiple = false)]
+pub struct Whom {
+    pub target: Option<String>,
+    /// Every agent
+    #[arg(long)]
+    all: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Listing {
+    messages: Vec<Message>,
+}
+
+/// TEXT, or stdin for `-`.
+pub fn read_text(text: String) -> Result<String> {
+    let text = if text == "-" {
+        let mut bytes = Vec::new();
+        std::io::stdin().take(MAX_MESSAGE as u64 + 1).read_to_end(&mut bytes)?;
+        match String::from_utf8(bytes) {
+            Err(cut) if cut.as_bytes().len() > MAX_MESSAGE => {
+                String::from_utf8_lossy(cut.as_bytes()).into_owned()
+            }
+            text => text.context("stdin is not UTF-8; convert it, with iconv for example")?,
+        }
+    } else {
+        text
+    };
+    text::check(&text).map_err(|fault| anyhow!(fault))?;
+    Ok(text)
+}
+
+pub fn send(args: SendArgs, out: Out) -> Result<()> {
+    let SendArgs { target, text, wait, reply } = args;
+    let request = Request::Send { target, text: read_text(text)? };
+    let sent: Message =
+        client::Client::start()?.call(request).map_err(|error| match error.is::<Silence>() {
+            true => error.context(
+                "the message may or may not be queued; see `muxhive queue list` before you repeat it",
+            ),
+            false => error,
+        })?;
+    if wait.is_none() && !reply {
+        return out.print(&sent, line);
+    }
+    if sent.hold.is_some() {
+        eprintln!("{}", out::lines(&line(&sent)));
+    }
+    let id = sent.id;
+    let settled = !reply && sent.state == MessageState::Delivered;
+    let ended = if settled { Some(sent) } else { client::wait_for(&Request::Await { id, reply }, wait)? };
+    let message = ended.map_or_else(|| find(id), Ok)?;
+    out.print(&message, |message| message.reply.clone().filter(|_| reply).unwrap_or_else(|| line(message)))?;
+    match message.state {
+        MessageState::Cancelled => bail!("message {id} was cancelled"),
+        MessageState::Delivered if reply && message.reply.is_none() => {
+            bail!(TimedOut(format!("message {id} was delivered, but its turn has not ended")))
+        }
+        MessageState::Delivered if reply && message.reply.as_deref() == Some("") => {
+            bail!("the turn ended with no answer that muxhive could read; see the pane")
+        }
+        MessageState::Delivered => Ok(()),
+        state => bail!(TimedOut(format!("message {id} has no receipt yet, and stays {state}"))),
+    }
+}
+
+fn find(id: MessageId) -> Result<Message> {
+    let Listing { messages } = ask(Request::QueueList { target: None })?;
+    let message = messages.into_iter().find(|message| message.id == id);
+    message.with_context(|| format!("there is no message {id}; `muxhive queue list` shows them"))
+}
+
+pub fn waits(hold: Hold) -> String {
+    let remedy = hold.remedy().map_or(String::new(), |remedy| format!(" ({remedy})"));
+    format!("{hold}: {}{remedy}", hold.reason())
+}
+
+fn why(message: &Message) -> Option<String> {
+    message.hold.map(waits).or_else(|| message.note.clone())
+}
+
+pub fn line(message: &Message) -> String {
+    let why = why(message).map_or(String::new(), |why| format!("; {why}"));
+    format!("message {} to {} is {}{why}", message.id, message.to, message.state)
+}
+
+pub fn queue(command: QueueCommand, out: Out) -> Result<()> {
+    let one = |request| out.print(&ask::<Message>(request)?, line);
+    let many = |request, done: &str| {
+        out.print(&ask::<Floor>(request)?, |floor| match floor.agents.as_slice() {
+            [] => "No agents.".to_owned(),
+            agents => format!("{done}:\n{}", see::agents_table(agents)),
+        })
+    };
+    match command {
+        QueueCommand::List { target } => out.print(&ask(Request::QueueList { target })?, listing),
+        QueueCommand::Cancel { id } => one(Request::QueueCancel { id: MessageId(id) }),
+        QueueCommand::First { id } => one(Request::QueueFirst { id: MessageId(id) }),
+        QueueCommand::Retry { id } => one(Request::QueueRetry { id: MessageId(id) }),
+        QueueCommand::Force { id, yes } => {
+            if !yes {
+                agree_to_force(MessageId(id))?;
+            }
+            one(Request::QueueForce { id: MessageId(id) })
+        }
+        QueueCommand::Hold(whom) => many(Request::QueueHold { target: whom.target }, "Held"),
+        QueueCommand::Release(whom) => many(Request::QueueRelease { target: whom.target }, "Released"),
+    }
+}
+
+fn listing(Listing { messages }: &Listing) -> String {
+    let row = |message: &Message| {
+        let Message { id, to, from, state, text, .. } = message.clone();
+        [id.to_string(), to, from, state.to_string(), excerpt(&text, 40), why(message).unwrap_or_default()]
+    };
+    match messages.as_slice() {
+        [] => "No messages.".to_owned(),
+        messages => table(["ID", "TO", "FROM", "STATE", "TEXT", "WHY"], messages.iter().map(row)),
+    }
+}
+
+fn agree_to_force(id: MessageId) -> Result<()> {
+    let message = find(id)?;
+    ensure!(message.state == MessageState::Queued, "message {id} is {}, and no longer queued", message.state);
+    let Recording { capture, .. } = ask(Request::Record { target: message.to.clone() })?;
+    let rule = "─".repeat(capture.cols.min(60).into());
+    eprintln!("{rule}\n{}\n{rule}", out::lines(&Rules::default().read(&capture).text));
+    let question =
+        format!("Type \"{}\" and Enter into this screen of {}?", excerpt(&message.text, 60), message.to);
+    match out::confirm(&question)? {
+        Some(true) => Ok(()),
+        Some(false) => bail!("message {id} stays queued"),
+        None => bail!("nobody is there to ask, so message {id} stays queued; add --yes"),
+    }
+}

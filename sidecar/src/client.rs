@@ -1,0 +1,160 @@
+//! A command's connection to the sidecar, which it starts if none runs.
+
+use std::fs;
+use std::io::{BufRead, BufReader, ErrorKind, Read, Seek, Write};
+use std::os::unix::net::UnixStream;
+use std::process::{Command, Stdio};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use muxhive_hooks::{os, paths, place};
+use muxhive_protocol::{Frame, MAX_FRAME, Request, Response};
+use serde::de::DeserializeOwned;
+
+use crate::server::{self, ALREADY_RUNNING};
+
+/// How long the sidecar has to answer a request that does not wait for anything.
+const PATIENCE: Duration = Duration::from_secs(15);
+
+/// How long it has to show that it runs at all.
+const PULSE: Duration = Duration::from_secs(5);
+
+const START: Duration = Duration::from_secs(20);
+
+#[derive(Debug, thiserror::Error)]
+pub enum Silence {
+    #[error("the sidecar has stopped; any command starts it again")]
+    Closed,
+    #[error(
+        "the sidecar (pid {0}) does not answer; continue it with `kill -CONT {0}`, or end it with `kill -9 {0}`"
+    )]
+    TimedOut(u32),
+}
+
+pub struct Client(BufReader<UnixStream>);
+
+impl Client {
+    /// Connects to a sidecar that already runs.
+    pub fn connect() -> Result<Self> {
+        server::folder::check(&paths::run_dir())?;
+        let mut client =
+            Self(BufReader::new(UnixStream::connect(paths::socket()).map_err(|_| Silence::Closed)?));
+        // A stopped process's socket still accepts.
+        client.set_patience(Some(PULSE))?;
+        client.call::<serde_json::Value>(Request::Ping)?;
+        client.set_patience(Some(PATIENCE))?;
+        Ok(client)
+    }
+
+    pub fn start() -> Result<Self> {
+        let (deadline, mut complaints) = (Instant::now() + START, None::<fs::File>);
+        loop {
+            match Self::connect() {
+                Err(error) if matches!(error.downcast_ref(), Some(Silence::Closed)) => {}
+                connected => return connected,
+            }
+            let mut said = String::new();
+            match &mut complaints {
+                Some(file) if file.metadata()?.len() > 0 => {
+                    sleep(Duration::from_millis(50));
+                    file.rewind().and_then(|()| file.read_to_string(&mut said))?;
+                    // The other one is either starting or stopping.
+                    ensure!(
+                        said.contains(ALREADY_RUNNING),
+                        "{}",
+                        said.trim().trim_start_matches("muxhive: ")
+                    );
+                    complaints = None;
+                }
+                Some(_) => sleep(Duration::from_millis(10)),
+                None => complaints = Some(launch()?),
+            }
+            let log = server::log_file();
+            ensure!(Instant::now() < deadline, "the sidecar did not start; see {}", log.display());
+        }
+    }
+
+    /// None waits for ever.
+    pub fn set_patience(&mut self, patience: Option<Duration>) -> Result<()> {
+        let patience = patience.map(|patience| patience.max(Duration::from_millis(1)));
+        self.0.get_ref().set_write_timeout(Some(PATIENCE))?;
+        Ok(self.0.get_ref().set_read_timeout(patience)?)
+    }
+
+    pub fn call<T: DeserializeOwned>(&mut self, request: Request) -> Result<T> {
+        self.send(request)?;
+        self.receive()
+    }
+
+    pub fn send(&mut self, request: Request) -> Result<()> {
+        let line = serde_json::to_string(&Frame::new(request, place::from_environment()))? + "\n";
+        ensure!(line.len() <= MAX_FRAME, "a request is limited to {MAX_FRAME} bytes as JSON; send less");
+        self.0.get_mut().write_all(line.as_bytes()).map_err(|error| self.silence(&error).into())
+    }
+
+    pub fn receive<T: DeserializeOwned>(&mut self) -> Result<T> {
+        let mut line = String::new();
+        self.0.read_line(&mut line).map_err(|error| self.silence(&error))?;
+        if !line.ends_with('\n') {
+            bail!(Silence::Closed);
+        }
+        let mismatch = "the sidecar is of another version; `muxhive up` restarts it";
+        match serde_json::from_str(&line).context(mismatch)? {
+            Response::Ok(answer) => serde_json::from_value(answer).context(mismatch),
+            Response::Error(error) => Err(anyhow!(error)),
+        }
+    }
+
+    fn silence(&self, error: &std::io::Error) -> Silence {
+        match error.kind() {
+            ErrorKind::WouldBlock | ErrorKind::TimedOut => {
+                Silence::TimedOut(os::peer_pid(self.0.get_ref()).unwrap_or(0))
+            }
+            _ => Silence::Closed,
+        }
+    }
+}
+
+/// One request that does not wait for anything.
+pub fn ask<T: DeserializeOwned>(request: Request) -> Result<T> {
+    Client::start()?.call(request)
+}
+
+/// Asks again if the sidecar restarts. None if `limit` passes first.
+pub fn wait_for<T: DeserializeOwned>(request: &Request, limit: Option<Duration>) -> Result<Option<T>> {
+    let began = Instant::now();
+    loop {
+        let mut client = Client::start()?;
+        client.set_patience(limit.map(|limit| limit.saturating_sub(began.elapsed())))?;
+        match client.call(request.clone()) {
+            Ok(answer) => return Ok(Some(answer)),
+            Err(error) => match error.downcast::<Silence>()? {
+                Silence::TimedOut(_) => return Ok(None),
+                Silence::Closed => sleep(Duration::from_millis(200)),
+            },
+        }
+    }
+}
+
+/// Returns the file that takes the sidecar's stderr.
+fn launch() -> Result<fs::File> {
+    let complaints = tempfile::tempfile_in(server::folder::private(paths::run_dir())?)?;
+    let mut launcher = Command::new(std::env::current_exe()?);
+    launcher.args(["sidecar", "--detach"]).stdin(Stdio::null()).stdout(Stdio::null());
+    launcher.stderr(complaints.try_clone()?).status().context("cannot start the sidecar")?;
+    Ok(complaints)
+}
+
+/// Starts the sidecar as nobody's child, with no terminal, and with none of the caller's files open.
+pub fn detach() -> Result<()> {
+    nix::unistd::setsid()?;
+    let names = fs::read_dir("/dev/fd")?.flatten().map(|entry| entry.file_name());
+    let open: Vec<i32> = names.filter_map(|name| name.to_str()?.parse().ok()).collect();
+    for fd in open.into_iter().filter(|fd| *fd > 2) {
+        // One of them was the listing's own, and is closed already.
+        _ = nix::unistd::close(fd);
+    }
+    Command::new(std::env::current_exe()?).arg("sidecar").current_dir("/").spawn()?;
+    Ok(())
+}

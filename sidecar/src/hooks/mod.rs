@@ -1,0 +1,130 @@
+//! Hooks as they arrive: whose each one is, and what it is told.
+
+pub mod lineage;
+mod strays;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use muxhive_hooks::harness;
+use muxhive_protocol::{AgentId, Event, HEARTBEAT_MS, Hook, HookReply, Millis, Place};
+use tokio::time::timeout;
+
+pub use strays::{Strays, tie_strays};
+
+use crate::roster::Roster;
+use crate::server::Line;
+use crate::sidecar::{Sidecar, blocking};
+use crate::watch;
+use lineage::{Lineage, Origin};
+
+const BEAT: Duration = Duration::from_millis(HEARTBEAT_MS);
+
+pub async fn answer(sidecar: &Arc<Sidecar>, line: &mut Line, hook: Hook, places: Vec<Place>) -> Result<()> {
+    let (profiles, peer, id) = (sidecar.profiles(), line.peer, hook.harness.clone());
+    let (lineage, origin) = blocking(move || {
+        let lineage = Lineage::of(peer);
+        let origin = lineage.origin(&id, &profiles);
+        Ok((lineage, origin))
+    })
+    .await?;
+    if let Some(place) = lineage.innermost(places) {
+        watch::introduce_soon(sidecar, place);
+    }
+    let (agent, stirred) = sidecar.update(|roster, now| take_in(roster, &hook, &lineage, origin, now));
+    if stirred {
+        sidecar.muxes.all().iter().for_each(|watched| watched.poke());
+    }
+    let before_tool = harness::find(&hook.harness).is_some_and(|harness| harness.before_tool() == hook.name);
+    if let Some(agent) = agent.filter(|_| before_tool) {
+        // No dialog may open between our paste and our Enter.
+        let written = |roster: &Roster, _| {
+            roster.seat(agent).ok().is_none_or(|seat| !seat.agent.queue.writing()).then_some(())
+        };
+        let mut word = HookReply::Hold;
+        while sidecar.read(written).is_none() {
+            line.send(&std::mem::replace(&mut word, HookReply::Heartbeat)).await?;
+            // Running out of time is what makes the next heartbeat.
+            _ = timeout(BEAT, sidecar.until(written)).await;
+        }
+    }
+    line.send(&HookReply::Proceed { context: None }).await
+}
+
+/// Returns the agent whose light the hook moved, and whether the panes deserve a look now.
+fn take_in(
+    roster: &mut Roster,
+    hook: &Hook,
+    lineage: &Lineage,
+    origin: Origin,
+    now: Millis,
+) -> (Option<AgentId>, bool) {
+    if roster.profiles.get(&hook.harness).is_ok() {
+        roster.last_hook.insert(hook.harness.clone(), now);
+    }
+    if origin == Origin::Headless {
+        return (None, false);
+    }
+    // Those that came before it go first.
+    tie_strays(roster, now);
+    match owner(roster, hook, origin).or_else(|| adopter(roster, hook, lineage)) {
+        Some(id) => {
+            let state = |roster: &Roster| roster.seat(id).ok().map(|seat| seat.agent.light.state());
+            let before = state(roster);
+            apply(roster, id, hook, now);
+            (Some(id), state(roster) != before)
+        }
+        None => (None, roster.strays.keep(hook.clone(), origin, now)),
+    }
+}
+
+/// The agent on the floor that a hook certainly comes from.
+fn owner(roster: &Roster, hook: &Hook, origin: Origin) -> Option<AgentId> {
+    let candidates = || roster.listed().filter(|seat| seat.who.harness == hook.harness && !seat.is_ghost());
+    let session = hook.session.as_deref();
+    let seat = match origin {
+        Origin::Agent(process) | Origin::Unknown(process) => {
+            candidates().find(|seat| seat.who.process == process)
+        }
+        Origin::Daemon | Origin::Untraced => {
+            let titled = candidates().filter(|seat| {
+                seat.title_session().zip(session).is_some_and(|(start, session)| session.starts_with(start))
+            });
+            let tied =
+                candidates().filter(|seat| session.is_some() && seat.who.session.as_deref() == session);
+            the_only(titled).or_else(|| the_only(tied))
+        }
+        Origin::Headless => None,
+    };
+    seat.map(|seat| seat.who.id)
+}
+
+/// A harness behind a wrapper with a terminal of its own is not found in its pane, but the wrapper can be adopted.
+fn adopter(roster: &Roster, hook: &Hook, lineage: &Lineage) -> Option<AgentId> {
+    let nearest = lineage.nearest(roster)?;
+    (nearest.who.adopted && nearest.who.harness == hook.harness).then_some(nearest.who.id)
+}
+
+fn the_only<T>(mut items: impl Iterator<Item = T>) -> Option<T> {
+    items.next().filter(|_| items.next().is_none())
+}
+
+fn apply(roster: &mut Roster, id: AgentId, hook: &Hook, now: Millis) {
+    tracing::debug!(agent = id.0, subagent = hook.subagent, "hook {}", hook.name);
+    // A session's last words may come after the next one's first.
+    let names_session = hook.subagent.is_none()
+        && matches!(hook.event, Event::SessionStart { .. } | Event::Prompt { .. } | Event::ToolStart { .. });
+    let known = roster.seat(id).ok().and_then(|seat| seat.who.session.clone());
+    if let Some(session) = hook.session.as_ref().filter(|_| names_session || known.is_none())
+        && let Err(error) = roster.set_session(id, session, now)
+    {
+        tracing::warn!("cannot note a session: {error:#}");
+    }
+    let Ok(seat) = roster.seat_mut(id) else { return };
+    seat.who.hooked = true;
+    if hook.subagent.is_none() && hook.session == seat.who.session && hook.transcript.is_some() {
+        seat.who.transcript = hook.transcript.as_ref().map(Into::into);
+    }
+    seat.agent.hook(hook, now);
+}

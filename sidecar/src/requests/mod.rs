@@ -1,0 +1,109 @@
+//! Answering requests.
+
+mod caller;
+mod feed;
+mod health;
+mod identity;
+mod queue;
+mod see;
+mod start;
+
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use muxhive_protocol::{Frame, Place, Request, Response};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+pub use feed::Feed;
+pub use health::Health;
+pub use see::{Explanation, Recording};
+
+use crate::hooks;
+use crate::mux::Actions;
+use crate::server::Line;
+use crate::sidecar::Sidecar;
+use caller::Caller;
+
+pub async fn serve(sidecar: Arc<Sidecar>, mut line: Line) {
+    if let Err(error) = converse(&sidecar, &mut line).await {
+        tracing::debug!("a connection ended: {error:#}");
+        // The client may be the reason, and gone.
+        _ = line.send(&respond(Err(error))).await;
+    }
+}
+
+async fn converse(sidecar: &Arc<Sidecar>, line: &mut Line) -> Result<()> {
+    while let Some(Frame { request, places, .. }) = line.receive().await? {
+        match request {
+            Request::Hook { hook } => hooks::answer(sidecar, line, *hook, places).await?,
+            Request::Watch => {
+                let mut feed = Feed::new(sidecar);
+                loop {
+                    line.send(&respond(value(feed.next(sidecar).await))).await?;
+                }
+            }
+            request => {
+                let caller = Caller::identify(sidecar, line.peer, places).await?;
+                // Only a request that changes nothing may be dropped half way.
+                let waits = matches!(request, Request::Wait { .. } | Request::Await { .. });
+                let answered = tokio::select! {
+                    answered = answer(&caller, request) => answered,
+                    () = line.closed(), if waits => return Ok(()),
+                };
+                line.send(&respond(answered)).await?;
+            }
+        }
+    }
+    Ok(())
+}
+
+async fn answer(caller: &Caller, request: Request) -> Result<Value> {
+    match request {
+        Request::Ping => Ok(json!({"pid": std::process::id(), "version": env!("CARGO_PKG_VERSION")})),
+        Request::Up => start::up(caller).await,
+        Request::Down => start::down(caller).await,
+        Request::Health => value(health::health(caller).await?),
+        Request::Status { target } => value(see::status(caller, target).await?),
+        Request::Next => value(see::next(caller).await?),
+        Request::Jump { target } => value(see::jump(caller, caller.target(&target).await?).await?),
+        Request::Wait { target, states } => value(see::wait(caller, &target, &states).await?),
+        Request::Explain { target } => value(see::explain(caller, &target).await?),
+        Request::Record { target } => value(see::record(caller, &target).await?),
+        Request::Name { target, name } => value(identity::name(caller, &target, &name).await?),
+        Request::Adopt { target, harness } => value(identity::adopt(caller, &target, &harness).await?),
+        Request::Report { target, state, log, progress } => {
+            value(identity::report(caller, target, state, log, progress).await?)
+        }
+        Request::Send { target, text } => value(queue::send(caller, &target, text).await?),
+        Request::Await { id, reply } => value(queue::await_end(caller, id, reply).await?),
+        Request::QueueList { target } => Ok(json!({"messages": queue::list(caller, target).await?})),
+        Request::QueueCancel { id } => value(queue::edit(caller, id, queue::Edit::Cancel).await?),
+        Request::QueueFirst { id } => value(queue::edit(caller, id, queue::Edit::First).await?),
+        Request::QueueRetry { id } => value(queue::edit(caller, id, queue::Edit::Retry).await?),
+        Request::QueueForce { id } => value(queue::edit(caller, id, queue::Edit::Force).await?),
+        Request::QueueHold { target } => value(queue::hold(caller, target, true).await?),
+        Request::QueueRelease { target } => value(queue::hold(caller, target, false).await?),
+        Request::Hook { .. } | Request::Watch => bail!("that request needs a connection of its own"),
+    }
+}
+
+fn value(answer: impl Serialize) -> Result<Value> {
+    Ok(serde_json::to_value(answer)?)
+}
+
+fn respond(answer: Result<Value>) -> Response {
+    answer.map_or_else(|error| Response::Error(format!("{error:#}")), Response::Ok)
+}
+
+/// Answers a view inside a multiplexer, which acts for the person, on that multiplexer's own thread.
+pub fn for_views(sidecar: &Arc<Sidecar>, place: &Place) -> Actions {
+    let (sidecar, runtime) = (Arc::downgrade(sidecar), tokio::runtime::Handle::current());
+    let place = Place { pane: None, ..place.clone() };
+    Arc::new(move |request| {
+        let Some(sidecar) = sidecar.upgrade() else {
+            return Response::Error("the sidecar is stopping".into());
+        };
+        respond(runtime.block_on(answer(&Caller::operator(sidecar, place.clone()), request)))
+    })
+}

@@ -1,0 +1,183 @@
+//! `send` and `queue`.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use muxhive_core::delivery::{Letter, MAX_QUEUED, QueueError, text};
+use muxhive_protocol::{AgentId, Floor, Hold, Message, MessageId, MessageState};
+use tokio::time::timeout;
+
+use super::caller::Caller;
+use crate::roster::{Roster, Seat};
+use crate::store::messages::{self, Addressed};
+
+/// How long `send` watches a message that nothing holds, so as to say how it went.
+const FOLLOW: Duration = Duration::from_millis(1500);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Edit {
+    Cancel,
+    First,
+    Retry,
+    Force,
+}
+
+pub async fn send(caller: &Caller, target: &str, text: String) -> Result<Message> {
+    text::check(&text).map_err(|fault| anyhow!(fault))?;
+    let agent = caller.target(target).await?;
+    let enqueue = |roster: &mut Roster, now| {
+        let seat = roster.seat(agent)?;
+        text::check_for(&text, &seat.agent.profile.typing).map_err(|fault| anyhow!(fault))?;
+        ensure!(
+            seat.agent.queue.open() < MAX_QUEUED,
+            "{MAX_QUEUED} messages wait for {target} already; `muxhive queue list {target}` says why"
+        );
+        roster.list(agent, now)?;
+        let letter = Letter::new(roster.new_message_id(), caller.name().to_owned(), text, now);
+        let (id, agent) = (letter.id, &mut roster.seat_mut(agent)?.agent);
+        agent.queue.enqueue(letter);
+        agent.judge(now);
+        Ok(id)
+    };
+    let id = caller.sidecar.update(enqueue)?;
+    if let Err(error) = caller.sidecar.store.sync().await {
+        // The sender is told that it failed, so it must not go later.
+        caller.sidecar.update(|roster, _| {
+            roster.seat_mut(agent).map(|seat| seat.agent.queue.withdraw(id, "it could not be stored"))
+        })?;
+        return Err(error);
+    }
+    follow(caller, agent, id).await
+}
+
+/// A message as it is once it has ended, or is held by more than a moment's settling.
+async fn follow(caller: &Caller, agent: AgentId, id: MessageId) -> Result<Message> {
+    caller.glance_at(agent).await;
+    let clear = |roster: &Roster, _| {
+        let Some(Seat { agent, .. }) = roster.holder(id) else { return Some(()) };
+        let letter = agent.queue.get(id)?;
+        let is_next = agent.queue.next().is_some_and(|next| next.id == id) && agent.queue.sending().is_none();
+        let settling =
+            agent.light.state().at_rest() && agent.queue.hold().is_none_or(|hold| hold == Hold::Busy);
+        (letter.state != MessageState::Sending && !(is_next && settling)).then_some(())
+    };
+    // Running out of time leaves it `sending` or `queued`, which is the truth.
+    _ = timeout(FOLLOW, caller.sidecar.until(clear)).await;
+    get(caller, id).await
+}
+
+fn at_hand(roster: &Roster, id: MessageId) -> Option<Message> {
+    let seat = roster.holder(id)?;
+    Some(seat.agent.queue.get(id)?.message(&seat.who.name, seat.agent.hold_of(id)))
+}
+
+async fn stored(caller: &Caller, id: MessageId) -> Result<Addressed> {
+    let found = caller.sidecar.store.call(move |db| messages::get(db, id)).await?;
+    found.with_context(|| format!("there is no message {id}; `muxhive queue list` shows them"))
+}
+
+async fn get(caller: &Caller, id: MessageId) -> Result<Message> {
+    match caller.sidecar.read(|roster, _| at_hand(roster, id)) {
+        Some(message) => Ok(message),
+        None => stored(caller, id).await.map(|stored| stored.letter.message(&stored.name, None)),
+    }
+}
+
+pub async fn await_end(caller: &Caller, id: MessageId, reply: bool) -> Result<Message> {
+    let ended = |roster: &Roster, _| {
+        let Some(seat) = roster.holder(id) else { return Some(()) };
+        let letter = seat.agent.queue.get(id)?;
+        let unanswered = reply && letter.state == MessageState::Delivered && letter.reply.is_none();
+        (!letter.is_open() && (!unanswered || seat.is_ghost())).then_some(())
+    };
+    caller.sidecar.until(ended).await;
+    get(caller, id).await
+}
+
+pub async fn list(caller: &Caller, target: Option<String>) -> Result<Vec<Message>> {
+    let store = &caller.sidecar.store;
+    let agent = match target {
+        None => None,
+        Some(target) => Some(match caller.target(&target).await {
+            Ok(agent) => agent,
+            Err(error) => store.call(move |db| messages::former_agent(db, &target)).await?.ok_or(error)?,
+        }),
+    };
+    let stored = store.call(move |db| messages::list(db, agent)).await?;
+    Ok(caller.sidecar.read(|roster, _| {
+        let message = |Addressed { name, letter, .. }| {
+            at_hand(roster, letter.id).unwrap_or_else(|| letter.message(&name, None))
+        };
+        stored.into_iter().map(message).collect()
+    }))
+}
+
+pub async fn edit(caller: &Caller, id: MessageId, edit: Edit) -> Result<Message> {
+    let Addressed { agent, name, letter } = stored(caller, id).await?;
+    match edit {
+        Edit::Force => caller.must_be_operator("force a message")?,
+        Edit::First => caller.must_be_operator("reorder a queue")?,
+        Edit::Cancel | Edit::Retry if letter.from != caller.name() => {
+            caller.must_be_operator("change another sender's message")?;
+        }
+        Edit::Cancel | Edit::Retry => {}
+    }
+    let change = |roster: &mut Roster, now| {
+        let Ok(seat) = roster.seat_mut(agent) else {
+            bail!("message {id} is {}, and {name} has left the floor", letter.state)
+        };
+        ensure!(
+            edit != Edit::Force || !seat.is_shell(),
+            "{name} is a shell, and nothing is ever typed into one"
+        );
+        let queue = &mut seat.agent.queue;
+        if queue.get(id).is_none() {
+            queue.push(letter);
+        }
+        let edited = match edit {
+            Edit::Cancel => queue.cancel(id, &format!("cancelled by {}", caller.name())),
+            Edit::First => queue.move_first(id),
+            Edit::Retry => queue.retry(id),
+            Edit::Force => queue.force(id),
+        };
+        seat.agent.judge(now);
+        edited.map_err(|error| match (error, edit) {
+            (QueueError::Is(state), Edit::Retry) => {
+                anyhow!("message {id} is {state}; only an unconfirmed or cancelled one can be retried")
+            }
+            (QueueError::Is(state), _) => anyhow!("message {id} is {state}, and no longer queued"),
+            (QueueError::NoSuchMessage, _) => anyhow!("there is no message {id}"),
+        })
+    };
+    caller.sidecar.commit(change).await?;
+    follow(caller, agent, id).await
+}
+
+/// Holds or releases one queue, or all. Returns their agents.
+pub async fn hold(caller: &Caller, target: Option<String>, held: bool) -> Result<Floor> {
+    if !held {
+        caller.must_be_operator("release a queue")?;
+    }
+    let only = match target {
+        Some(target) => Some(caller.target(&target).await?),
+        None => None,
+    };
+    let chosen = |id: AgentId| only.is_none_or(|only| only == id);
+    let change = |roster: &mut Roster, now| {
+        only.filter(|_| held).map_or(Ok(()), |id| roster.list(id, now))?;
+        for seat in roster.seats.values_mut().filter(|seat| chosen(seat.who.id)) {
+            if held {
+                seat.agent.queue.held = true;
+            } else {
+                seat.agent.queue.release();
+            }
+            seat.agent.judge(now);
+        }
+        let mut agents = roster.floor(now).agents;
+        agents.retain(|agent| chosen(agent.id));
+        Ok(Floor { agents, notices: Vec::new() })
+    };
+    let floor = caller.sidecar.commit(change).await?;
+    caller.sidecar.muxes.all().iter().for_each(|watched| watched.poke());
+    Ok(floor)
+}

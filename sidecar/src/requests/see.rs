@@ -1,0 +1,126 @@
+//! Looking at agents, and going to them.
+
+use anyhow::{Context, Result, anyhow, ensure};
+use muxhive_core::screen::Capture;
+use muxhive_protocol::{Agent, AgentId, Floor, Millis, State, Testimony};
+use serde::{Deserialize, Serialize};
+
+use super::caller::{Caller, GLANCE};
+use crate::roster::Seat;
+use crate::sidecar::blocking;
+
+#[derive(Serialize, Deserialize)]
+pub struct Explanation {
+    #[serde(flatten)]
+    pub agent: Agent,
+    pub sources: Vec<Testimony>,
+    /// What has the keyboard, and the rule that says so.
+    pub input: String,
+    pub rule: Option<String>,
+    pub safe_to_type: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Recording {
+    pub capture: Capture,
+    pub explanation: Explanation,
+}
+
+pub async fn status(caller: &Caller, target: Option<String>) -> Result<Floor> {
+    let Some(target) = target else {
+        caller.sidecar.muxes.look(GLANCE).await;
+        return Ok(caller.sidecar.read(|roster, now| roster.floor(now)));
+    };
+    let id = caller.target(&target).await?;
+    caller.glance_at(id).await;
+    let agent = caller.view(id)?;
+    let mut notices = caller.sidecar.read(|roster, now| roster.floor(now).notices);
+    notices.retain(|notice| notice.agent.as_ref() == Some(&agent.name));
+    Ok(Floor { agents: vec![agent], notices })
+}
+
+/// Goes to the most urgent agent, or from that one to the next. None if nobody wants the person.
+pub async fn next(caller: &Caller) -> Result<Option<Agent>> {
+    caller.sidecar.muxes.look(GLANCE).await;
+    let id = caller.sidecar.read(|roster, now| {
+        let mut waiting = roster.floor(now).agents;
+        waiting.retain(|agent| matches!(agent.state, State::NeedsYou | State::Error | State::Done));
+        let here = waiting.iter().position(|agent| roster.seat(agent.id).is_ok_and(|seat| seat.focused));
+        waiting.get(here.map_or(0, |here| (here + 1) % waiting.len())).map(|agent| agent.id)
+    });
+    Ok(match id {
+        Some(id) => Some(jump(caller, id).await?),
+        None => None,
+    })
+}
+
+pub async fn jump(caller: &Caller, id: AgentId) -> Result<Agent> {
+    caller.must_be_operator("move the focus")?;
+    let (agent, muxes) = (caller.view(id)?, &caller.sidecar.muxes);
+    let watched = muxes.get(caller.sidecar.read(|roster, _| roster.seat(id).map(|seat| seat.who.server))?)?;
+    let here = caller.place.as_ref().filter(|place| muxes.server_at(&place.socket) == Some(watched.server));
+    let (mux, pane, from) =
+        (watched.mux.clone(), agent.pane.clone(), here.and_then(|place| place.pane.clone()));
+    blocking(move || mux.focus(&pane, from.as_deref())).await?;
+    watched.poke();
+    Ok(agent)
+}
+
+pub async fn wait(caller: &Caller, target: &str, states: &[State]) -> Result<Agent> {
+    let mut id = caller.target(target).await?;
+    caller.glance_at(id).await;
+    let (mut last, mut changes) = (caller.view(id)?, caller.sidecar.changes());
+    loop {
+        let arrived = caller.sidecar.read(|roster, now| {
+            // An agent may start in the shell that was there when the wait began, or take over a ghost's name.
+            let successor = roster.listed().find(|seat| {
+                let same_pane = (&seat.who.mux_socket, &seat.who.pane) == (&last.mux_socket, &last.pane);
+                seat.who.id > id && (seat.who.name == target || same_pane && seat.who.pane == target)
+            });
+            let seat = roster.seats.get(&id).or(successor)?;
+            (id, last) = (seat.who.id, roster.view(seat, now));
+            Some(states.iter().any(|state| is_in(seat, *state, now)))
+        });
+        match arrived {
+            Some(true) => return Ok(last),
+            None if states.contains(&State::Gone) => return Ok(Agent { state: State::Gone, ..last }),
+            None => return Err(anyhow!("{} has left the floor", last.name)),
+            Some(false) => ensure!(last.state != State::Gone, "{} has ended", last.name),
+        }
+        caller.sidecar.keep_watching(id);
+        changes.changed().await?;
+    }
+}
+
+fn is_in(seat: &Seat, wanted: State, now: Millis) -> bool {
+    let (light, queue) = (&seat.agent.light, &seat.agent.queue);
+    match wanted {
+        State::Idle | State::Done => light.state().at_rest() && light.settled(now) && queue.open() == 0,
+        wanted => light.state() == wanted,
+    }
+}
+
+pub async fn explain(caller: &Caller, target: &str) -> Result<Explanation> {
+    let id = caller.target(target).await?;
+    caller.glance_at(id).await;
+    caller.sidecar.read(|roster, now| {
+        let seat = roster.seat(id)?;
+        let reading = seat.screen.as_ref().map(|screen| &screen.reading);
+        Ok(Explanation {
+            agent: roster.view(seat, now),
+            sources: seat.agent.light.explain(now),
+            input: seat.agent.look.input.word().to_owned(),
+            rule: reading.and_then(|reading| reading.input_rule.clone()),
+            safe_to_type: seat.agent.light.state().at_rest() && reading.is_some_and(|it| it.safe_to_type()),
+        })
+    })
+}
+
+pub async fn record(caller: &Caller, target: &str) -> Result<Recording> {
+    let explanation = explain(caller, target).await?;
+    let screen =
+        caller.sidecar.read(|roster, _| roster.seat(explanation.agent.id).map(|seat| seat.screen.clone()))?;
+    let screen =
+        screen.with_context(|| format!("{target} has no screen to record: it is not in the foreground"))?;
+    Ok(Recording { capture: screen.capture.clone(), explanation })
+}

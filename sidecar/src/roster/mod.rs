@@ -1,0 +1,270 @@
+//! Who is on the floor.
+
+mod names;
+mod seat;
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use muxhive_core::light::{Life, Light};
+use muxhive_protocol::{AgentId, Floor, MessageId, Millis, Notice, ProcessKey};
+use rusqlite::Connection;
+
+pub use seat::{Screen, Seat};
+
+use crate::hooks::Strays;
+use crate::profiles::{GENERIC, Profiles};
+use crate::store::agents::{self, Identity};
+use crate::store::{self, Store, messages};
+
+/// How long an agent whose process has ended stays on the floor, for a resumed session to take its place.
+const GHOST_MS: Millis = 2 * 60_000;
+
+/// How long a pane that was only asked about stays watched.
+const VISIT_MS: Millis = 30_000;
+
+const NOTICE_MS: Millis = 10 * 60_000;
+const MAX_NOTICES: usize = 20;
+const MAX_FORMER: usize = 200;
+
+pub struct Roster {
+    pub seats: BTreeMap<AgentId, Seat>,
+    pub profiles: Arc<Profiles>,
+    /// The harnesses whose hooks are installed.
+    pub set_up: BTreeSet<String>,
+    pub strays: Strays,
+    /// When each harness's last hook arrived.
+    pub last_hook: BTreeMap<String, Millis>,
+    /// The latest agents to have left, so that a resumed session gets its name back.
+    former: VecDeque<Identity>,
+    notices: VecDeque<(Option<String>, String, Millis)>,
+    last_agent: i64,
+    last_message: i64,
+    store: Store,
+}
+
+impl Roster {
+    /// The floor as the store last knew it. The first look at each pane brings it up to date.
+    pub fn restore(db: Connection, profiles: Arc<Profiles>, now: Millis) -> Result<(Self, Store)> {
+        let mut seats = BTreeMap::new();
+        for row in agents::on_the_floor(&db)? {
+            let profile = profiles.get(&row.who.harness).or_else(|_| profiles.get(GENERIC))?;
+            let mut seat = Seat::new(row.who.clone(), profile, Light::new(false, row.unseen, now));
+            (seat.agent.queue.held, seat.agent.queue.failing) = (row.held, row.failing);
+            seat.agent.leash = row.leash.clone();
+            for letter in messages::live(&db, row.who.id)? {
+                seat.agent.queue.recover(letter);
+            }
+            seat.saved = Some(row);
+            seats.insert(seat.who.id, seat);
+        }
+        let (last_agent, last_message) = (store::last_id(&db, "agents")?, store::last_id(&db, "messages")?);
+        let former = agents::former(&db, MAX_FORMER)?.into_iter().map(|row| row.who).collect();
+        let store = Store::start(db);
+        let (set_up, strays, last_hook, notices) = Default::default();
+        let roster = Self {
+            seats,
+            profiles,
+            set_up,
+            strays,
+            last_hook,
+            former,
+            notices,
+            last_agent,
+            last_message,
+            store: store.clone(),
+        };
+        Ok((roster, store))
+    }
+
+    pub fn seat(&self, id: AgentId) -> Result<&Seat> {
+        self.seats.get(&id).context("that agent has left the floor")
+    }
+
+    pub fn seat_mut(&mut self, id: AgentId) -> Result<&mut Seat> {
+        self.seats.get_mut(&id).context("that agent has left the floor")
+    }
+
+    pub fn listed(&self) -> impl Iterator<Item = &Seat> {
+        self.seats.values().filter(|seat| seat.visitor.is_none())
+    }
+
+    pub fn in_pane<'a>(&'a self, server: ProcessKey, pane: &'a str) -> impl Iterator<Item = &'a Seat> {
+        self.seats.values().filter(move |seat| seat.who.server == server && seat.who.pane == pane)
+    }
+
+    pub fn holder(&self, message: MessageId) -> Option<&Seat> {
+        self.seats.values().find(|seat| seat.agent.queue.get(message).is_some())
+    }
+
+    pub fn new_message_id(&mut self) -> MessageId {
+        self.last_message += 1;
+        MessageId(self.last_message)
+    }
+
+    /// Watches a process, as a visitor: `list` puts it on the floor. The id and the name in `who` are replaced.
+    pub fn admit(&mut self, mut who: Identity, starting: bool, now: Millis) -> Result<AgentId> {
+        self.last_agent += 1;
+        let id = AgentId(self.last_agent);
+        (who.id, who.name) = (id, who.pane.clone());
+        let profile = self.profiles.get(&who.harness)?;
+        let mut seat = Seat::new(who, profile, Light::new(starting, false, now));
+        seat.visitor = Some(now);
+        self.seats.insert(id, seat);
+        Ok(id)
+    }
+
+    /// Puts a visitor on the floor under a name of its own. What the pane held before makes way.
+    pub fn list(&mut self, id: AgentId, now: Millis) -> Result<()> {
+        let seat = self.seat(id)?;
+        if seat.visitor.is_none() {
+            return Ok(());
+        }
+        let makes_way = |other: &&Seat| {
+            other.who.id != id && if other.is_ghost() { !other.has_estate() } else { !other.is_agent() }
+        };
+        let former: Vec<AgentId> =
+            self.in_pane(seat.who.server, &seat.who.pane).filter(makes_way).map(|seat| seat.who.id).collect();
+        for other in former {
+            self.dismiss(other, "another program took its pane", now);
+        }
+        let name = self.free_name(&self.seat(id)?.who);
+        let seat = self.seat_mut(id)?;
+        (seat.who.name, seat.visitor) = (name, None);
+        tracing::info!(agent = seat.who.name, harness = seat.who.harness, pane = seat.who.pane, "joined");
+        Ok(())
+    }
+
+    /// Takes an agent off the floor, and cancels its queue.
+    pub fn dismiss(&mut self, id: AgentId, why: &str, now: Millis) {
+        let Some(seat) = self.seats.get_mut(&id) else { return };
+        seat.agent.queue.cancel_all(why);
+        self.flush(now);
+        if let Some(seat) = self.seats.remove(&id).filter(|seat| seat.visitor.is_none()) {
+            tracing::info!(agent = seat.who.name, "left: {why}");
+            self.store.save(move |db| agents::leave(db, id, now));
+            self.former.truncate(MAX_FORMER - 1);
+            self.former.push_front(seat.who);
+        }
+    }
+
+    pub fn dismiss_where(&mut self, leaves: impl Fn(&Seat) -> bool, why: &str, now: Millis) {
+        let leaving: Vec<AgentId> =
+            self.seats.values().filter(|seat| leaves(seat)).map(|s| s.who.id).collect();
+        for id in leaving {
+            self.dismiss(id, why, now);
+        }
+    }
+
+    /// A live agent takes over a ghost's name, queue and leash.
+    pub fn inherit(&mut self, heir: AgentId, ghost: AgentId, now: Millis) -> Result<()> {
+        self.seat(heir)?;
+        self.flush(now);
+        let ghost = self.seats.remove(&ghost).context("that agent has left the floor")?;
+        let (from, seat) = (ghost.who.id, self.seat_mut(heir)?);
+        tracing::info!(agent = ghost.who.name, pane = seat.who.pane, "continued");
+        seat.who.name = ghost.who.name;
+        seat.agent.inherit(ghost.agent);
+        self.flush(now);
+        self.store.save(move |db| agents::merge(db, from, heir));
+        Ok(())
+    }
+
+    /// Notes the session that an agent is in. One that resumes a ghost's session continues that ghost.
+    pub fn set_session(&mut self, id: AgentId, session: &str, now: Millis) -> Result<()> {
+        let seat = self.seat_mut(id)?;
+        if seat.who.session.as_deref() == Some(session) {
+            return Ok(());
+        }
+        let first = seat.who.session.replace(session.to_owned()).is_none();
+        let harness = seat.who.harness.clone();
+        let left_it = |other: &&Seat| {
+            other.is_ghost() && other.who.harness == harness && other.who.session.as_deref() == Some(session)
+        };
+        // An agent that is in use under its own name keeps that, also if it opens a ghost's session later.
+        let free = first || !self.seat(id)?.has_estate();
+        let ghost = self.listed().filter(|other| other.who.id != id).find(left_it).map(|ghost| ghost.who.id);
+        let former =
+            self.former.iter().find(|who| who.harness == harness && who.session.as_deref() == Some(session));
+        match (ghost, former.map(|who| who.name.clone())) {
+            (Some(ghost), _) if free => self.inherit(id, ghost, now)?,
+            (None, Some(name)) if free && self.named(&name).is_err() => self.seat_mut(id)?.who.name = name,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    pub fn set_profiles(&mut self, profiles: Arc<Profiles>, now: Millis) {
+        for fault in &profiles.faults {
+            self.tell(None, fault.clone(), now);
+        }
+        for seat in self.seats.values_mut() {
+            if let Ok(profile) = profiles.get(&seat.who.harness) {
+                seat.agent.profile = profile;
+            }
+        }
+        self.profiles = profiles;
+    }
+
+    /// Lets ghosts, visitors and old notices go.
+    pub fn tidy(&mut self, now: Millis) {
+        let expired = |seat: &Seat| match seat.visitor {
+            Some(asked) => now.abs_diff(asked) >= VISIT_MS,
+            None => {
+                seat.agent.light.life() == Life::Dead && now.abs_diff(seat.agent.light.since()) >= GHOST_MS
+            }
+        };
+        self.dismiss_where(expired, "the agent has left the floor", now);
+        self.notices.retain(|(.., at)| now.abs_diff(*at) < NOTICE_MS);
+        self.strays.expire(now);
+    }
+
+    pub fn tell(&mut self, agent: Option<String>, text: String, now: Millis) {
+        tracing::info!(agent, "notice: {text}");
+        self.notices.truncate(MAX_NOTICES - 1);
+        self.notices.push_front((agent, text, now));
+    }
+
+    /// Hands the store whatever has changed.
+    pub fn flush(&mut self, now: Millis) {
+        let mut notices = Vec::new();
+        for seat in self.seats.values_mut().filter(|seat| seat.visitor.is_none()) {
+            let (id, row) = (seat.who.id, seat.row());
+            if seat.saved.as_ref() != Some(&row) {
+                seat.saved = Some(row.clone());
+                self.store.save(move |db| agents::save(db, &row));
+            }
+            for letter in seat.agent.queue.take_changed() {
+                tracing::info!(
+                    agent = seat.who.name,
+                    note = letter.note,
+                    "message {} {}",
+                    letter.id,
+                    letter.state
+                );
+                self.store.save(move |db| messages::save(db, id, &letter));
+            }
+            notices.extend(seat.take_notices().into_iter().map(|text| (seat.who.name.clone(), text)));
+        }
+        for (agent, text) in notices {
+            self.tell(Some(agent), text, now);
+        }
+    }
+
+    pub fn floor(&self, now: Millis) -> Floor {
+        let mut agents: Vec<_> = self.listed().map(|seat| self.view(seat, now)).collect();
+        agents.sort_by_key(|agent| (agent.state, Reverse(agent.state_ms), agent.id));
+        let notice = |(agent, text, at): &(Option<String>, String, Millis)| Notice {
+            agent: agent.clone(),
+            text: text.clone(),
+            age_ms: now.saturating_sub(*at),
+        };
+        Floor { agents, notices: self.notices.iter().map(notice).collect() }
+    }
+
+    pub fn view(&self, seat: &Seat, now: Millis) -> muxhive_protocol::Agent {
+        seat.view(self.set_up.contains(&seat.who.harness), now)
+    }
+}

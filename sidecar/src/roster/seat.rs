@@ -1,0 +1,199 @@
+//! One agent on the floor: who it is, its reducers, and what its pane last showed.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use muxhive_core::Agent;
+use muxhive_core::light::{Life, Light};
+use muxhive_core::profile::{Ability, Profile};
+use muxhive_core::screen::{Capture, Input, Reading};
+use muxhive_hooks::harness;
+use muxhive_protocol::{self as protocol, Call, Control, Degraded, Millis};
+
+use crate::profiles::{self, GENERIC, SHELL};
+use crate::store::agents::{AgentRow, Identity};
+
+/// How long a fault in reading a pane must last before it is marked.
+const MARK_AFTER_MS: Millis = 2000;
+
+/// How long a screen must go unrecognised before the person is told. An editor or a pager is over sooner.
+const TELL_AFTER_MS: Millis = 60_000;
+
+/// A capture, and what the rules made of it.
+#[derive(Debug)]
+pub struct Screen {
+    pub capture: Capture,
+    pub reading: Reading,
+    /// When the pane last began to show something else; 0 at the first look.
+    pub changed_at: Millis,
+}
+
+pub struct Seat {
+    pub who: Identity,
+    pub agent: Agent,
+    /// When it was last asked about, if it is only watched for that and is not on the floor.
+    pub visitor: Option<Millis>,
+    pub position: String,
+    pub focused: bool,
+    /// None while the pane cannot be read.
+    pub screen: Option<Arc<Screen>>,
+    /// The transcript that last gave a receipt.
+    pub receipt_from: Option<PathBuf>,
+    pub log: Option<String>,
+    pub progress: Option<u8>,
+    /// The harness itself says that a background shell runs.
+    pub background: bool,
+    /// Since when the pane has been unreadable or unrecognised.
+    trouble: Option<(Degraded, Millis)>,
+    told: bool,
+    notices: Vec<String>,
+    pub(super) saved: Option<AgentRow>,
+}
+
+impl Seat {
+    pub(super) fn new(who: Identity, profile: Arc<Profile>, light: Light) -> Self {
+        Self {
+            who,
+            agent: Agent::new(profile, light),
+            visitor: None,
+            position: String::new(),
+            focused: false,
+            screen: None,
+            receipt_from: None,
+            log: None,
+            progress: None,
+            background: false,
+            trouble: None,
+            told: false,
+            notices: Vec::new(),
+            saved: None,
+        }
+    }
+
+    /// It has been asked about again.
+    pub fn visit(&mut self, now: Millis) {
+        self.visitor = self.visitor.map(|_| now);
+    }
+
+    pub fn is_ghost(&self) -> bool {
+        self.agent.light.life() == Life::Dead
+    }
+
+    pub fn is_shell(&self) -> bool {
+        self.who.harness == SHELL
+    }
+
+    /// Known as a harness by its own process.
+    pub fn is_agent(&self) -> bool {
+        !self.who.adopted && !self.is_shell() && self.who.harness != GENERIC
+    }
+
+    /// It has something that a successor would inherit.
+    pub fn has_estate(&self) -> bool {
+        self.agent.queue.open() > 0 || self.agent.queue.held || !self.agent.leash.is_slack()
+    }
+
+    /// The start of its session id, where its title shows that.
+    pub fn title_session(&self) -> Option<&str> {
+        self.screen.as_ref()?.reading.session.as_deref()
+    }
+
+    /// Keeps count of how long the pane has been unreadable or unrecognised, and tells the person once.
+    pub fn note_trouble(&mut self, now: Millis) {
+        let has_rules = !self.is_shell() && self.who.harness != GENERIC;
+        let trouble = match &self.screen {
+            _ if self.agent.light.life() != Life::Foreground || self.agent.light.starting(now) => None,
+            None => Some(Degraded::PaneUnreadable),
+            Some(_) if self.agent.look.scrolled || !has_rules => None,
+            Some(screen) => {
+                (screen.reading.input == Input::Unrecognised).then_some(Degraded::ScreenUnrecognised)
+            }
+        };
+        if trouble != self.trouble.map(|(trouble, _)| trouble) {
+            self.trouble = trouble.map(|trouble| (trouble, now));
+        }
+        let patience = if self.agent.queue.next().is_some() { MARK_AFTER_MS } else { TELL_AFTER_MS };
+        if !self.told && self.troubled(patience, now) == Some(Degraded::ScreenUnrecognised) {
+            self.told = true;
+            let (name, file) =
+                (&self.who.name, profiles::folder().join(format!("{}.toml", self.who.harness)));
+            self.notices.push(format!(
+                "its screen is not recognised, so messages wait. `muxhive queue force ID` sends one; \
+                 a rule in {} mends it; `muxhive record {name}` saves it for a bug report",
+                file.display()
+            ));
+        }
+    }
+
+    fn troubled(&self, span: Millis, now: Millis) -> Option<Degraded> {
+        self.trouble.filter(|(_, since)| now >= since + span).map(|(trouble, _)| trouble)
+    }
+
+    pub(super) fn take_notices(&mut self) -> Vec<String> {
+        self.notices.append(&mut self.agent.queue.take_notices());
+        std::mem::take(&mut self.notices)
+    }
+
+    pub(super) fn row(&self) -> AgentRow {
+        let Agent { queue, light, leash, .. } = &self.agent;
+        let (held, failing, unseen) = (queue.held, queue.failing, light.unseen());
+        AgentRow { who: self.who.clone(), held, failing, unseen, leash: leash.clone() }
+    }
+
+    /// Why no hook drives this agent's light, if none does. `set_up` says that its harness's hooks are installed.
+    pub fn hook_fault(&self, set_up: bool) -> Option<Degraded> {
+        let profile = &self.agent.profile;
+        match (self.who.hooked, self.agent.light.missed_hooks()) {
+            (true, false) => None,
+            _ if self.is_shell() || self.who.harness == GENERIC => None,
+            _ if self.who.adopted || !profile.can(Ability::Hook) => Some(Degraded::ScreenOnly),
+            _ if !set_up => Some(Degraded::NoHooks),
+            (false, _) if profile.process.has_daemon() && self.title_session().is_none() => {
+                Some(Degraded::Untied)
+            }
+            (_, missed) => missed.then_some(Degraded::NoHooks),
+        }
+    }
+
+    pub(super) fn view(&self, set_up: bool, now: Millis) -> protocol::Agent {
+        let (who, Agent { light, queue, .. }) = (&self.who, &self.agent);
+        let degraded = [self.hook_fault(set_up), self.troubled(MARK_AFTER_MS, now)];
+        let runs_subagent =
+            |call: &&Call| harness::find(&who.harness).is_some_and(|it| it.runs_subagent(call));
+        protocol::Agent {
+            id: who.id,
+            name: who.name.clone(),
+            harness: who.harness.clone(),
+            mux: who.mux,
+            mux_socket: who.mux_socket.clone(),
+            pane: who.pane.clone(),
+            position: self.position.clone(),
+            pid: who.process.pid,
+            cwd: who.cwd.clone(),
+            session: who.session.clone(),
+            state: light.state(),
+            state_ms: now.saturating_sub(light.since()),
+            activity: light.activity(),
+            station: light.station(),
+            evidence: light.evidence(now),
+            degraded: degraded.into_iter().flatten().filter(|_| !self.is_ghost()).collect(),
+            control: Control::None,
+            control_reason: None,
+            queued: queue.open() as u32,
+            hold: queue.hold(),
+            hold_overdue: queue.hold_overdue(now),
+            unread: 0,
+            subagents: light.subagents() + light.tools().iter().filter(runs_subagent).count() as u32,
+            background: light.background().max(self.background.into()),
+            topic: self.screen.as_ref().and_then(|screen| screen.reading.topic.clone()),
+            tool: light.call().map(|call| format!("{} {}", call.tool, first_line(&call.summary))),
+            log: self.log.clone(),
+            progress: self.progress,
+            context: None,
+        }
+    }
+}
+
+fn first_line(text: &str) -> String {
+    text.lines().next().unwrap_or_default().chars().take(200).collect()
+}

@@ -1,0 +1,201 @@
+//! `muxhive sidecar`: the one instance, its socket and its chores.
+
+pub mod folder;
+mod line;
+
+use std::fs::{self, File};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use file_rotate::compression::Compression;
+use file_rotate::suffix::AppendCount;
+use file_rotate::{ContentLimit, FileRotate};
+use muxhive_hooks::{harness, os, paths};
+use tokio::net::UnixListener;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::time::{MissedTickBehavior, interval, sleep, timeout};
+
+pub use line::Line;
+
+use crate::profiles::Profiles;
+use crate::roster::Roster;
+use crate::sidecar::{Sidecar, blocking};
+use crate::store::{self, muxes};
+use crate::watch::{self, Muxes};
+use crate::{requests, setup};
+
+/// The log is cut at this size, and one older file is kept.
+const LOG_BYTES: usize = 2 << 20;
+
+const CHORES: Duration = Duration::from_secs(1);
+
+/// Settings files are read at every so many rounds of chores.
+const SETTINGS_EVERY: u32 = 5;
+
+/// What a second instance says. A client that started it then waits for the first.
+pub const ALREADY_RUNNING: &str = "a sidecar is already running";
+
+pub fn log_file() -> PathBuf {
+    paths::state_dir().join("sidecar.log")
+}
+
+pub fn run() -> Result<()> {
+    let mut locks = [only_instance(&folder::private(paths::run_dir())?)?, only_instance(&state_dir()?)?];
+    start_log();
+    let db = store::open(&paths::state_dir().join("hive.db"))?;
+    let muxes = Muxes::restore(muxes::all(&db)?);
+    let (profiles, now) = (Arc::new(Profiles::load(None)), os::now());
+    let (mut roster, store) = Roster::restore(db, profiles.clone(), now).context("cannot read the store")?;
+    roster.set_profiles(profiles, now);
+    setup::refresh();
+    roster.set_up = set_up();
+    let sidecar = Sidecar::new(roster, store, muxes);
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let served = runtime.block_on(serve(&sidecar, &mut locks[0]));
+    // A call to a multiplexer that hangs must not keep the locks.
+    runtime.shutdown_background();
+    served.inspect_err(|error| tracing::error!("stopped: {error:#}"))
+}
+
+fn state_dir() -> Result<PathBuf> {
+    use std::os::unix::fs::DirBuilderExt;
+    let dir = paths::state_dir();
+    let made = fs::DirBuilder::new().recursive(true).mode(0o700).create(&dir);
+    made.with_context(|| format!("cannot make {}; set XDG_STATE_HOME to a folder of yours", dir.display()))?;
+    Ok(dir)
+}
+
+fn only_instance(dir: &Path) -> Result<File> {
+    let path = dir.join("lock");
+    let file = File::options().create(true).append(true).open(&path);
+    let file = file.with_context(|| format!("cannot open {}", path.display()))?;
+    match file.try_lock() {
+        Ok(()) => Ok(file),
+        Err(fs::TryLockError::WouldBlock) => bail!("{ALREADY_RUNNING}; `muxhive ping` gives its pid"),
+        Err(fs::TryLockError::Error(error)) => Err(error).context(format!("cannot lock {}", path.display())),
+    }
+}
+
+fn start_log() {
+    let limit = ContentLimit::BytesSurpassed(LOG_BYTES);
+    let log = FileRotate::new(log_file(), AppendCount::new(1), limit, Compression::None, None);
+    let level = std::env::var("MUXHIVE_LOG").ok().and_then(|level| level.parse().ok());
+    let format =
+        tracing_subscriber::fmt().with_target(false).with_max_level(level.unwrap_or(tracing::Level::INFO));
+    format.with_writer(Mutex::new(log)).init();
+    std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
+}
+
+/// Returns the listener, and the inode of its file.
+fn bind() -> Result<(UnixListener, u64)> {
+    let path = paths::socket();
+    // We hold the lock, so whatever is there was left behind.
+    let bound = match fs::remove_file(&path) {
+        Err(error) if error.kind() != std::io::ErrorKind::NotFound => Err(error),
+        _ => UnixListener::bind(&path),
+    };
+    let listener =
+        bound.with_context(|| format!("cannot listen on {}; remove what is there", path.display()))?;
+    Ok((listener, fs::metadata(&path)?.ino()))
+}
+
+async fn serve(sidecar: &Arc<Sidecar>, run_lock: &mut File) -> Result<()> {
+    let (mut term, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), pid = std::process::id(), "started");
+    resume(sidecar).await;
+    let (mut listener, mut inode) = bind()?;
+    tokio::spawn(chores(sidecar.clone()));
+    let mut check = interval(CHORES);
+    check.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    loop {
+        tokio::select! {
+            accepted = listener.accept() => match accepted.map_err(Into::into).and_then(|(it, _)| Line::new(it)) {
+                Ok(line) => drop(tokio::spawn(requests::serve(sidecar.clone(), line))),
+                Err(error) => {
+                    tracing::warn!("refused a connection: {error:#}");
+                    sleep(Duration::from_millis(20)).await;
+                }
+            },
+            _ = check.tick() => {
+                anyhow::ensure!(paths::state_dir().exists(), "its state folder was removed");
+                // Cleaners of /tmp remove what has not been touched for days.
+                if fs::metadata(paths::socket()).map_or(true, |socket| socket.ino() != inode) {
+                    run_lock.unlock()?;
+                    *run_lock = only_instance(&folder::private(paths::run_dir())?)?;
+                    (listener, inode) = bind()?;
+                }
+            }
+            _ = term.recv() => break,
+            _ = interrupt.recv() => break,
+        }
+    }
+    // A message that is between its paste and its Enter gets a moment to finish.
+    let idle =
+        |roster: &Roster, _| roster.listed().all(|seat| seat.agent.queue.sending().is_none()).then_some(());
+    _ = timeout(Duration::from_secs(2), sidecar.until(idle)).await;
+    tracing::info!("stopping");
+    sidecar.store.sync().await?;
+    Ok(fs::remove_file(paths::socket())?)
+}
+
+/// Gives the multiplexers of the last run a moment, so that the first answer is about the live panes.
+async fn resume(sidecar: &Arc<Sidecar>) {
+    let mut resumed = tokio::task::JoinSet::new();
+    for place in watch::unreached(sidecar) {
+        let sidecar = sidecar.clone();
+        resumed.spawn(async move {
+            if let Ok(watched) = watch::introduce(&sidecar, &place, false).await {
+                watched.look(CHORES).await;
+            }
+        });
+    }
+    // The chores try the slow ones again.
+    _ = timeout(CHORES, async { while resumed.join_next().await.is_some() {} }).await;
+    resumed.detach_all();
+    sidecar.update(watch::bury);
+}
+
+async fn chores(sidecar: Arc<Sidecar>) {
+    for round in (0..SETTINGS_EVERY).cycle() {
+        sleep(CHORES).await;
+        for place in watch::unreached(&sidecar) {
+            watch::introduce_soon(&sidecar, place);
+        }
+        sidecar.update(|roster, now| {
+            watch::bury(roster, now);
+            roster.tidy(now);
+        });
+        if let Err(error) = reload(&sidecar, round == 0).await {
+            tracing::error!("cannot reload: {error:#}");
+        }
+    }
+}
+
+/// Takes in changed profiles, and with `settings`, whose hooks are installed.
+pub async fn reload(sidecar: &Sidecar, settings: bool) -> Result<()> {
+    let last = sidecar.profiles();
+    let (profiles, set_up) =
+        blocking(move || Ok((last.are_stale().then(|| Profiles::load(Some(&last))), settings.then(set_up))))
+            .await?;
+    sidecar.update(|roster, now| {
+        if let Some(profiles) = profiles {
+            tracing::info!("reloaded the profiles");
+            roster.set_profiles(Arc::new(profiles), now);
+        }
+        if let Some(set_up) = set_up {
+            roster.set_up = set_up;
+        }
+    });
+    Ok(())
+}
+
+fn set_up() -> std::collections::BTreeSet<String> {
+    harness::ALL
+        .iter()
+        .filter(|(id, _)| setup::inspect(id).installed)
+        .map(|(id, _)| (*id).to_owned())
+        .collect()
+}

@@ -1,0 +1,83 @@
+//! What the sidecar's tasks share.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use anyhow::Result;
+use muxhive_hooks::os;
+use muxhive_protocol::{AgentId, Millis};
+use tokio::sync::watch;
+
+use crate::profiles::Profiles;
+use crate::roster::Roster;
+use crate::store::Store;
+use crate::watch::Muxes;
+
+pub struct Sidecar {
+    /// Nothing that can block is done under this lock.
+    roster: Mutex<Roster>,
+    changed: watch::Sender<()>,
+    pub store: Store,
+    pub muxes: Muxes,
+}
+
+impl Sidecar {
+    pub fn new(roster: Roster, store: Store, muxes: Muxes) -> Arc<Self> {
+        Arc::new(Self { roster: Mutex::new(roster), changed: watch::Sender::new(()), store, muxes })
+    }
+
+    pub fn read<T>(&self, read: impl FnOnce(&Roster, Millis) -> T) -> T {
+        read(&lock(&self.roster), os::now())
+    }
+
+    /// Changes the roster, starts to store what changed, and wakes whoever waits.
+    pub fn update<T>(&self, change: impl FnOnce(&mut Roster, Millis) -> T) -> T {
+        let mut roster = lock(&self.roster);
+        let result = change(&mut roster, os::now());
+        roster.flush(os::now());
+        self.changed.send_replace(());
+        result
+    }
+
+    /// The same, for a change that must be on disk before it is acknowledged.
+    pub async fn commit<T>(&self, change: impl FnOnce(&mut Roster, Millis) -> Result<T>) -> Result<T> {
+        let result = self.update(change)?;
+        self.store.sync().await?;
+        Ok(result)
+    }
+
+    pub async fn until<T>(&self, mut ready: impl FnMut(&Roster, Millis) -> Option<T>) -> T {
+        let mut changes = self.changes();
+        loop {
+            if let Some(result) = self.read(&mut ready) {
+                return result;
+            }
+            // The sender lives as long as `self`.
+            _ = changes.changed().await;
+        }
+    }
+
+    /// Keeps a pane that is not on the floor watched. That is no change to wake anyone for.
+    pub fn keep_watching(&self, id: AgentId) {
+        if let Ok(seat) = lock(&self.roster).seat_mut(id) {
+            seat.visit(os::now());
+        }
+    }
+
+    pub fn changes(&self) -> watch::Receiver<()> {
+        self.changed.subscribe()
+    }
+
+    pub fn profiles(&self) -> Arc<Profiles> {
+        self.read(|roster, _| roster.profiles.clone())
+    }
+}
+
+/// A task that panicked must not take the others with it.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Runs blocking work off the thread that answers hooks.
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(work).await?
+}

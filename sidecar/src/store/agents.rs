@@ -1,0 +1,76 @@
+//! Agents in the store.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use muxhive_core::leash::Leash;
+use muxhive_protocol::{AgentId, Millis, MuxKind, ProcessKey};
+use rusqlite::{Connection, params};
+use serde::{Deserialize, Serialize};
+
+/// Who an agent is, and where.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Identity {
+    pub id: AgentId,
+    pub name: String,
+    pub harness: String,
+    pub process: ProcessKey,
+    pub mux: MuxKind,
+    pub mux_socket: String,
+    /// The multiplexer's server.
+    pub server: ProcessKey,
+    pub pane: String,
+    pub cwd: Option<String>,
+    pub session: Option<String>,
+    /// As a hook named it.
+    pub transcript: Option<PathBuf>,
+    /// The person said which harness it is; its process does not show that.
+    pub adopted: bool,
+    /// A hook has come from this process.
+    pub hooked: bool,
+}
+
+/// All of an agent that outlives the sidecar, but for its messages. A new field needs a default.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AgentRow {
+    #[serde(flatten)]
+    pub who: Identity,
+    pub held: bool,
+    pub failing: bool,
+    pub unseen: bool,
+    pub leash: Leash,
+}
+
+pub fn save(db: &Connection, row: &AgentRow) -> Result<()> {
+    let sql = "INSERT INTO agents (id, name, record) VALUES (?1, ?2, ?3)
+               ON CONFLICT (id) DO UPDATE SET name = ?2, record = ?3";
+    db.prepare_cached(sql)?.execute(params![row.who.id.0, row.who.name, serde_json::to_string(row)?])?;
+    Ok(())
+}
+
+pub fn leave(db: &Connection, id: AgentId, now: Millis) -> Result<()> {
+    db.execute("UPDATE agents SET left_at = ? WHERE id = ?", [now as i64, id.0])?;
+    Ok(())
+}
+
+/// Gives one agent's messages to the agent that continues it, and forgets the first.
+pub fn merge(db: &Connection, from: AgentId, into: AgentId) -> Result<()> {
+    db.execute("UPDATE messages SET agent = ? WHERE agent = ?", [into.0, from.0])?;
+    db.execute("DELETE FROM agents WHERE id = ?", [from.0])?;
+    Ok(())
+}
+
+pub fn on_the_floor(db: &Connection) -> Result<Vec<AgentRow>> {
+    select(db, "WHERE left_at IS NULL ORDER BY id")
+}
+
+/// The latest to have left, first.
+pub fn former(db: &Connection, most: usize) -> Result<Vec<AgentRow>> {
+    select(db, &format!("WHERE left_at IS NOT NULL ORDER BY left_at DESC LIMIT {most}"))
+}
+
+fn select(db: &Connection, clauses: &str) -> Result<Vec<AgentRow>> {
+    let mut select = db.prepare(&format!("SELECT record FROM agents {clauses}"))?;
+    let records = select.query_map([], |row| row.get::<_, String>(0))?;
+    records.map(|record| Ok(serde_json::from_str(&record?)?)).collect()
+}

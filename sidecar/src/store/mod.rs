@@ -1,0 +1,137 @@
+//! The hive store. One thread owns it, so that its I/O never delays a hook.
+
+pub mod agents;
+pub mod messages;
+pub mod muxes;
+
+use std::collections::VecDeque;
+use std::path::Path;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use rusqlite::types::{FromSqlError, Type};
+use rusqlite::{Connection, Row};
+use tokio::sync::oneshot;
+
+/// Applied in order; `user_version` counts those that are in. A released one never changes.
+const MIGRATIONS: &[&str] = &[include_str!("0001.sql")];
+
+const RETRY: Duration = Duration::from_secs(1);
+
+type Save = Box<dyn Fn(&Connection) -> Result<()> + Send>;
+type Call = Box<dyn FnOnce(Result<&Connection>) + Send>;
+
+enum Job {
+    Save(Save),
+    Call(Call),
+}
+
+#[derive(Clone)]
+pub struct Store(mpsc::Sender<Job>);
+
+impl Store {
+    pub fn start(db: Connection) -> Self {
+        let (jobs, inbox) = mpsc::channel();
+        std::thread::spawn(move || serve(db, &inbox));
+        Self(jobs)
+    }
+
+    /// Writes in the background, in order. One that fails is tried again until it succeeds.
+    pub fn save(&self, save: impl Fn(&Connection) -> Result<()> + Send + 'static) {
+        if self.0.send(Job::Save(Box::new(save))).is_err() {
+            tracing::error!("the store's thread has ended");
+        }
+    }
+
+    /// Runs after every earlier `save` is on disk, and fails if one is not.
+    pub async fn call<T: Send + 'static>(
+        &self,
+        call: impl FnOnce(&Connection) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (answer, answered) = oneshot::channel();
+        let job = Job::Call(Box::new(move |db| drop(answer.send(db.and_then(call)))));
+        self.0.send(job).map_err(|_| anyhow!("the store's thread has ended; restart the sidecar"))?;
+        answered.await?
+    }
+
+    pub async fn sync(&self) -> Result<()> {
+        self.call(|_| Ok(())).await
+    }
+}
+
+fn serve(mut db: Connection, inbox: &mpsc::Receiver<Job>) {
+    let mut saves = VecDeque::new();
+    loop {
+        let first = match inbox.recv_timeout(if saves.is_empty() { Duration::MAX } else { RETRY }) {
+            Err(RecvTimeoutError::Disconnected) => return,
+            first => first.ok(),
+        };
+        let mut calls = Vec::new();
+        for job in first.into_iter().chain(inbox.try_iter()) {
+            match job {
+                Job::Save(save) => saves.push_back(save),
+                Job::Call(call) => calls.push(call),
+            }
+        }
+        let fault = commit(&mut db, &mut saves).err().map(|error| {
+            tracing::error!("cannot write the store: {error:#}");
+            format!("cannot write {}: {error:#}; check the disk's space and the file's owner", path(&db))
+        });
+        for call in calls {
+            call(fault.clone().map_or(Ok(&db), |fault| Err(anyhow!(fault))));
+        }
+    }
+}
+
+fn path(db: &Connection) -> &str {
+    db.path().unwrap_or("the store")
+}
+
+fn commit(db: &mut Connection, saves: &mut VecDeque<Save>) -> Result<()> {
+    if !saves.is_empty() {
+        let transaction = db.transaction()?;
+        saves.iter().try_for_each(|save| save(&transaction))?;
+        transaction.commit()?;
+        saves.clear();
+    }
+    Ok(())
+}
+
+pub fn open(path: &Path) -> Result<Connection> {
+    let mend = || format!("cannot open {}; move it away to start with an empty store", path.display());
+    let mut db = Connection::open(path).with_context(mend)?;
+    let version: u32 = db.query_row("PRAGMA user_version", [], |row| row.get(0)).with_context(mend)?;
+    ensure!(
+        version as usize <= MIGRATIONS.len(),
+        "{} was written by a newer muxhive; upgrade this one",
+        path.display()
+    );
+    migrate(&mut db, version as usize).with_context(mend)?;
+    Ok(db)
+}
+
+fn migrate(db: &mut Connection, version: usize) -> Result<()> {
+    // FULL, because a message that is `queued` again after a power cut would be typed twice.
+    db.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON")?;
+    for (number, migration) in (1_u32..).zip(MIGRATIONS).skip(version) {
+        let transaction = db.transaction()?;
+        transaction.execute_batch(migration)?;
+        transaction.pragma_update(None, "user_version", number)?;
+        transaction.commit()?;
+    }
+    Ok(())
+}
+
+/// The highest id that a table has ever given out.
+pub fn last_id(db: &Connection, table: &str) -> Result<i64> {
+    let sql = "SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = ?";
+    Ok(db.query_row(sql, [table], |row| row.get(0))?)
+}
+
+/// A column that holds one of the protocol's words.
+fn word<T: std::str::FromStr<Err = String>>(row: &Row, column: &str) -> rusqlite::Result<T> {
+    row.get::<_, String>(column)?.parse().map_err(|error: String| {
+        rusqlite::Error::FromSqlConversionFailure(0, Type::Text, FromSqlError::Other(error.into()).into())
+    })
+}

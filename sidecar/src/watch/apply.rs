@@ -1,0 +1,174 @@
+//! Taking a look at a multiplexer into the roster.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use muxhive_core::delivery::guard::Look;
+use muxhive_core::light::{Claim, Life, Observation};
+use muxhive_core::profile::Ability;
+use muxhive_core::screen::Shows;
+use muxhive_hooks::harness::{Entry, Record, Report, Status};
+use muxhive_hooks::os;
+use muxhive_protocol::{Activity, AgentId, MessageId, Millis, Source};
+
+use super::Watched;
+use super::occupant::Occupant;
+use super::survey::{Sighting, Survey};
+use crate::hooks;
+use crate::mux::Pane;
+use crate::roster::{Roster, Screen, Seat};
+use crate::store::agents::Identity;
+
+/// For how long after it changed, the screen of an unknown CLI counts as work.
+const OUTPUT_MS: Millis = 1500;
+
+/// Returns the messages that the writer is to deliver now.
+pub fn survey(
+    roster: &mut Roster,
+    watched: &Watched,
+    survey: Survey,
+    now: Millis,
+) -> Vec<(AgentId, MessageId)> {
+    let mut deliveries = Vec::new();
+    for sighting in survey.sightings {
+        let id = sighting.id;
+        let session = sighting.report.as_ref().and_then(|report| report.session.clone());
+        let Ok(seat) = roster.seat_mut(id) else { continue };
+        // Hooks say so sooner and more exactly.
+        let session = session.filter(|_| !seat.who.hooked || seat.agent.light.missed_hooks());
+        if session.is_some() && seat.who.session.is_some() && seat.who.session != session {
+            seat.agent.queue.set_review(true);
+            seat.who.transcript = None;
+        }
+        observe(seat, sighting, survey.at, now);
+        deliveries.extend(seat.agent.drain(now).map(|message| (id, message)));
+        if let Some(Err(error)) = session.map(|session| roster.set_session(id, &session, now)) {
+            tracing::warn!("cannot note a session: {error:#}");
+        }
+    }
+    for (pane, occupant, starting) in survey.newcomers {
+        let known = |seat: &Seat| seat.who.process == occupant.process && seat.is_agent() && !seat.is_ghost();
+        if !roster.seats.values().any(known) {
+            let listed =
+                admit(roster, watched, &pane, occupant, starting, now).and_then(|id| roster.list(id, now));
+            listed.unwrap_or_else(|error| tracing::warn!(pane = pane.id, "cannot seat an agent: {error:#}"));
+            watched.poke();
+        }
+    }
+    hooks::tie_strays(roster, now);
+    deliveries
+}
+
+pub fn admit(
+    roster: &mut Roster,
+    watched: &Watched,
+    pane: &Pane,
+    occupant: Occupant,
+    starting: bool,
+    now: Millis,
+) -> Result<AgentId> {
+    let who = Identity {
+        id: AgentId(0),
+        name: String::new(),
+        harness: occupant.harness,
+        process: occupant.process,
+        mux: watched.kind,
+        mux_socket: watched.socket.clone(),
+        server: watched.server,
+        pane: pane.id.clone(),
+        cwd: occupant.cwd,
+        session: None,
+        transcript: None,
+        adopted: false,
+        hooked: false,
+    };
+    let id = roster.admit(who, starting, now)?;
+    roster.seat_mut(id)?.position.clone_from(&pane.position);
+    Ok(id)
+}
+
+/// Marks as gone the agents that no look reaches any more, because their multiplexer has ended.
+pub fn bury(roster: &mut Roster, now: Millis) {
+    for seat in roster.seats.values_mut().filter(|seat| !seat.is_ghost()) {
+        if os::find(seat.who.server).is_none() {
+            let seen = Observation { life: Life::Dead, ..Observation::default() };
+            seat.agent.observe(seen, Look { at: now, ..Look::default() }, now);
+        }
+    }
+}
+
+fn observe(seat: &mut Seat, sighting: Sighting, at: Millis, now: Millis) {
+    let Sighting { life, pane, screen, report, shell, entries, .. } = sighting;
+    read_transcripts(seat, entries, report.is_some());
+    let pane = pane.unwrap_or_default();
+    // zellij shows a pane as the person has scrolled it, which is the past.
+    let is_live = !pane.scrolled || seat.who.mux == muxhive_protocol::MuxKind::Tmux;
+    let reading =
+        screen.as_ref().map(|screen| &screen.reading).filter(|_| is_live && life == Life::Foreground);
+    let output = screen.as_ref().filter(|_| seat.agent.profile.light.output_is_work);
+    let seen = Observation {
+        life,
+        report: report.as_ref().and_then(|report| claim(report, at)),
+        reading,
+        fallback: shell.or_else(|| output_claim(output?, &pane, at)),
+        focused: pane.focused,
+    };
+    let look = Look {
+        at,
+        pane: seat.who.pane.clone(),
+        pane_pid: pane.pid.unwrap_or(0),
+        input: reading.map(|reading| reading.input.clone()).unwrap_or_default(),
+        last_input: pane.last_input,
+        scrolled: pane.scrolled,
+        menu_open: report.as_ref().is_some_and(|report| report.status == Status::Dialog),
+        readable: screen.is_some(),
+    };
+    let before = seat.agent.light.state();
+    seat.agent.receipts_come =
+        seat.agent.profile.can(Ability::Receipt) && (!seat.who.adopted || seat.who.hooked);
+    seat.agent.observe(seen, look, now);
+    if seat.agent.light.state() != before {
+        let (state, evidence) = (seat.agent.light.state(), seat.agent.light.evidence(now));
+        tracing::debug!(agent = seat.who.name, "{state} by {}: {}", evidence.source, evidence.detail);
+    }
+    seat.background = report.is_some_and(|report| report.status == Status::Rest { background: true });
+    (seat.focused, seat.screen) = (pane.focused, screen);
+    if !pane.position.is_empty() {
+        seat.position = pane.position;
+    }
+    seat.note_trouble(now);
+}
+
+fn claim(report: &Report, now: Millis) -> Option<Claim> {
+    let shows = match report.status {
+        Status::Working => Shows::Working(Activity::Thinking),
+        Status::NeedsYou => Shows::NeedsYou,
+        Status::Rest { .. } => Shows::Rest,
+        // Only the screen can tell whether the person opened it.
+        Status::Dialog => return None,
+    };
+    Some(Claim { since: report.at.min(now), ..Claim::new(Source::Report, shows, &report.detail, now) })
+}
+
+/// The echo of a person's keys is no work.
+fn output_claim(screen: &Screen, pane: &Pane, now: Millis) -> Option<Claim> {
+    let echo = pane.last_input.is_some_and(|input| screen.changed_at < input + OUTPUT_MS);
+    let printing = now < screen.changed_at + OUTPUT_MS && !echo;
+    printing.then(|| Claim::new(Source::Screen, Shows::Working(Activity::Thinking), "it is printing", now))
+}
+
+/// A transcript that was found by its folder may be a neighbour's: only a receipt in it shows that it is ours.
+fn read_transcripts(seat: &mut Seat, entries: Vec<(PathBuf, Entry)>, found_by_pid: bool) {
+    for (path, Entry { at, record }) in entries {
+        let ours = found_by_pid || seat.who.transcript.is_some() || seat.receipt_from.as_ref() == Some(&path);
+        match record {
+            Record::Prompt(text) if seat.agent.prompt(&text, at, Source::Report) => {
+                seat.receipt_from = Some(path)
+            }
+            Record::Answer(text) if ours => seat.agent.answered(text, at),
+            Record::Interrupted if ours => seat.agent.light.interrupted_at(at),
+            Record::Failed { fault, detail } if ours => seat.agent.light.failed_at(at, fault, &detail),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,260 @@
+//! Watching multiplexers: which ones, and the loop that looks at each.
+
+mod apply;
+pub mod occupant;
+mod pace;
+mod survey;
+mod transcript;
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use muxhive_hooks::os;
+use muxhive_protocol::{MuxKind, Place, ProcessKey};
+use tokio::sync::{Notify, watch};
+use tokio::time::{sleep, timeout};
+
+pub use apply::{admit, bury};
+
+use crate::mux::{self, Mux, Pane};
+use crate::requests::{self, Feed};
+use crate::sidecar::{Sidecar, blocking, lock};
+use crate::store::muxes::{self, Mode, MuxRow};
+use crate::writer;
+
+/// How long a multiplexer that could not be reached is left alone by hooks.
+const RETRY: Duration = Duration::from_secs(10);
+
+/// The least time between two looks, however many are asked for.
+const BREATH: Duration = Duration::from_millis(15);
+
+/// A multiplexer that is being watched.
+pub struct Watched {
+    pub kind: MuxKind,
+    pub socket: String,
+    pub server: ProcessKey,
+    pub mux: Arc<dyn Mux>,
+    /// Its panes at the last look, or why they could not be listed.
+    panes: Mutex<Result<Vec<Pane>, String>>,
+    wake: Notify,
+    /// When the last look that has been taken in began.
+    looked: watch::Sender<Option<Instant>>,
+}
+
+impl Watched {
+    /// Asks for a look soon.
+    pub fn poke(&self) {
+        self.wake.notify_one();
+    }
+
+    /// Returns once the roster has taken in a look that began after this call, or after `patience`.
+    pub async fn look(&self, patience: Duration) {
+        let (asked, mut looked) = (Some(Instant::now()), self.looked.subscribe());
+        self.poke();
+        // Whoever needs a fresh look checks its age.
+        _ = timeout(patience, looked.wait_for(|began| *began >= asked)).await;
+    }
+
+    pub fn pane(&self, id: &str) -> Result<Pane> {
+        match &*lock(&self.panes) {
+            Ok(panes) => panes.iter().find(|pane| pane.id == id).cloned().with_context(|| {
+                format!("this {} has no pane {id}; `muxhive status` lists the agents' panes", self.kind)
+            }),
+            Err(fault) => bail!("{} does not list its panes: {fault}", self.kind),
+        }
+    }
+
+    pub fn fault(&self) -> Option<String> {
+        lock(&self.panes).as_ref().err().cloned()
+    }
+}
+
+struct Entry {
+    row: MuxRow,
+    /// None while it is down, or not yet reached.
+    watched: Option<Arc<Watched>>,
+}
+
+/// Every multiplexer that the sidecar has been introduced to.
+#[derive(Default)]
+pub struct Muxes {
+    entries: Mutex<BTreeMap<ProcessKey, Entry>>,
+    /// A renamed zellij session answers to two sockets.
+    aliases: Mutex<HashMap<String, ProcessKey>>,
+    tried: Mutex<HashMap<String, Instant>>,
+    /// One introduction, `up` or `down` at a time, for each socket.
+    turns: Mutex<HashMap<String, Arc<tokio::sync::Mutex<()>>>>,
+}
+
+impl Muxes {
+    pub fn restore(rows: Vec<MuxRow>) -> Self {
+        let entries = rows.into_iter().map(|row| (row.server, Entry { row, watched: None })).collect();
+        Self { entries: Mutex::new(entries), ..Self::default() }
+    }
+
+    pub fn get(&self, server: ProcessKey) -> Result<Arc<Watched>> {
+        let watched = lock(&self.entries).get(&server).and_then(|entry| entry.watched.clone());
+        watched.context("that agent's multiplexer has ended, or cannot be reached")
+    }
+
+    pub fn all(&self) -> Vec<Arc<Watched>> {
+        lock(&self.entries).values().filter_map(|entry| entry.watched.clone()).collect()
+    }
+
+    pub fn mode(&self, server: ProcessKey) -> Option<Mode> {
+        lock(&self.entries).get(&server).map(|entry| entry.row.mode)
+    }
+
+    /// The live server that is known by this socket.
+    pub fn server_at(&self, socket: &str) -> Option<ProcessKey> {
+        let alias = lock(&self.aliases).get(socket).copied();
+        let entries = lock(&self.entries);
+        let known = entries.values().filter(|entry| entry.row.socket == socket).map(|entry| entry.row.server);
+        known.chain(alias).find(|server| os::find(*server).is_some())
+    }
+
+    pub async fn turn(&self, socket: &str) -> tokio::sync::OwnedMutexGuard<()> {
+        let turn = lock(&self.turns).entry(socket.to_owned()).or_default().clone();
+        turn.lock_owned().await
+    }
+
+    /// Waits for a fresh look at every multiplexer.
+    pub async fn look(&self, patience: Duration) {
+        let mut looks = tokio::task::JoinSet::new();
+        for watched in self.all() {
+            looks.spawn(async move { watched.look(patience).await });
+        }
+        looks.join_all().await;
+    }
+}
+
+/// Watches a multiplexer from now on. One that is down stays so, unless `revive`.
+pub async fn introduce(sidecar: &Arc<Sidecar>, place: &Place, revive: bool) -> Result<Arc<Watched>> {
+    let muxes = &sidecar.muxes;
+    let _turn = muxes.turn(&place.socket).await;
+    let admitted = |server| match muxes.mode(server) {
+        Some(Mode::Down) if !revive => bail!("muxhive is down in this {}; run `muxhive up`", place.mux),
+        _ => Ok(muxes.get(server).ok()),
+    };
+    if let Some(watched) = muxes.server_at(&place.socket).map(admitted).transpose()?.flatten() {
+        return Ok(watched);
+    }
+    let (kind, socket, actions) = (place.mux, place.socket.clone(), requests::for_views(sidecar, place));
+    let mux = blocking(move || mux::connect(kind, socket.as_ref(), actions)).await?;
+    let server = os::process(mux.server()).with_context(|| format!("{kind}'s server has ended"))?.key;
+    lock(&muxes.aliases).insert(place.socket.clone(), server);
+    if let Some(watched) = admitted(server)? {
+        return Ok(watched);
+    }
+    let watched = Arc::new(Watched {
+        kind,
+        socket: place.socket.clone(),
+        server,
+        mux,
+        panes: Mutex::new(Err("it has not answered yet".into())),
+        wake: Notify::new(),
+        looked: watch::Sender::new(None),
+    });
+    tracing::info!(socket = place.socket, version = watched.mux.version(), "watching {kind}");
+    set_mode(sidecar, &watched, muxes.mode(server).filter(|mode| *mode == Mode::Up).unwrap_or(Mode::Seen));
+    tokio::spawn(keep_looking(sidecar.clone(), watched.clone()));
+    tokio::spawn(keep_showing(sidecar.clone(), watched.clone()));
+    Ok(watched)
+}
+
+/// The same in the background, for a hook, and not more often than a failure deserves.
+pub fn introduce_soon(sidecar: &Arc<Sidecar>, place: Place) {
+    let muxes = &sidecar.muxes;
+    let settled = |server| muxes.get(server).is_ok() || muxes.mode(server) == Some(Mode::Down);
+    if muxes.server_at(&place.socket).is_some_and(settled) {
+        return;
+    }
+    let mut tried = lock(&muxes.tried);
+    tried.retain(|_, at| at.elapsed() < RETRY);
+    if !tried.contains_key(&place.socket) {
+        tried.insert(place.socket.clone(), Instant::now());
+        let sidecar = sidecar.clone();
+        tokio::spawn(async move {
+            match introduce(&sidecar, &place, false).await {
+                Ok(_) => drop(lock(&sidecar.muxes.tried).remove(&place.socket)),
+                Err(error) => tracing::warn!(socket = place.socket, "cannot watch it: {error:#}"),
+            }
+        });
+    }
+}
+
+pub fn set_mode(sidecar: &Sidecar, watched: &Arc<Watched>, mode: Mode) {
+    let row = MuxRow { socket: watched.socket.clone(), kind: watched.kind, server: watched.server, mode };
+    let entry = Entry { row: row.clone(), watched: (mode != Mode::Down).then(|| watched.clone()) };
+    lock(&sidecar.muxes.entries).insert(row.server, entry);
+    sidecar.store.save(move |db| muxes::save(db, &row));
+}
+
+/// Forgets the multiplexers that have ended, and returns those that should be watched and are not.
+pub fn unreached(sidecar: &Sidecar) -> Vec<Place> {
+    let mut entries = lock(&sidecar.muxes.entries);
+    for (server, _) in entries.extract_if(.., |server, _| os::find(*server).is_none()) {
+        sidecar.store.save(move |db| muxes::forget(db, server));
+    }
+    lock(&sidecar.muxes.aliases).retain(|_, server| entries.contains_key(server));
+    let rows = entries.values().filter(|entry| entry.watched.is_none() && entry.row.mode != Mode::Down);
+    rows.map(|Entry { row, .. }| Place { mux: row.kind, socket: row.socket.clone(), pane: None }).collect()
+}
+
+fn is_current(sidecar: &Sidecar, watched: &Arc<Watched>) -> bool {
+    sidecar.muxes.get(watched.server).is_ok_and(|current| Arc::ptr_eq(&current, watched))
+}
+
+async fn keep_looking(sidecar: Arc<Sidecar>, watched: Arc<Watched>) {
+    let mut surveyor = survey::Surveyor::default();
+    while is_current(&sidecar, &watched) {
+        let began = Instant::now();
+        let plan = sidecar.read(|roster, now| survey::Plan::new(roster, watched.server, now));
+        let mux = watched.mux.clone();
+        let done = blocking(move || Ok((surveyor.survey(&*mux, &plan), surveyor))).await;
+        let Ok((survey, kept)) = done else {
+            tracing::error!(socket = watched.socket, "a look at the panes panicked");
+            surveyor = survey::Surveyor::default();
+            sleep(Duration::from_secs(1)).await;
+            continue;
+        };
+        surveyor = kept;
+        if !is_current(&sidecar, &watched) {
+            break;
+        }
+        if let (Err(fault), None) = (&survey.panes, watched.fault()) {
+            tracing::warn!(socket = watched.socket, "cannot list the panes: {fault}");
+        }
+        *lock(&watched.panes) = survey.panes.clone();
+        let (deliveries, pause) = sidecar.update(|roster, now| {
+            let deliveries = apply::survey(roster, &watched, survey, now);
+            (deliveries, pace::pause(roster, watched.server, now))
+        });
+        watched.looked.send_replace(Some(began));
+        for (agent, message) in deliveries {
+            tokio::spawn(writer::deliver(sidecar.clone(), watched.clone(), agent, message));
+        }
+        sleep(BREATH).await;
+        // Running out of time is the usual way to go on.
+        _ = timeout(pause.saturating_sub(BREATH), watched.wake.notified()).await;
+    }
+}
+
+/// Apart from the looks, so that a slow bar delays no light.
+async fn keep_showing(sidecar: Arc<Sidecar>, watched: Arc<Watched>) {
+    let (mut feed, mut failing) = (Feed::new(&sidecar), false);
+    while is_current(&sidecar, &watched) {
+        let floor = feed.next(&sidecar).await;
+        let _turn = sidecar.muxes.turn(&watched.socket).await;
+        if sidecar.muxes.mode(watched.server) == Some(Mode::Up) && is_current(&sidecar, &watched) {
+            let mux = watched.mux.clone();
+            let shown = blocking(move || mux.show(&floor)).await;
+            if let (Err(error), false) = (&shown, failing) {
+                tracing::warn!(socket = watched.socket, "cannot show the floor: {error:#}");
+            }
+            failing = shown.is_err();
+        }
+    }
+}

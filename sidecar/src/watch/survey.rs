@@ -1,0 +1,209 @@
+//! One look at a multiplexer: all the blocking reads, away from the roster.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use muxhive_core::light::{Claim, Life};
+use muxhive_core::profile::Profile;
+use muxhive_core::screen::Capture;
+use muxhive_hooks::harness::{self, Entry, Report};
+use muxhive_hooks::os;
+use muxhive_protocol::{AgentId, Millis, ProcessKey};
+
+use super::occupant::{self, Occupant};
+use super::transcript::Tails;
+use crate::mux::{Mux, Pane};
+use crate::profiles::{GENERIC, Profiles, SHELL};
+use crate::roster::{Roster, Screen};
+use crate::store::agents::Identity;
+
+/// A quiet pane is captured at least this often, in case it changed without printing.
+const RECAPTURE_MS: Millis = 10_000;
+
+/// What to look at.
+pub struct Plan {
+    subjects: Vec<Subject>,
+    profiles: Arc<Profiles>,
+    vouched: BTreeMap<ProcessKey, String>,
+}
+
+struct Subject {
+    who: Identity,
+    profile: Arc<Profile>,
+    /// A message waits or is on its way, so nothing may come from a cache.
+    urgent: bool,
+    /// Its transcript has to be found, if no hook has named it.
+    wants_transcript: bool,
+}
+
+impl Plan {
+    pub fn new(roster: &Roster, server: ProcessKey, now: Millis) -> Self {
+        let seats = roster.seats.values().filter(|seat| seat.who.server == server && !seat.is_ghost());
+        let subjects = seats.map(|seat| Subject {
+            who: seat.who.clone(),
+            profile: seat.agent.profile.clone(),
+            urgent: seat.agent.queue.open() > 0,
+            wants_transcript: seat.agent.queue.awaits_word(now) || !seat.agent.light.settled(now),
+        });
+        Self {
+            subjects: subjects.collect(),
+            profiles: roster.profiles.clone(),
+            vouched: roster.strays.vouched(),
+        }
+    }
+}
+
+pub struct Survey {
+    /// When it began.
+    pub at: Millis,
+    pub panes: Result<Vec<Pane>, String>,
+    pub sightings: Vec<Sighting>,
+    /// Agents that are not on the floor yet, and whether each has only just started.
+    pub newcomers: Vec<(Pane, Occupant, bool)>,
+}
+
+/// What was found of one agent.
+pub struct Sighting {
+    pub id: AgentId,
+    pub life: Life,
+    pub pane: Option<Pane>,
+    pub screen: Option<Arc<Screen>>,
+    pub report: Option<Report>,
+    pub shell: Option<Claim>,
+    pub entries: Vec<(PathBuf, Entry)>,
+}
+
+/// What is kept from one look to the next.
+#[derive(Default)]
+pub struct Surveyor {
+    memories: BTreeMap<AgentId, Memory>,
+    has_looked: bool,
+}
+
+#[derive(Default)]
+struct Memory {
+    screen: Option<(Arc<Screen>, Arc<Profile>)>,
+    captured_at: Millis,
+    tails: Tails,
+}
+
+impl Surveyor {
+    pub fn survey(&mut self, mux: &dyn Mux, plan: &Plan) -> Survey {
+        let at = os::now();
+        self.memories.retain(|id, _| plan.subjects.iter().any(|subject| subject.who.id == *id));
+        let panes = mux.panes().map_err(|error| format!("{error:#}"));
+        let listed = panes.as_deref().unwrap_or_default();
+        let pane_of = |subject: &Subject| listed.iter().find(|pane| pane.id == subject.who.pane);
+        let mut sightings: Vec<Sighting> =
+            plan.subjects.iter().map(|subject| self.sight(subject, pane_of(subject), plan, at)).collect();
+
+        let taken = |pane: &Pane| {
+            plan.subjects.iter().zip(&sightings).any(|(Subject { who, .. }, sighting)| {
+                let is_known = who.harness != SHELL && (who.adopted || who.harness != GENERIC);
+                who.pane == pane.id && sighting.life == Life::Foreground && is_known
+            })
+        };
+        let newcomer = |pane: &Pane| {
+            Some((pane.clone(), occupant::agent(pane.pid?, &plan.profiles, &plan.vouched)?, self.has_looked))
+        };
+        let newcomers = listed.iter().filter(|pane| !taken(pane)).filter_map(newcomer).collect();
+        self.has_looked |= panes.is_ok();
+
+        self.read_screens(mux, plan, &mut sightings, at);
+        // The process is checked last: a box that an agent left behind is not to be taken for a live one.
+        for (subject, sighting) in plan.subjects.iter().zip(&mut sightings) {
+            sighting.life = life(&subject.who, panes.is_ok() && sighting.pane.is_none(), &plan.profiles);
+        }
+        Survey { at, panes, sightings, newcomers }
+    }
+
+    fn sight(&mut self, subject: &Subject, pane: Option<&Pane>, plan: &Plan, at: Millis) -> Sighting {
+        let who = &subject.who;
+        let harness = harness::find(&who.harness).filter(|_| !who.adopted || who.hooked);
+        let entries = harness.map(|harness| {
+            let paths = match &who.transcript {
+                Some(named) => vec![named.clone()],
+                None if subject.wants_transcript => harness.transcripts(who.process),
+                None => Vec::new(),
+            };
+            self.memories.entry(who.id).or_default().tails.read(harness, paths)
+        });
+        let shell_pid = pane.and_then(|pane| pane.pid).filter(|_| who.harness == SHELL);
+        Sighting {
+            id: who.id,
+            life: life(who, false, &plan.profiles),
+            pane: pane.cloned(),
+            screen: None,
+            report: harness.and_then(|harness| harness.report(who.process)),
+            shell: shell_pid.and_then(|pid| occupant::shell_claim(pid, &plan.profiles, at)),
+            entries: entries.unwrap_or_default(),
+        }
+    }
+
+    fn read_screens(&mut self, mux: &dyn Mux, plan: &Plan, sightings: &mut [Sighting], at: Millis) {
+        let mut due = Vec::new();
+        for (subject, sighting) in plan.subjects.iter().zip(sightings.iter()) {
+            let memory = self.memories.entry(subject.who.id).or_default();
+            match &sighting.pane {
+                Some(pane) if sighting.life == Life::Foreground => {
+                    due.extend(memory.is_stale(subject, pane, at).then_some((subject, pane)));
+                }
+                _ => memory.screen = None,
+            }
+        }
+        let panes: Vec<&Pane> = due.iter().map(|(_, pane)| *pane).collect();
+        let captures = if panes.is_empty() { Ok(Vec::new()) } else { mux.capture(&panes) };
+        let mut captures =
+            captures.inspect_err(|error| tracing::debug!("cannot capture: {error:#}")).into_iter().flatten();
+        for (subject, _) in due {
+            let memory = self.memories.entry(subject.who.id).or_default();
+            memory.take_in(captures.next().flatten(), &subject.profile, at);
+        }
+        for sighting in sightings {
+            let screen = self.memories.get(&sighting.id).and_then(|memory| memory.screen.as_ref());
+            sighting.screen = screen.map(|(screen, _)| screen.clone());
+        }
+    }
+}
+
+impl Memory {
+    fn is_stale(&self, subject: &Subject, pane: &Pane, now: Millis) -> bool {
+        let same_rules = self.screen.as_ref().is_some_and(|(_, rules)| Arc::ptr_eq(rules, &subject.profile));
+        let printed = pane.last_output.is_none_or(|printed| printed >= self.captured_at);
+        subject.urgent || !same_rules || printed || now.abs_diff(self.captured_at) >= RECAPTURE_MS
+    }
+
+    fn take_in(&mut self, capture: Option<Capture>, profile: &Arc<Profile>, now: Millis) {
+        self.captured_at = now;
+        self.screen = match (capture, self.screen.take()) {
+            (None, _) => None,
+            (Some(capture), Some((last, rules)))
+                if last.capture == capture && Arc::ptr_eq(&rules, profile) =>
+            {
+                Some((last, rules))
+            }
+            (Some(capture), last) => {
+                let reading = profile.screen.read(&capture);
+                let changed_at =
+                    last.map_or(
+                        0,
+                        |(last, _)| if last.reading.text == reading.text { last.changed_at } else { now },
+                    );
+                Some((Arc::new(Screen { capture, reading, changed_at }), profile.clone()))
+            }
+        };
+    }
+}
+
+fn life(who: &Identity, pane_closed: bool, profiles: &Profiles) -> Life {
+    match os::find(who.process) {
+        None => Life::Dead,
+        Some(process) if pane_closed && process.foreground.is_none() => Life::Dead,
+        Some(_) if who.harness == SHELL => Life::Foreground,
+        // `exec bash` keeps the pid and the start time.
+        Some(_) if occupant::is_shell(who.process.pid, profiles) => Life::Dead,
+        Some(process) if process.has_keyboard() => Life::Foreground,
+        Some(_) => Life::Suspended,
+    }
+}
