@@ -4,6 +4,7 @@ mod claude;
 mod codex;
 mod failures;
 mod guard;
+mod hooks;
 mod light;
 mod panes;
 mod rig;
@@ -21,6 +22,7 @@ fn main() -> std::process::ExitCode {
         upkeep::journeys(),
         claude::journeys(),
         codex::journeys(),
+        hooks::journeys(),
         tmux::journeys(),
     ];
     rig::run(journeys.into_iter().flatten().collect())
