@@ -25,6 +25,8 @@ pub enum Role {
     Popup,
     /// One line, in the person's layout.
     Bar,
+    /// One line, which the sidecar floats over a corner of the tab.
+    Corner,
     /// The list, in the person's layout.
     #[default]
     Docked,
@@ -35,6 +37,7 @@ impl Role {
         match configuration.get("show").map(String::as_str) {
             Some("popup") => Self::Popup,
             Some("bar") => Self::Bar,
+            Some("corner") => Self::Corner,
             _ => Self::Docked,
         }
     }

@@ -7,6 +7,7 @@ use zellij_tile::prelude::actions::Action;
 use zellij_tile::prelude::*;
 
 /// The names of the pipe messages that the keys send.
+pub const BEFORE_FLOOR: &str = "muxhive-before-floor";
 pub const FLOOR: &str = "muxhive-floor";
 pub const NEXT: &str = "muxhive-next";
 
@@ -32,7 +33,10 @@ impl Keys {
             quoted(url)
         );
         let send = |name| format!("MessagePluginId {plugin} {{ name \"{name}\"; }};");
-        self.actions = vec![(FLOOR_KEY, format!("{show} {}", send(FLOOR))), (NEXT_KEY, send(NEXT))];
+        self.actions = vec![
+            (FLOOR_KEY, format!("{} {show} {}", send(BEFORE_FLOOR), send(FLOOR))),
+            (NEXT_KEY, send(NEXT)),
+        ];
         self.bound_at = None;
     }
 

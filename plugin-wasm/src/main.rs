@@ -2,6 +2,7 @@
 
 mod keys;
 
+use std::io::Write;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use muxhive_floor::link::{Configuration, Instance, News, ORDER, Order, Role, Senses};
@@ -20,6 +21,10 @@ const PERMISSIONS: [PermissionType; 5] = [
 ];
 
 const TICK_SECONDS: f64 = 1.0;
+const LOST: &str = " ✗ sidecar lost ";
+
+/// The person cannot close a bar in the corner, so it goes by itself after this much silence.
+const CORNER_LINGERS: Millis = 20_000;
 
 struct Plugin {
     me: Instance,
@@ -37,6 +42,8 @@ struct Plugin {
     bar: String,
     shown: bool,
     ticking: bool,
+    /// The tab whose floating panes were hidden until the popup opened in it.
+    uncovered: Option<usize>,
 }
 
 impl Default for Plugin {
@@ -55,6 +62,7 @@ impl Default for Plugin {
             bar: String::new(),
             shown: true,
             ticking: false,
+            uncovered: None,
         }
     }
 }
@@ -81,6 +89,9 @@ impl ZellijPlugin for Plugin {
             }
             Event::InitialKeybinds(table) => self.senses.taken = Some(self.keys.learn(&table)),
             Event::BeforeClose => self.keys.unbind(),
+            Event::Timer(_) if self.role == Role::Corner && now() > self.heard + CORNER_LINGERS => {
+                close_self()
+            }
             Event::Timer(_) => {
                 self.ticking = false;
                 return self.shown;
@@ -98,6 +109,7 @@ impl ZellijPlugin for Plugin {
                     eprintln!("muxhive: the sidecar is of another version; run `muxhive up`: {error}")
                 }
             },
+            (keys::BEFORE_FLOOR, _) => self.note_floating_panes(),
             (keys::FLOOR, _) => return self.open(),
             (keys::NEXT, _) if self.is_lost() => {}
             (keys::NEXT, _) => self.tell(News::Ask(Request::Next)),
@@ -107,19 +119,21 @@ impl ZellijPlugin for Plugin {
     }
 
     fn render(&mut self, rows: usize, cols: usize) {
-        if self.role != Role::Bar {
-            let lines = self.view.draw(cols, rows, now());
-            print!(
-                "{}",
-                lines.iter().map(|line| ansi(line, Palette::Terminal)).collect::<Vec<_>>().join("\r\n")
-            );
-        } else if self.is_lost() {
-            print!("\x1b[31;1m{:.cols$}\x1b[0m", " ✗ sidecar lost: run `muxhive up`");
-        } else {
-            print!("{}", self.bar);
-        }
+        // Commands to zellij go through stdout too, so they come before the drawing, and none of it is left behind.
         if self.shown && !std::mem::replace(&mut self.ticking, true) {
             set_timeout(TICK_SECONDS);
+        }
+        let drawing = match self.role {
+            Role::Bar | Role::Corner if self.is_lost() => format!("\x1b[31;1m{LOST:.cols$}\x1b[0m"),
+            Role::Bar | Role::Corner => self.bar.clone(),
+            Role::Popup | Role::Docked => {
+                let lines = self.view.draw(cols, rows, now());
+                lines.iter().map(|line| ansi(line, Palette::Terminal)).collect::<Vec<_>>().join("\r\n")
+            }
+        };
+        let mut out = std::io::stdout();
+        if let Err(error) = out.write_all(drawing.as_bytes()).and_then(|()| out.flush()) {
+            eprintln!("muxhive: cannot draw: {error}");
         }
     }
 }
@@ -135,7 +149,7 @@ impl Plugin {
                 EventType::InitialKeybinds,
                 EventType::BeforeClose,
             ]),
-            Role::Bar => set_selectable(false),
+            Role::Bar | Role::Corner => set_selectable(false),
             Role::Docked => {}
         }
         subscribe(&events);
@@ -181,7 +195,11 @@ impl Plugin {
                 return true;
             }
             Order::Hide => self.hide(),
-            Order::Answer { to, error: None } if to == self.me => self.hide(),
+            Order::Answer { to, error: None } if to == self.me => {
+                // A jump within the tab has shown or hidden its floating panes as it needs them.
+                self.uncovered.take_if(|tab| get_focused_pane_info().is_ok_and(|(now_in, _)| now_in == *tab));
+                self.hide();
+            }
             Order::Answer { to, error: Some(why) } if to == self.me => {
                 self.view.fail(why);
                 return self.shown;
@@ -198,6 +216,14 @@ impl Plugin {
             None => {}
         }
         true
+    }
+
+    /// Opening the popup shows all of a tab's floating panes, one of which would get the keyboard when it closes.
+    fn note_floating_panes(&mut self) {
+        let Ok((tab, focused)) = get_focused_pane_info() else { return };
+        if focused != PaneId::Plugin(self.me.plugin) {
+            self.uncovered = get_tab_info(tab).filter(|info| !info.are_floating_panes_visible).map(|_| tab);
+        }
     }
 
     /// The key has brought the popup to the person's tab.
@@ -219,6 +245,9 @@ impl Plugin {
     fn hide(&mut self) {
         if self.role == Role::Popup {
             self.shown = false;
+            if let Some(Err(error)) = self.uncovered.take().map(|tab| hide_floating_panes(Some(tab))) {
+                eprintln!("muxhive: cannot hide the floating panes again: {error}");
+            }
             hide_self();
         }
     }

@@ -3,6 +3,7 @@
 //! A `oneof` is declared as optional fields, which are the same on the wire.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use prost::{Message, Oneof};
 
@@ -26,7 +27,7 @@ pub struct Call {
 
 #[derive(Clone, PartialEq, Message)]
 pub struct AnyAction {
-    #[prost(oneof = "Action", tags = "15, 74, 84, 85, 86, 89, 98, 99, 104, 135")]
+    #[prost(oneof = "Action", tags = "15, 70, 74, 84, 85, 86, 89, 98, 99, 104, 135")]
     pub action: Option<Action>,
 }
 
@@ -34,6 +35,8 @@ pub struct AnyAction {
 pub enum Action {
     #[prost(message, tag = "15")]
     DumpScreen(DumpScreen),
+    #[prost(message, tag = "70")]
+    OpenFloating(OpenFloating),
     #[prost(message, tag = "74")]
     ClosePlugin(ClosePlugin),
     #[prost(message, tag = "84")]
@@ -120,6 +123,54 @@ pub struct KeybindPipe {
 }
 
 #[derive(Clone, PartialEq, Message)]
+pub struct OpenFloating {
+    #[prost(message, optional, tag = "1")]
+    pub plugin: Option<PluginOrAlias>,
+    #[prost(string, optional, tag = "2")]
+    pub title: Option<String>,
+    #[prost(message, optional, tag = "5")]
+    pub at: Option<Coordinates>,
+    #[prost(bool, tag = "7")]
+    pub no_focus: bool,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct PluginOrAlias {
+    #[prost(message, optional, tag = "1")]
+    plugin: Option<Plugin>,
+}
+
+impl PluginOrAlias {
+    pub fn file(path: &Path, entries: BTreeMap<String, String>) -> Option<Self> {
+        const FILE: i32 = 1;
+        let location = Some(Location { kind: FILE, path: path.display().to_string() });
+        Some(Self { plugin: Some(Plugin { location, configuration: Some(Configuration { entries }) }) })
+    }
+}
+
+#[derive(Clone, PartialEq, Message)]
+struct Plugin {
+    #[prost(message, optional, tag = "2")]
+    location: Option<Location>,
+    #[prost(message, optional, tag = "3")]
+    configuration: Option<Configuration>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+struct Location {
+    #[prost(int32, tag = "1")]
+    kind: i32,
+    #[prost(string, tag = "2")]
+    path: String,
+}
+
+#[derive(Clone, PartialEq, Message)]
+struct Configuration {
+    #[prost(btree_map = "string, string", tag = "1")]
+    entries: BTreeMap<String, String>,
+}
+
+#[derive(Clone, PartialEq, Message)]
 pub struct MoveFloating {
     #[prost(message, optional, tag = "1")]
     pub pane: Option<PaneId>,
@@ -139,6 +190,17 @@ pub struct Coordinates {
     pub height: Option<Cells>,
     #[prost(bool, optional, tag = "5")]
     pub pinned: Option<bool>,
+    #[prost(bool, optional, tag = "6")]
+    pub borderless: Option<bool>,
+}
+
+impl Coordinates {
+    /// On top, even while the tab's floating panes are hidden.
+    pub fn on_top(x: u16, y: u16, width: u16, height: u16) -> Self {
+        let [x, y, width, height] =
+            [x, y, width, height].map(|count| Some(Cells { count: Some(count.into()) }));
+        Self { x, y, width, height, pinned: Some(true), borderless: None }
+    }
 }
 
 #[derive(Clone, PartialEq, Message)]

@@ -1,6 +1,7 @@
 //! zellij, through its session socket and our plugin. Its CLI loses calls, so it is not used.
 
 mod contract;
+mod corner;
 mod listing;
 mod person;
 mod pids;
@@ -170,7 +171,8 @@ impl Mux for Zellij {
     fn down(&self) -> Result<()> {
         let session = &mut *self.session();
         session.look()?;
-        session.popup.remove(&mut session.wire, &session.plugins)
+        session.popup.remove(&mut session.wire, &session.plugins)?;
+        session.arrange_corners()
     }
 
     fn show(&self, floor: &Floor) -> Result<()> {

@@ -13,6 +13,7 @@ use muxhive_hooks::{os, paths};
 use muxhive_protocol::{Floor, Millis};
 
 use super::contract::{Action, CliPipe, KeybindPipe};
+use super::corner;
 use super::listing::{Clients, Entry};
 use super::wire::{PATIENCE, Wire};
 use crate::mux::WriteError;
@@ -136,11 +137,15 @@ impl Plugins {
 
     /// The panes that are a popup, or that may turn out to be one when they answer.
     pub fn likely_popups(&self) -> Vec<u32> {
-        let role =
-            |pane: &Entry| self.known.iter().find(|(it, _)| it.plugin == pane.id).map(|(_, it)| Role::of(it));
-        let likely =
-            |pane: &&Entry| role(pane).map_or(pane.is_floating || pane.is_suppressed, |it| it == Role::Popup);
+        let likely = |pane: &&Entry| match self.role(pane) {
+            Some(role) => role == Role::Popup,
+            None => pane.is_floating || pane.is_suppressed,
+        };
         self.panes.iter().filter(likely).map(|pane| pane.id).collect()
+    }
+
+    pub fn corners(&self) -> Vec<Entry> {
+        self.panes.iter().filter(|pane| self.role(pane) == Some(Role::Corner)).cloned().collect()
     }
 
     pub fn order_popup(&self, wire: &mut Wire, order: &Order) -> Result<()> {
@@ -217,11 +222,18 @@ impl Plugins {
         }
         narrowest.into_iter().try_for_each(|(configuration, columns)| {
             let order = match Role::of(configuration) {
-                Role::Bar => Order::Bar(ansi(&bar_line(floor, columns.into()), Palette::Terminal)),
+                Role::Bar | Role::Corner => {
+                    Order::Bar(ansi(&bar_line(floor, columns.into()), Palette::Terminal))
+                }
                 Role::Popup | Role::Docked => Order::Floor(floor.clone()),
             };
             wire.post(Action::KeybindPipe(self.address(configuration.clone(), &order)?))
         })
+    }
+
+    fn role(&self, pane: &Entry) -> Option<Role> {
+        let answered = self.known.iter().find(|(instance, _)| instance.plugin == pane.id);
+        answered.map(|(_, it)| Role::of(it)).or((pane.title == corner::TITLE).then_some(Role::Corner))
     }
 
     fn popups(&self) -> impl Iterator<Item = (&Instance, &Configuration)> {

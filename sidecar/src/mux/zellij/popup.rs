@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use muxhive_floor::link::{FLOOR_KEY, Order};
 
-use super::contract::{Action, Cells, ClosePlugin, Coordinates, MoveFloating, PaneId, WriteChars};
+use super::contract::{Action, ClosePlugin, Coordinates, MoveFloating, PaneId, WriteChars};
 use super::plugin::Plugins;
 use super::wire::{Wire, call};
 
@@ -84,8 +84,6 @@ impl Popup {
 
 /// On top, at a size at which the whole prompt can be read, and without the focus.
 fn pin(plugin: u32) -> Action {
-    let cells = |count| Some(Cells { count: Some(count) });
-    let to =
-        Coordinates { x: cells(2), y: cells(2), width: cells(76), height: cells(13), pinned: Some(true) };
+    let to = Coordinates::on_top(2, 2, 76, 13);
     Action::MoveFloating(MoveFloating { pane: PaneId::of_plugin(plugin), to: Some(to) })
 }

@@ -10,6 +10,7 @@ use muxhive_hooks::os;
 use muxhive_protocol::Floor;
 
 use super::contract::{Action, Call, Focus, PaneId, WriteChars};
+use super::corner;
 use super::listing::{self, Clients, Entry};
 use super::person::{Look, People};
 use super::pids::Pids;
@@ -75,7 +76,18 @@ impl Session {
         self.watch_people(&running)?;
         let before = self.popup;
         self.popup.tend(&mut self.wire, &mut self.plugins, !self.clients.is_empty())?;
-        if self.plugins.hungry && self.popup == before { self.push() } else { Ok(()) }
+        if self.popup != before {
+            return Ok(());
+        }
+        self.arrange_corners()?;
+        if self.plugins.hungry { self.push() } else { Ok(()) }
+    }
+
+    /// There are none until the plugin has its permissions.
+    pub fn arrange_corners(&mut self) -> Result<()> {
+        let floor = self.floor().filter(|_| self.popup == Popup::Serving).unwrap_or_default();
+        let wanted = corner::wanted(&floor, &self.wire.socket, &self.entries, &self.clients);
+        corner::arrange(&mut self.wire, &mut self.plugins, wanted, self.clients.len() == 1)
     }
 
     pub fn panes(&self) -> Vec<Pane> {
@@ -145,13 +157,19 @@ impl Session {
 
     /// Sends the latest floor to every view that can be seen.
     pub fn push(&mut self) -> Result<()> {
-        let Some((mut floor, at)) = self.floor.clone().filter(|_| !self.plugins.panes.is_empty()) else {
+        let Some(floor) = self.floor().filter(|_| !self.plugins.panes.is_empty()) else {
             return Ok(());
         };
         // An order to a pane that has just been closed would start it again.
         self.look()?;
-        floor.agents.iter_mut().for_each(|agent| agent.state_ms += at.elapsed().as_millis() as u64);
+
         self.plugins.push(&mut self.wire, &floor)
+    }
+
+    fn floor(&self) -> Option<Floor> {
+        let (mut floor, at) = self.floor.clone()?;
+        floor.agents.iter_mut().for_each(|agent| agent.state_ms += at.elapsed().as_millis() as u64);
+        Some(floor)
     }
 
     fn watch_people(&mut self, running: &[u32]) -> Result<()> {

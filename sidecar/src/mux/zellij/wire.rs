@@ -37,7 +37,7 @@ type IsLast = fn(&Reply) -> bool;
 pub type Listener = Arc<dyn Fn(&str) + Send + Sync>;
 
 pub struct Wire {
-    socket: PathBuf,
+    pub socket: PathBuf,
     pub server: u32,
     pub pipe: String,
     listener: Listener,

@@ -1,0 +1,181 @@
+//! Reading and writing zellij's panes: with the plugin, without it, and when zellij is busy or hangs.
+
+use std::fs;
+use std::process::Command;
+
+use muxhive_protocol::{Hold, State};
+use nix::sys::signal::Signal;
+
+use crate::rig::{CLAUDE, Journey, MuxKind, PROJECT, Pass, REST, Rig, signal, stays, step, until, until_some};
+use crate::zellij::{QUESTION, server};
+
+pub fn journeys() -> Vec<Journey> {
+    vec![
+        Journey::new("zellij::write_scrolls_nobody_and_lands_once_with_two_clients", Pass::Quick, hand),
+        Journey::new("zellij::status_and_send_work_without_the_plugin", Pass::Full, no_plugin),
+        Journey::new("zellij::exited_command_pane_is_not_run_again", Pass::Full, held_pane),
+        Journey::new("zellij::hang_and_thirty_printing_panes_are_survived", Pass::Full, strain),
+    ]
+}
+
+/// A second person's terminal.
+pub struct Terminal;
+
+impl Terminal {
+    pub fn open(client: &str) -> Self {
+        let command = format!("exec env -u TMUX -u TMUX_PANE TERM=xterm-256color {client}");
+        Self.tmux(&["new", "-d", "-x", "120", "-y", "40", "-c", PROJECT, &command]);
+        Self
+    }
+
+    pub fn screen(&self) -> String {
+        self.tmux(&["capture-pane", "-p"])
+    }
+
+    #[track_caller]
+    pub fn sees(&self, text: &str) {
+        until(&format!("the second person to see {text:?}"), || self.screen().contains(text));
+    }
+
+    pub fn press(&self, keys: &[&str]) {
+        for key in keys {
+            std::thread::sleep(std::time::Duration::from_millis(250));
+            self.tmux(&["send-keys", key]);
+        }
+    }
+
+    fn close(self) {
+        self.tmux(&["kill-server"]);
+    }
+
+    fn tmux(&self, args: &[&str]) -> String {
+        let output = Command::new("tmux").args(["-L", "second", "-f", "/dev/null"]).args(args).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stdout).unwrap()
+    }
+}
+
+fn hand() {
+    let rig = Rig::with_hooks(&CLAUDE, MuxKind::Zellij);
+    let agent = rig.start(&CLAUDE, "api");
+
+    step("the person reads far back in another pane");
+    let shell = rig.shell();
+    shell.run("seq -f line%g. 300");
+    shell.shows("line300.");
+    shell.press(&["C-s", "PageUp", "PageUp"]);
+    shell.no_longer_shows("line300.");
+    agent.deliver("while scrolledback");
+    assert!(!rig.person.screen().contains("line300."), "the write scrolled the person's pane");
+
+    step("a second client");
+    let second = Terminal::open("zellij attach work");
+    second.sees("Tab #");
+    second.press(&["M-Right"]);
+    second.sees("scrolledback");
+    let twice = agent.deliver("with twoclients");
+    assert!(!rig.person.screen().contains("line300."), "the write scrolled the person's pane");
+
+    step("its keys hold a message, and its floor is its own");
+    agent.settles();
+    second.press(&["Left"]);
+    let message = agent.send("after the secondperson");
+    until("the hold", || {
+        second.press(&["Left"]);
+        rig.muxhive.message(message.id).hold == Some(Hold::Person)
+    });
+    agent.receives(&message);
+
+    step("it leaves, and its instance of the plugin stays behind");
+    second.close();
+    let after = agent.deliver("after itdetached");
+    assert!(!rig.person.screen().contains("line300."), "the write scrolled the person's pane");
+    shell.press(&["C-c"]);
+    agent.settles();
+    [twice, after].iter().for_each(|message| agent.receives(message));
+
+    step("scroll mode in the agent's own pane holds");
+    agent.press(&["C-s"]);
+    let message = agent.send("while theyscroll");
+    agent.holds(&message, Hold::Person);
+    agent.press(&["C-c"]);
+    agent.receives(&message);
+}
+
+fn no_plugin() {
+    let rig = Rig::new(MuxKind::Zellij);
+    rig.muxhive.ok(&["setup", "claude", "--yes"]);
+    rig.muxhive.sidecar();
+
+    step("a session that only a hook introduced");
+    let agent = rig.start(&CLAUDE, "api");
+    agent.deliver("with noplugin");
+
+    step("keys that change the screen hold a message, though the box is empty again");
+    agent.settles();
+    let flicker = || agent.press(&["x", "BSpace"]);
+    agent.types("x");
+    let message = agent.send("after theirkeys");
+    agent.press(&["BSpace"]);
+    until("the hold", || {
+        flicker();
+        rig.muxhive.message(message.id).hold == Some(Hold::Person)
+    });
+    agent.receives(&message);
+
+    step("with the question unanswered");
+    rig.shell().visit();
+    rig.muxhive.ok(&["up"]);
+    rig.person.sees(QUESTION);
+    agent.deliver("while itasks");
+
+    step("with nobody attached");
+    rig.detach();
+    agent.deliver("while detachedtoo");
+}
+
+fn held_pane() {
+    let rig = Rig::with_hooks(&CLAUDE, MuxKind::Zellij);
+    let runs = format!("{PROJECT}/runs");
+    let script = format!("echo run >>{runs}; . ~/.bashrc; exec env -u ZELLIJ_PANE_ID claude");
+
+    step("an agent that is its pane's command, and whose environment does not name the pane");
+    rig.mux.command(&["new-tab", "--cwd", PROJECT, "--", "bash", "-c", &script]);
+    let agent = until_some("the agent", || rig.muxhive.agents().pop().filter(|agent| REST.contains(&agent.state)));
+    rig.person.types("draft");
+    rig.person.sees("draft");
+    rig.muxhive.send(&agent.name, "never written");
+
+    step("it dies with a message queued");
+    signal(agent.pid.try_into().unwrap(), Signal::SIGKILL);
+    until("the agent to go", || rig.muxhive.agents().iter().all(|agent| agent.state == State::Gone));
+    rig.muxhive.run(&["send", &agent.pane, "nor this"], b"");
+    stays("the command ran once", || fs::read_to_string(&runs).unwrap() == "run\n");
+}
+
+fn strain() {
+    let rig = Rig::with_hooks(&CLAUDE, MuxKind::Zellij);
+    let agent = rig.start(&CLAUDE, "api");
+    let server = server(&rig);
+
+    step("zellij hangs");
+    signal(server, Signal::SIGSTOP);
+    agent.status_when("the floor to say so", |agent| !agent.degraded.is_empty());
+    let message = agent.send("after thehang");
+    stays("the sidecar answers", || rig.muxhive.message(message.id).hold.is_some());
+    signal(server, Signal::SIGCONT);
+    agent.receives(&message);
+
+    step("thirty panes print without pause");
+    let pane = "pane command=\"bash\" { args \"-c\" \"while :; do echo $RANDOM; read -t 0.02; done\"; }; ";
+    let layout = format!("layout {{ {}}}", pane.repeat(6));
+    for _ in 0..5 {
+        rig.mux.command(&["new-tab", "--layout-string", &layout]);
+    }
+    agent.deliver("among thirtypanes");
+    agent.visit();
+    let turn = agent.prompt("DO[run touch x]");
+    agent.turns(&[State::NeedsYou], "permission, with 30 panes printing", turn.at);
+    let refused = agent.answer(CLAUDE.refuse);
+    agent.turns(REST, "No, with 30 panes printing", refused);
+}
