@@ -18,6 +18,20 @@ pub enum Colour {
     Rgb(u16, u16, u16),
 }
 
+impl Colour {
+    /// Neither near white nor near black, which are what themes write plain text in.
+    pub fn is_grey(self) -> bool {
+        match self {
+            Self::Default => false,
+            Self::Indexed(index) => matches!(index, 8 | 59 | 102 | 145 | 238..=250),
+            Self::Rgb(red, green, blue) => {
+                let (low, high) = (red.min(green).min(blue), red.max(green).max(blue));
+                low >= 64 && high <= 192 && high - low <= 16
+            }
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Style {
     pub bold: bool,
@@ -78,9 +92,22 @@ impl Cells {
         part
     }
 
-    fn push(&mut self, cell: Cell) {
+    /// With spaces in place of these bytes, which are in order.
+    pub fn blanked(&self, bytes: &[Range<usize>]) -> Self {
+        let mut blanked = Self::default();
+        for (&cell, &offset) in self.cells.iter().zip(&self.offsets) {
+            let next = bytes.get(bytes.partition_point(|range| range.end <= offset));
+            let covered = cell.char != '\n' && next.is_some_and(|range| range.contains(&offset));
+            blanked.push(if covered { Cell { char: ' ', ..cell } } else { cell });
+        }
+        Self { reversed: self.reversed.clone(), ..blanked }
+    }
+
+    fn push(&mut self, mut cell: Cell) {
         if cell.char == '\n' {
             self.trim_row();
+            let last = self.cells.last().filter(|last| last.char != '\n');
+            cell.col = last.map_or(0, |last| last.col + last.char.width().unwrap_or(0));
         } else if cell.style.reverse {
             self.reversed.push((cell.col, cell.row));
         }

@@ -8,6 +8,8 @@ use serde::Deserialize;
 #[serde(default, deny_unknown_fields)]
 pub struct Screen {
     pub parts: BTreeMap<String, String>,
+    /// What a CLI paints over blank cells. It is read as spaces.
+    pub decoration: Option<String>,
     pub faults: Faults,
     pub titles: BTreeMap<String, Title>,
     pub panels: BTreeMap<String, Panel>,
@@ -42,6 +44,12 @@ pub struct Panel {
     pub below: Option<String>,
     #[serde(default)]
     pub indent: u16,
+    /// Columns at the pane's right edge that hold scroll marks, not text.
+    #[serde(default)]
+    pub margin: u16,
+    /// For a box whose top border is also drawn elsewhere on the screen.
+    #[serde(default)]
+    pub shortest: bool,
 }
 
 #[derive(Debug, Deserialize)]

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::Capture;
 use super::cells::Cells;
 use super::format::{self, Caret};
 use super::pattern::{Parts, Pattern};
@@ -15,6 +16,8 @@ pub struct Panel {
     frame: Pattern,
     below: Option<Pattern>,
     indent: usize,
+    margin: usize,
+    shortest: bool,
 }
 
 /// A screen, divided around its panel.
@@ -38,19 +41,25 @@ impl Panel {
                 .map(|below| parts.compile(&format!("panels.{name}.below"), below, &[]))
                 .transpose()?,
             indent: panel.indent.into(),
+            margin: panel.margin.into(),
+            shortest: panel.shortest,
         })
     }
 
-    /// Only the lowest frame can be live; of those that end there, the tallest is the whole of it.
-    pub fn find(&self, screen: &Cells, cursor: Option<(u16, u16)>) -> Option<Layout<'_>> {
+    /// Only the lowest frame can be live; of those that end there and look right, the tallest is the whole of it.
+    pub fn find(&self, screen: &Cells, capture: &Capture) -> Option<Layout<'_>> {
         let row_starts = screen.text.rmatch_indices('\n').map(|(end, _)| end + 1).chain([0]).take(TALLEST);
-        let (start, end) = row_starts
+        let mut frames: Vec<_> = row_starts
             .filter_map(|start| Some((start, start + self.frame.regex.find(&screen.text[start..])?.end())))
-            .max_by_key(|&(_, end)| end)?;
-        let found = self.frame.regex.captures(&screen.text[start..])?;
-        if !self.frame.looks_right(&found, screen, start) {
-            return None;
+            .collect();
+        let end = frames.iter().map(|&(_, end)| end).max()?;
+        if !self.shortest {
+            frames.reverse();
         }
+        let (start, found) = frames.iter().filter(|frame| frame.1 == end).find_map(|&(start, _)| {
+            let found = self.frame.regex.captures(&screen.text[start..])?;
+            self.frame.looks_right(&found, screen, start).then_some((start, found))
+        })?;
         let group = |name| found.name(name).map(|group| start + group.start()..start + group.end());
         let right =
             group("width").and_then(|bytes| screen.at(bytes).last()).map_or(usize::MAX, |cell| cell.col + 1);
@@ -59,7 +68,7 @@ impl Panel {
             return None;
         }
         let (text, caret) = match group("text") {
-            Some(bytes) => self.text_and_caret(screen, bytes, right, cursor)?,
+            Some(bytes) => self.text_and_caret(screen, bytes, right, capture)?,
             None => (Cells::default(), Caret::Unknown),
         };
         let (above, frame) = (screen.cut(0..start, 0..right), screen.cut(start..end, 0..right));
@@ -71,7 +80,7 @@ impl Panel {
         screen: &Cells,
         bytes: Range<usize>,
         right: usize,
-        cursor: Option<(u16, u16)>,
+        capture: &Capture,
     ) -> Option<(Cells, Caret)> {
         // The cell after the group, its row's end, places even an empty group.
         let cells = screen.at(bytes.start..bytes.end + 1);
@@ -80,7 +89,7 @@ impl Panel {
         let inside = |&(col, row): &(usize, usize)| {
             (start.0..right).contains(&col) && (first.row..=last.row).contains(&row)
         };
-        let cursor = cursor.map(|(col, row)| (usize::from(col), usize::from(row)));
+        let cursor = capture.cursor.map(|(col, row)| (usize::from(col), usize::from(row)));
         // A CLI that hides the terminal's cursor draws its own, as a reverse-video cell.
         let drawn = screen.reversed.iter().copied().filter(inside);
         let carets: Vec<_> = drawn.chain(cursor).collect();
@@ -93,6 +102,7 @@ impl Panel {
         } else {
             Caret::Inside
         };
-        Some((screen.cut(bytes, start.0..right), caret))
+        let marks = usize::from(capture.cols).checked_sub(self.margin).filter(|_| self.margin > 0);
+        Some((screen.cut(bytes, start.0..marks.unwrap_or(right)), caret))
     }
 }

@@ -4,23 +4,26 @@ use std::collections::BTreeMap;
 
 use regex::{Captures, Regex, RegexBuilder};
 
-use super::cells::{Cell, Cells};
+use super::cells::{Cell, Cells, Colour};
 
 /// What a group asks of the characters that it matched, spaces aside.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Look {
     Bold,
     Dim,
-    NotDim,
+    /// Dim or grey: themes show a hint in either way.
+    Faint,
+    Coloured,
     Reverse,
     /// One colour across all the groups that ask for this.
     Same,
 }
 
-const LOOKS: [(&str, Look); 5] = [
+const LOOKS: [(&str, Look); 6] = [
     ("bold", Look::Bold),
     ("dim", Look::Dim),
-    ("not_dim", Look::NotDim),
+    ("faint", Look::Faint),
+    ("coloured", Look::Coloured),
     ("reverse", Look::Reverse),
     ("same", Look::Same),
 ];
@@ -28,8 +31,8 @@ const LOOKS: [(&str, Look); 5] = [
 #[derive(Clone, Debug)]
 pub struct Pattern {
     pub regex: Regex,
-    /// By group index.
-    looks: Vec<(usize, Look)>,
+    /// A group's index, its look, and whether it must have that look or lack it.
+    looks: Vec<(usize, Look, bool)>,
 }
 
 /// The `[screen.parts]` table: pieces of patterns, used as `{{name}}`.
@@ -48,10 +51,10 @@ impl Parts<'_> {
         let mut expanded = String::new();
         let mut rest = source;
         while let Some((before, after)) = rest.split_once("{{") {
-            let (name, after) = after.split_once("}}").ok_or("`{{` has no closing `}}`")?;
-            let part = self.0.get(name).ok_or_else(|| format!("no part {name:?} in [screen.parts]"))?;
+            let (name, after) = after.split_once("}}").ok_or("`{{` has no closing `}}`; write a part as `{{name}}`")?;
+            let part = self.0.get(name).ok_or_else(|| format!("no part {name:?} in [screen.parts]; there are {:?}", self.0.keys()))?;
             if depth == DEEPEST {
-                return Err(format!("part {name:?} uses itself, or is nested more than {DEEPEST} deep"));
+                return Err(format!("part {name:?} uses itself, or is nested more than {DEEPEST} deep; write it out"));
             }
             expanded += &format!("{before}(?:{})", self.expand(part, depth + 1)?);
             rest = after;
@@ -62,17 +65,23 @@ impl Parts<'_> {
 
 impl Pattern {
     fn new(source: &str, groups: &[&str]) -> Result<Self, String> {
-        let regex = RegexBuilder::new(source).multi_line(true).build().map_err(|error| error.to_string())?;
+        let regex = RegexBuilder::new(source).multi_line(true).build().map_err(|error| {
+            // The last line is the cause; the others repeat the pattern with its parts put in.
+            let error = error.to_string();
+            let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
+            format!("{cause}; mend the regular expression, and put a `\\` before any sign that is meant as text")
+        })?;
         let mut looks = Vec::new();
         for (index, name) in regex.capture_names().enumerate() {
             let Some(name) = name.filter(|name| !groups.contains(name)) else { continue };
             // A name can be used once in a regex, so a second group is `dim2`.
             let stem = name.trim_end_matches(|char: char| char.is_ascii_digit());
+            let (stem, wanted) = stem.strip_prefix("not_").map_or((stem, true), |stem| (stem, false));
             let Some(&(_, look)) = LOOKS.iter().find(|(word, _)| *word == stem) else {
                 let known: Vec<_> = groups.iter().copied().chain(LOOKS.map(|(word, _)| word)).collect();
                 return Err(format!("the group name {name:?} means nothing here; use {}", known.join(", ")));
             };
-            looks.push((index, look));
+            looks.push((index, look, wanted));
         }
         Ok(Self { regex, looks })
     }
@@ -82,19 +91,28 @@ impl Pattern {
         self.regex.captures_iter(&cells.text).find(|found| self.looks_right(found, cells, 0))
     }
 
+    /// The cells, with spaces in place of every match that looks right.
+    pub fn erase(&self, cells: Cells) -> Cells {
+        let found = self.regex.captures_iter(&cells.text).filter(|found| self.looks_right(found, &cells, 0));
+        let bytes: Vec<_> = found.filter_map(|found| Some(found.get(0)?.range())).collect();
+        if bytes.is_empty() { cells } else { cells.blanked(&bytes) }
+    }
+
     /// `found` is a match in the text from byte `offset` on.
     pub fn looks_right(&self, found: &Captures, cells: &Cells, offset: usize) -> bool {
         let mut colour = None;
-        self.looks.iter().all(|&(index, look)| {
+        self.looks.iter().all(|&(index, look, wanted)| {
             let Some(group) = found.get(index) else { return true };
             let cells = cells.at(offset + group.start()..offset + group.end());
-            cells.iter().filter(|cell| !cell.char.is_whitespace()).all(|Cell { style, .. }| match look {
+            let mut has = |Cell { style, .. }: &Cell| match look {
                 Look::Bold => style.bold,
                 Look::Dim => style.dim,
-                Look::NotDim => !style.dim,
+                Look::Faint => style.dim || style.colour.is_grey(),
+                Look::Coloured => style.colour != Colour::Default,
                 Look::Reverse => style.reverse,
                 Look::Same => *colour.get_or_insert(style.colour) == style.colour,
-            })
+            };
+            cells.iter().filter(|cell| !cell.char.is_whitespace()).all(|cell| has(cell) == wanted)
         })
     }
 }

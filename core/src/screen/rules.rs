@@ -16,6 +16,7 @@ const LONGEST_DETAIL: usize = 300;
 #[derive(Clone, Debug, Default, serde::Deserialize)]
 #[serde(try_from = "format::Screen")]
 pub struct Rules {
+    decoration: Option<Pattern>,
     faults: Vec<(Fault, Pattern)>,
     titles: Vec<Title>,
     panels: Vec<Panel>,
@@ -49,10 +50,10 @@ struct View<'a> {
 
 impl Rules {
     pub fn read(&self, capture: &Capture) -> Reading {
-        let screen = Cells::parse(capture);
+        let screen = self.decoration.iter().fold(Cells::parse(capture), |cells, pattern| pattern.erase(cells));
         let view = View {
             screen: &screen,
-            layout: self.panels.iter().find_map(|panel| panel.find(&screen, capture.cursor)),
+            layout: self.panels.iter().find_map(|panel| panel.find(&screen, capture)),
             cursor: if capture.cursor_visible { Cursor::Visible } else { Cursor::Hidden },
         };
         let mut reading = self.read_title(capture.title.trim());
@@ -171,6 +172,9 @@ impl Rule {
         if let Some(kind) = rule.panel.as_ref().filter(|kind| !kinds.contains(kind)) {
             return fault(&format!("no panel {kind:?} in [screen.panels]; there are {kinds:?}"));
         }
+        if kinds.is_empty() && rule.when.keys().any(|&region| region != Region::Screen) {
+            return fault("its regions need a panel; add one to [screen.panels], or use `when.screen`");
+        }
         let compile = |table: &str, patterns: &BTreeMap<Region, String>| {
             // A merge cannot remove a key, so an override lifts a condition by making it empty.
             let patterns = patterns.iter().filter(|(_, source)| !source.is_empty());
@@ -199,7 +203,8 @@ impl TryFrom<format::Screen> for Rules {
 
     fn try_from(screen: format::Screen) -> Result<Self, String> {
         let parts = Parts(&screen.parts);
-        let mut rules = Self::default();
+        let decoration = screen.decoration.as_ref().map(|source| parts.compile("decoration", source, &[]));
+        let mut rules = Self { decoration: decoration.transpose()?, ..Self::default() };
         for (fault, source) in [(Fault::Limit, &screen.faults.limit), (Fault::Login, &screen.faults.login)] {
             if let Some(source) = source {
                 rules.faults.push((fault, parts.compile(&format!("faults.{fault}"), source, &[])?));

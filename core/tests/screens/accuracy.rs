@@ -1,0 +1,108 @@
+//! The rules against the labels. `--nocapture` shows the figures.
+
+use std::collections::BTreeMap;
+
+use muxhive_core::delivery::text::is_just_ours;
+use muxhive_core::screen::{Reading, Shows};
+use muxhive_protocol::State;
+
+use crate::recordings::{Given, Label, RECORDINGS, Recording, assert_all};
+
+#[derive(Debug, Default)]
+struct Score {
+    screens: usize,
+    states_right: usize,
+    safe: usize,
+    safe_right: usize,
+    falsely_safe: usize,
+    falsely_needs_you: usize,
+}
+
+impl Score {
+    /// Returns whether the screen was read right.
+    fn add(&mut self, Recording { label, reading, .. }: &Recording) -> bool {
+        // A screen cannot tell whether the person has seen it.
+        let state = if label.state == State::Done { State::Idle } else { label.state };
+        let safe = reading.safe_to_type();
+        self.screens += 1;
+        self.states_right += usize::from(reading.state() == state);
+        self.safe += usize::from(label.safe_to_type);
+        self.safe_right += usize::from(label.safe_to_type && safe);
+        self.falsely_safe += usize::from(!label.safe_to_type && safe);
+        self.falsely_needs_you += usize::from(reading.state() == State::NeedsYou && state != State::NeedsYou);
+        reading.state() == state && safe == label.safe_to_type
+    }
+}
+
+fn assert_read_right(given: Given) {
+    let mut scores = BTreeMap::<String, Score>::new();
+    let mut report = String::new();
+    for one in RECORDINGS.iter().filter(|one| one.given == given && !one.label.needs_more_than_screen) {
+        scores.entry("all".into()).or_default().add(one);
+        scores.entry(one.harness.clone()).or_default().add(one);
+        if !scores.entry(format!("{}/{}", one.harness, one.batch)).or_default().add(one) {
+            report += &format!("misread {}\n", one.describe());
+        }
+    }
+    for (name, score) in &scores {
+        let Score { screens, states_right, safe, safe_right, falsely_safe, falsely_needs_you } = score;
+        report += &format!(
+            "{given:?} {name:20} states {states_right}/{screens}, safe {safe_right}/{safe}, \
+             falsely safe {falsely_safe}, falsely needs_you {falsely_needs_you}\n"
+        );
+    }
+    println!("{report}");
+    for (name, score) in scores.iter().filter(|(name, _)| !name.contains('/')) {
+        assert_eq!((score.falsely_safe, score.falsely_needs_you), (0, 0), "{name}");
+        assert!(score.states_right * 100 >= score.screens * 98, "{name}: {score:?}");
+        assert!(score.safe > 0 && score.safe_right * 100 >= score.safe * 98, "{name}: {score:?}");
+    }
+}
+
+#[test]
+fn recorded_screens_are_read_right() {
+    assert_read_right(Given::All);
+}
+
+#[test]
+fn recorded_screens_are_read_right_without_the_cursors_position() {
+    assert_read_right(Given::NoCursor);
+}
+
+#[test]
+fn recorded_screens_are_read_right_from_their_cells_alone() {
+    assert_read_right(Given::CellsAlone);
+}
+
+fn assert_of_whole(right: impl Fn(&Label, &Reading) -> Option<bool>) {
+    assert_all(|one| right(&one.label, &one.reading).filter(|_| one.given == Given::All));
+}
+
+#[test]
+fn the_second_look_knows_our_paste_and_sees_a_key_beside_it() {
+    assert_of_whole(|label, reading| {
+        Some(is_just_ours(&reading.input, label.text.as_ref()?) == label.ours.unwrap_or(true))
+    });
+}
+
+#[test]
+fn what_has_the_keyboard_is_named() {
+    assert_of_whole(|label, reading| {
+        let input = format!("{:?}", reading.input).to_lowercase();
+        Some(input.starts_with(label.input.as_ref()?))
+    });
+}
+
+#[test]
+fn interrupts_and_kinds_of_error_are_told_from_plain_rest() {
+    assert_of_whole(|label, reading| {
+        let expected = label.shows.as_ref()?;
+        Some(reading.sign().is_some_and(|sign| match sign.shows {
+            Shows::Error(fault) => fault.word() == expected && sign.detail.is_some(),
+            Shows::Interrupted => expected == "interrupted",
+            Shows::Rest => expected == "rest",
+            Shows::Working(activity) => activity.word() == expected,
+            Shows::NeedsYou => false,
+        }))
+    });
+}

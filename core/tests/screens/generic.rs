@@ -1,0 +1,36 @@
+//! The rules for any CLI claim no more than they know.
+
+use muxhive_core::screen::{Capture, Input};
+use muxhive_protocol::State;
+
+use crate::recordings::{Given, assert_all, rules};
+
+#[test]
+fn on_real_screens_it_is_right_or_says_unknown_and_never_finds_a_box() {
+    let rules = rules("generic");
+    assert_all(|one| {
+        (one.given == Given::All && !one.label.needs_more_than_screen).then(|| {
+            let reading = rules.read(&one.capture);
+            [State::Unknown, one.label.state].contains(&reading.state()) && reading.input == Input::Unrecognised
+        })
+    });
+}
+
+#[test]
+fn only_an_open_question_or_a_live_hint_is_a_sign() {
+    let rules = rules("generic");
+    for (ansi, state) in [
+        ("", State::Unknown),
+        ("> ", State::Unknown),
+        ("Overwrite a.txt? [y/N] ", State::NeedsYou),
+        ("Overwrite a.txt? [y/N] y", State::Unknown),
+        ("Overwrite a.txt? [y/N]\ndone", State::Unknown),
+        ("Add file to the chat? (Y)es/(N)o [Yes]: ", State::NeedsYou),
+        ("[sudo] password for dev: ", State::NeedsYou),
+        ("thinking\nesc to interrupt", State::Working),
+        ("thinking\nesc to interrupt\ndev@box:~$ ", State::Unknown),
+    ] {
+        let reading = rules.read(&Capture { ansi: ansi.into(), cols: 80, rows: 24, ..Capture::default() });
+        assert_eq!((reading.state(), reading.safe_to_type()), (state, false), "{ansi:?}");
+    }
+}

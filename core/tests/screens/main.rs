@@ -1,0 +1,7 @@
+//! The screen rules, on captures of the real CLIs.
+
+mod accuracy;
+mod format;
+mod generic;
+mod pitfalls;
+mod recordings;

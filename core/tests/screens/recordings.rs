@@ -1,0 +1,123 @@
+//! The captures of the real CLIs, each read with and without its title and cursor.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use muxhive_core::screen::{Capture, Reading, Rules};
+use muxhive_protocol::State;
+use serde::Deserialize;
+
+/// A line of a `.jsonl` file. The labels are model-made.
+#[derive(Clone, Deserialize)]
+pub struct Label {
+    /// The file that holds the screen, unless `ansi` does.
+    #[serde(alias = "file")]
+    pub name: String,
+    ansi: Option<String>,
+    cols: u16,
+    rows: u16,
+    title: String,
+    cursor: Option<(u16, u16)>,
+    cursor_visible: bool,
+    pub state: State,
+    pub safe_to_type: bool,
+    #[serde(default)]
+    pub needs_more_than_screen: bool,
+    pub input: Option<String>,
+    pub shows: Option<String>,
+    /// What was pasted into the box.
+    pub text: Option<String>,
+    /// False where a key was typed as well.
+    pub ours: Option<bool>,
+}
+
+/// How much of a capture the reader gets.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Given {
+    All,
+    NoCursor,
+    CellsAlone,
+}
+
+pub struct Recording {
+    pub harness: String,
+    pub batch: String,
+    pub label: Label,
+    pub given: Given,
+    pub capture: Capture,
+    pub reading: Reading,
+}
+
+impl Recording {
+    pub fn describe(&self) -> String {
+        let Self { harness, batch, label, given, reading, .. } = self;
+        let Reading { input, input_rule, .. } = reading;
+        format!("{harness}/{batch}/{} ({given:?}): {:?}, {input:?} by {input_rule:?}", label.name, reading.sign())
+    }
+}
+
+fn root() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("..")
+}
+
+/// Each entry of a folder, with its name less the extension.
+fn entries(folder: &Path) -> BTreeMap<String, PathBuf> {
+    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    paths.map(|path| (path.file_stem().unwrap().to_str().unwrap().to_owned(), path)).collect()
+}
+
+pub fn rules(harness: &str) -> Rules {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct File {
+        screen: Rules,
+    }
+    let text = fs::read_to_string(root().join(format!("hooks/src/harness/{harness}/screen.toml"))).unwrap();
+    toml::from_str::<File>(&text).unwrap_or_else(|error| panic!("{harness}: {}", error.message())).screen
+}
+
+fn captures(batch: &Path) -> Vec<(Label, Capture)> {
+    let index = if batch.is_dir() { batch.join("index.jsonl") } else { batch.to_owned() };
+    let read = |line| {
+        let mut label: Label = serde_json::from_str(line).unwrap();
+        let capture = Capture {
+            ansi: label.ansi.take().unwrap_or_else(|| fs::read_to_string(batch.join(&label.name)).unwrap()),
+            cols: label.cols,
+            rows: label.rows,
+            title: label.title.clone(),
+            cursor: label.cursor,
+            cursor_visible: label.cursor_visible,
+        };
+        (label, capture)
+    };
+    fs::read_to_string(index).unwrap().lines().map(read).collect()
+}
+
+pub static RECORDINGS: LazyLock<Vec<Recording>> = LazyLock::new(|| {
+    let mut recordings = Vec::new();
+    let folders = entries(&root().join("tests/recordings/screens"));
+    for (harness, folder) in folders.into_iter().filter(|(_, path)| path.is_dir()) {
+        let rules = rules(&harness);
+        for (batch, path) in entries(&folder) {
+            for (label, all) in captures(&path) {
+                let no_cursor = Capture { cursor: None, ..all.clone() };
+                let cells = Capture { title: String::new(), cursor_visible: true, ..no_cursor.clone() };
+                for (given, capture) in [(Given::All, all), (Given::NoCursor, no_cursor), (Given::CellsAlone, cells)] {
+                    let (harness, batch, label) = (harness.clone(), batch.clone(), label.clone());
+                    let reading = rules.read(&capture);
+                    recordings.push(Recording { harness, batch, label, given, capture, reading });
+                }
+            }
+        }
+    }
+    recordings
+});
+
+/// Fails with every recording for which `right` is false. It gives `None` for those that it does not judge.
+pub fn assert_all(right: impl Fn(&Recording) -> Option<bool>) {
+    let judged: Vec<_> = RECORDINGS.iter().filter_map(|one| Some((one, right(one)?))).collect();
+    let wrong: Vec<_> = judged.iter().filter(|(_, right)| !right).map(|(one, _)| one.describe()).collect();
+    assert!(!judged.is_empty() && wrong.is_empty(), "of {}:\n{}", judged.len(), wrong.join("\n"));
+}
