@@ -62,7 +62,7 @@ impl Hold {
             Self::Dialog => "answer the dialog",
             Self::Picker => "close the picker",
             Self::Draft => "send or clear the draft",
-            Self::Person => "scroll to the bottom",
+            Self::Person => "stop typing, or scroll to the bottom",
             Self::Unknown => "muxhive queue force",
         })
     }

@@ -11,6 +11,8 @@ mod rig;
 mod send;
 mod tmux;
 mod upkeep;
+mod zellij;
+mod zellij_hand;
 
 fn main() -> std::process::ExitCode {
     let journeys = [
@@ -24,6 +26,8 @@ fn main() -> std::process::ExitCode {
         codex::journeys(),
         hooks::journeys(),
         tmux::journeys(),
+        zellij::journeys(),
+        zellij_hand::journeys(),
     ];
     rig::run(journeys.into_iter().flatten().collect())
 }

@@ -6,9 +6,10 @@ use muxhive_protocol::State;
 use nix::sys::signal::Signal;
 use serde_json::Value;
 
-use crate::rig::{CLAUDE, HOME, Journey, MuxKind, Pass, Rig, signal, stays, step, until, until_some};
+use crate::rig::{
+    CLAUDE, HOME, Journey, MuxKind, PLUGIN_QUESTION, Pass, Rig, signal, stays, step, until, until_some,
+};
 
-pub const QUESTION: &str = "Allow? (y/n)";
 const FLOOR: &str = "q close";
 const CONFIG: &str = "/home/dev/.config/zellij/config.kdl";
 
@@ -24,7 +25,9 @@ pub fn journeys() -> Vec<Journey> {
 }
 
 fn panes(rig: &Rig) -> Vec<Value> {
-    until_some("zellij's panes", || serde_json::from_str(&rig.mux.command(&["list-panes", "--all", "--json"])).ok())
+    until_some("zellij's panes", || {
+        serde_json::from_str(&rig.mux.command(&["list-panes", "--all", "--json"])).ok()
+    })
 }
 
 fn our_panes(rig: &Rig) -> Vec<Value> {
@@ -74,7 +77,9 @@ fn up_and_down() {
     shell.visit();
     let places = || {
         let terminals = panes(&rig).into_iter().filter(|pane| pane["is_plugin"] == false);
-        let place = |pane: Value| ["id", "tab_id", "pane_x", "pane_y", "pane_rows", "pane_columns"].map(|it| pane[it].clone());
+        let place = |pane: Value| {
+            ["id", "tab_id", "pane_x", "pane_y", "pane_rows", "pane_columns"].map(|it| pane[it].clone())
+        };
         terminals.map(place).collect::<Vec<_>>()
     };
     let before = places();
@@ -83,7 +88,7 @@ fn up_and_down() {
     rig.muxhive.ok(&["up"]);
     let printed = rig.muxhive.ok(&["up"]);
     assert!(printed.contains("Alt f") && printed.contains("Alt a"), "{printed}");
-    rig.person.sees(QUESTION);
+    rig.person.sees(PLUGIN_QUESTION);
     eprintln!("{}", rig.person.screen());
     assert_eq!(our_panes(&rig).len(), 1);
     assert_eq!(rig.mux.focused().as_ref(), Some(&shell.id), "the person's focus moved");
@@ -148,9 +153,10 @@ fn lasting() {
     step("after its pane was closed like any other");
     let first = our_panes(&rig)[0]["id"].clone();
     rig.person.press(&["C-p", "x"]);
-    until("a new hidden pane", || {
-        matches!(&our_panes(&rig)[..], [pane] if pane["id"] != first && pane["is_suppressed"] == true)
-    });
+    until(
+        "a new hidden pane",
+        || matches!(&our_panes(&rig)[..], [pane] if pane["id"] != first && pane["is_suppressed"] == true),
+    );
     open_floor(&rig, "No agents yet");
 
     step("it says when the sidecar is lost, and follows the next one");
@@ -183,7 +189,7 @@ fn unanswered() {
     };
     let asks = || {
         rig.muxhive.ok(&["up"]);
-        rig.person.sees(QUESTION);
+        rig.person.sees(PLUGIN_QUESTION);
     };
     for (name, keys) in [("refused", &["M-f", "n"][..]), ("closed", &["M-f", "C-p", "x"])] {
         step(name);
@@ -238,7 +244,8 @@ fn layout() {
     fs::write(&file, include_str!("../../layouts/muxhive.kdl")).unwrap();
 
     step("a new session with the layout");
-    let second = crate::zellij_hand::Terminal::open(&format!("zellij --new-session-with-layout {file} -s bars"));
+    let second =
+        crate::zellij_hand::Terminal::open(&format!("zellij --new-session-with-layout {file} -s bars"));
     second.sees("dev$");
     second.press(&["muxhive up", "Enter"]);
     second.sees("muxhive: no agents");
@@ -264,7 +271,8 @@ fn quit() {
     rig.up();
     let server = server(&rig);
     rig.person.press(&["C-q"]);
-    let has_ended = || fs::read_to_string(format!("/proc/{server}/stat")).map_or(true, |stat| stat.contains(") Z "));
+    let has_ended =
+        || fs::read_to_string(format!("/proc/{server}/stat")).map_or(true, |stat| stat.contains(") Z "));
     until("the server to end", has_ended);
     assert!(rig.muxhive.agents().is_empty());
 }

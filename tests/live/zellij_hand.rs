@@ -6,8 +6,11 @@ use std::process::Command;
 use muxhive_protocol::{Hold, State};
 use nix::sys::signal::Signal;
 
-use crate::rig::{CLAUDE, Journey, MuxKind, PROJECT, Pass, REST, Rig, signal, stays, step, until, until_some};
-use crate::zellij::{QUESTION, server};
+use crate::rig::{
+    CLAUDE, Journey, MuxKind, PLUGIN_QUESTION, PROJECT, Pass, REST, Rig, signal, stays, step, until,
+    until_some,
+};
+use crate::zellij::server;
 
 pub fn journeys() -> Vec<Journey> {
     vec![
@@ -49,7 +52,8 @@ impl Terminal {
     }
 
     fn tmux(&self, args: &[&str]) -> String {
-        let output = Command::new("tmux").args(["-L", "second", "-f", "/dev/null"]).args(args).output().unwrap();
+        let output =
+            Command::new("tmux").args(["-L", "second", "-f", "/dev/null"]).args(args).output().unwrap();
         assert!(output.status.success(), "{output:?}");
         String::from_utf8(output.stdout).unwrap()
     }
@@ -126,7 +130,7 @@ fn no_plugin() {
     step("with the question unanswered");
     rig.shell().visit();
     rig.muxhive.ok(&["up"]);
-    rig.person.sees(QUESTION);
+    rig.person.sees(PLUGIN_QUESTION);
     agent.deliver("while itasks");
 
     step("with nobody attached");
@@ -141,7 +145,8 @@ fn held_pane() {
 
     step("an agent that is its pane's command, and whose environment does not name the pane");
     rig.mux.command(&["new-tab", "--cwd", PROJECT, "--", "bash", "-c", &script]);
-    let agent = until_some("the agent", || rig.muxhive.agents().pop().filter(|agent| REST.contains(&agent.state)));
+    let agent =
+        until_some("the agent", || rig.muxhive.agents().pop().filter(|agent| REST.contains(&agent.state)));
     rig.person.types("draft");
     rig.person.sees("draft");
     rig.muxhive.send(&agent.name, "never written");

@@ -26,7 +26,7 @@ pub const STAY_MS: Millis = 3000;
 const TURN_START_MS: Millis = 1500;
 
 /// How long an agent may take to draw its input box.
-const START_UP_MS: Millis = 20_000;
+pub const START_UP_MS: Millis = 20_000;
 
 const SCREEN: usize = 2;
 const FALLBACK: usize = 3;

@@ -51,10 +51,15 @@ impl Parts<'_> {
         let mut expanded = String::new();
         let mut rest = source;
         while let Some((before, after)) = rest.split_once("{{") {
-            let (name, after) = after.split_once("}}").ok_or("`{{` has no closing `}}`; write a part as `{{name}}`")?;
-            let part = self.0.get(name).ok_or_else(|| format!("no part {name:?} in [screen.parts]; there are {:?}", self.0.keys()))?;
+            let (name, after) =
+                after.split_once("}}").ok_or("`{{` has no closing `}}`; write a part as `{{name}}`")?;
+            let part = self.0.get(name).ok_or_else(|| {
+                format!("no part {name:?} in [screen.parts]; there are {:?}", self.0.keys())
+            })?;
             if depth == DEEPEST {
-                return Err(format!("part {name:?} uses itself, or is nested more than {DEEPEST} deep; write it out"));
+                return Err(format!(
+                    "part {name:?} uses itself, or is nested more than {DEEPEST} deep; write it out"
+                ));
             }
             expanded += &format!("{before}(?:{})", self.expand(part, depth + 1)?);
             rest = after;
@@ -69,7 +74,9 @@ impl Pattern {
             // The last line is the cause; the others repeat the pattern with its parts put in.
             let error = error.to_string();
             let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
-            format!("{cause}; mend the regular expression, and put a `\\` before any sign that is meant as text")
+            format!(
+                "{cause}; mend the regular expression, and put a `\\` before any sign that is meant as text"
+            )
         })?;
         let mut looks = Vec::new();
         for (index, name) in regex.capture_names().enumerate() {

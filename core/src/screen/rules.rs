@@ -50,7 +50,8 @@ struct View<'a> {
 
 impl Rules {
     pub fn read(&self, capture: &Capture) -> Reading {
-        let screen = self.decoration.iter().fold(Cells::parse(capture), |cells, pattern| pattern.erase(cells));
+        let screen =
+            self.decoration.iter().fold(Cells::parse(capture), |cells, pattern| pattern.erase(cells));
         let view = View {
             screen: &screen,
             layout: self.panels.iter().find_map(|panel| panel.find(&screen, capture)),

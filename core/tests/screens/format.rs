@@ -19,7 +19,8 @@ fn a_bad_rule_is_refused_by_name_with_the_mend() {
         ("show = 'rest'", "expected one of `order`"),
         ("input = 'draft'\nwhen.text = 'x'", "add one to [screen.panels], or use `when.screen`"),
     ] {
-        let table: toml::Table = format!("parts.own = '{{{{own}}}}'\n[rules.mine]\norder = 1\n{rule}").parse().unwrap();
+        let table: toml::Table =
+            format!("parts.own = '{{{{own}}}}'\n[rules.mine]\norder = 1\n{rule}").parse().unwrap();
         let error = table.try_into::<Rules>().unwrap_err().to_string();
         assert!(error.contains("rules.mine") && error.contains(mend), "{rule}: {error}");
     }
@@ -33,7 +34,8 @@ fn a_capture_that_is_cut_short_or_of_the_wrong_size_is_still_read() {
         for (index, one) in whole.step_by(29).enumerate() {
             let ansi: String = one.capture.ansi.chars().take(index * 97).collect();
             let (cols, rows) = [(0, 0), (1, 500), (3, 99), (u16::MAX, 1)][index % 4];
-            let reading = rules.read(&Capture { ansi, cols, rows, cursor: Some((cols, rows)), ..Capture::default() });
+            let reading =
+                rules.read(&Capture { ansi, cols, rows, cursor: Some((cols, rows)), ..Capture::default() });
             assert!(!reading.safe_to_type() || one.harness == harness, "{}", one.describe());
             assert!(!reading.text.contains('\x1b'));
         }

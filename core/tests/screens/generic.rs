@@ -11,7 +11,8 @@ fn on_real_screens_it_is_right_or_says_unknown_and_never_finds_a_box() {
     assert_all(|one| {
         (one.given == Given::All && !one.label.needs_more_than_screen).then(|| {
             let reading = rules.read(&one.capture);
-            [State::Unknown, one.label.state].contains(&reading.state()) && reading.input == Input::Unrecognised
+            [State::Unknown, one.label.state].contains(&reading.state())
+                && reading.input == Input::Unrecognised
         })
     });
 }

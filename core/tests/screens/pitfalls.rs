@@ -19,7 +19,9 @@ fn a_running_turn_is_never_at_rest_though_a_draft_or_a_narrow_pane_hides_the_bus
 
 #[test]
 fn a_spinner_is_enough_when_the_interrupt_key_is_unbound() {
-    for (harness, hint) in [("claude", "to interrupt"), ("codex", "to interrupt"), ("gemini", "esc to cancel")] {
+    for (harness, hint) in
+        [("claude", "to interrupt"), ("codex", "to interrupt"), ("gemini", "esc to cancel")]
+    {
         let rules = rules(harness);
         assert_all(|Recording { harness: of, label, capture, .. }| {
             (of == harness && label.name == "working" && capture.ansi.contains(hint)).then(|| {

@@ -54,7 +54,11 @@ impl Recording {
     pub fn describe(&self) -> String {
         let Self { harness, batch, label, given, reading, .. } = self;
         let Reading { input, input_rule, .. } = reading;
-        format!("{harness}/{batch}/{} ({given:?}): {:?}, {input:?} by {input_rule:?}", label.name, reading.sign())
+        format!(
+            "{harness}/{batch}/{} ({given:?}): {:?}, {input:?} by {input_rule:?}",
+            label.name,
+            reading.sign()
+        )
     }
 }
 
@@ -104,7 +108,9 @@ pub static RECORDINGS: LazyLock<Vec<Recording>> = LazyLock::new(|| {
             for (label, all) in captures(&path) {
                 let no_cursor = Capture { cursor: None, ..all.clone() };
                 let cells = Capture { title: String::new(), cursor_visible: true, ..no_cursor.clone() };
-                for (given, capture) in [(Given::All, all), (Given::NoCursor, no_cursor), (Given::CellsAlone, cells)] {
+                for (given, capture) in
+                    [(Given::All, all), (Given::NoCursor, no_cursor), (Given::CellsAlone, cells)]
+                {
                     let (harness, batch, label) = (harness.clone(), batch.clone(), label.clone());
                     let reading = rules.read(&capture);
                     recordings.push(Recording { harness, batch, label, given, capture, reading });

@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 
-use muxhive_protocol::ProcessKey;
+use muxhive_protocol::{Millis, ProcessKey};
 use nix::sys::socket::{getsockopt, sockopt::PeerCredentials};
 
 use super::Process;
@@ -27,6 +27,13 @@ pub fn process(pid: u32) -> Option<Process> {
         stopped: state == "T",
         name: name.to_owned(),
     })
+}
+
+/// How long ago the process started.
+pub fn age(process: ProcessKey) -> Option<Millis> {
+    // `/proc` counts 100 ticks to the second, whatever the kernel's own rate.
+    let uptime: f64 = fs::read_to_string("/proc/uptime").ok()?.split(' ').next()?.parse().ok()?;
+    Some(((uptime * 1000.0) as Millis).saturating_sub(process.started * 10))
 }
 
 pub fn children(pid: u32) -> Vec<u32> {

@@ -4,7 +4,7 @@ use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::process::Command;
 
-use muxhive_protocol::ProcessKey;
+use muxhive_protocol::{Millis, ProcessKey};
 use nix::sys::socket::{getsockopt, sockopt::LocalPeerPid};
 
 use super::Process;
@@ -27,6 +27,11 @@ pub fn process(pid: u32) -> Option<Process> {
         stopped: state.starts_with('T'),
         name: fields.get(9..)?.join(" "),
     })
+}
+
+/// How long ago the process started.
+pub fn age(process: ProcessKey) -> Option<Millis> {
+    Some(super::now().saturating_sub(process.started * 1000))
 }
 
 pub fn children(pid: u32) -> Vec<u32> {

@@ -11,7 +11,7 @@ use nix::sys::termios::{LocalFlags, tcgetattr};
 #[cfg_attr(not(target_os = "linux"), path = "macos.rs")]
 mod system;
 
-pub use system::{HAS_RUNTIME_DIR, arguments, children, cwd, executable, peer_pid, process, variable};
+pub use system::{HAS_RUNTIME_DIR, age, arguments, children, cwd, executable, peer_pid, process, variable};
 
 /// A live process. A zombie is not one.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -68,6 +68,8 @@ mod tests {
         assert!(children(std::process::id()).contains(&pid));
         assert_eq!(ancestry(pid).nth(1).unwrap().key.pid, std::process::id());
         assert_eq!(variable(pid, "MARK").as_deref(), Some("a b"));
+        let own = process(std::process::id()).unwrap().key;
+        assert!(age(key).unwrap() <= age(own).unwrap());
         assert_eq!(cwd(pid).unwrap().to_str(), Some("/"));
         assert_eq!(find(ProcessKey { started: key.started + 1, ..key }), None);
         child.kill().unwrap();

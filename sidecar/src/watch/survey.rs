@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use muxhive_core::light::{Claim, Life};
+use muxhive_core::light::{Claim, Life, START_UP_MS};
 use muxhive_core::profile::Profile;
 use muxhive_core::screen::Capture;
 use muxhive_hooks::harness::{self, Entry, Report};
@@ -78,7 +78,6 @@ pub struct Sighting {
 #[derive(Default)]
 pub struct Surveyor {
     memories: BTreeMap<AgentId, Memory>,
-    has_looked: bool,
 }
 
 #[derive(Default)]
@@ -105,10 +104,11 @@ impl Surveyor {
             })
         };
         let newcomer = |pane: &Pane| {
-            Some((pane.clone(), occupant::agent(pane.pid?, &plan.profiles, &plan.vouched)?, self.has_looked))
+            let occupant = occupant::agent(pane.pid?, &plan.profiles, &plan.vouched)?;
+            let starting = os::age(occupant.process).is_some_and(|age| age < START_UP_MS);
+            Some((pane.clone(), occupant, starting))
         };
         let newcomers = listed.iter().filter(|pane| !taken(pane)).filter_map(newcomer).collect();
-        self.has_looked |= panes.is_ok();
 
         self.read_screens(mux, plan, &mut sightings, at);
         // The process is checked last: a box that an agent left behind is not to be taken for a live one.

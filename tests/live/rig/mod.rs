@@ -33,6 +33,9 @@ pub const HOME: &str = "/home/dev";
 /// Every harness trusts this folder, and those in it.
 pub const PROJECT: &str = "/home/dev/project";
 
+/// How zellij asks whether to allow a plugin.
+pub const PLUGIN_QUESTION: &str = "Allow? (y/n)";
+
 pub struct Rig {
     pub model: model::Model,
     pub mux: mux::Mux,
@@ -65,9 +68,16 @@ impl Rig {
         rig
     }
 
-    /// Runs `muxhive up`, and returns what it printed.
-    pub fn up(&self) -> String {
-        self.muxhive.ok(&["up"])
+    /// Runs `muxhive up` and, in zellij, allows its plugin.
+    pub fn up(&self) {
+        if self.muxhive.ok(&["up"]).contains("Alt f") {
+            self.person.sees(PLUGIN_QUESTION);
+            self.person.press(&["M-f", "y"]);
+            until("the plugin to be allowed", || !self.muxhive.ok(&["up"]).contains("Alt f"));
+            until("the plugin to hide", || {
+                self.mux.focused().is_some_and(|pane| pane.starts_with("terminal"))
+            });
+        }
     }
 
     /// The first pane. muxhive's commands run with its environment.

@@ -1,7 +1,9 @@
 //! Runs one journey inside tests/lab/sealed, where its HOME, /tmp, loopback and pids are its own.
 
+use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::LazyLock;
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
@@ -13,6 +15,9 @@ const FLAG: &str = "--sealed-journey";
 const MEND: &str = "run tests/install-tools";
 /// A last resort, as every wait inside has a timeout of its own.
 const LIMIT_SECS: &str = "900";
+
+/// Kept open, so that a build during a long run does not change what is tested.
+static BINARY: LazyLock<fs::File> = LazyLock::new(|| fs::File::open(env!("CARGO_BIN_EXE_muxhive")).unwrap());
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Output {
@@ -37,7 +42,7 @@ fn run_in_scratch_home(journey: &str, output: Output) -> Result<()> {
     let home = tempfile::Builder::new().prefix("muxhive-live-").tempdir()?;
     let bin = home.path().join(".local/bin");
     fs::create_dir_all(&bin)?;
-    fs::copy(env!("CARGO_BIN_EXE_muxhive"), bin.join("muxhive"))?;
+    fs::copy(format!("/proc/self/fd/{}", BINARY.as_raw_fd()), bin.join("muxhive"))?;
     fs::copy("/proc/self/exe", bin.join("live"))?;
 
     let log = home.path().join("journey.log");

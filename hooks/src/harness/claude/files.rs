@@ -46,8 +46,8 @@ fn session_file(agent: ProcessKey) -> Option<Value> {
     let file = payload::parse(&fs::read(folder(agent).join(format!("sessions/{}.json", agent.pid))).ok()?)?;
     let same_start = match file["procStart"].text().parse::<u64>() {
         Ok(ticks) => ticks == agent.started,
-        // Away from Linux it is a date, and process keys count microseconds since the epoch.
-        Err(_) => file["startedAt"].count() >= agent.started / 1000,
+        // Away from Linux it is a date, and process keys count seconds since the epoch.
+        Err(_) => file["startedAt"].count() >= agent.started * 1000,
     };
     (file["pid"] == agent.pid && same_start).then_some(file)
 }

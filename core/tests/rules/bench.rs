@@ -1,0 +1,153 @@
+//! One agent with a built-in profile, a pane that the test paints, and a clock.
+
+use std::sync::Arc;
+
+use muxhive_core::Agent;
+use muxhive_core::delivery::Letter;
+use muxhive_core::delivery::guard::{self, Look};
+use muxhive_core::light::{Life, Light, Observation};
+use muxhive_core::profile::Profile;
+use muxhive_core::screen::{Input, Reading, Shows, Sign};
+use muxhive_protocol::{Activity, Call, Event, Hold, Hook, MessageId, MessageState, Millis, State, Station};
+
+pub const BUSY: Shows = Shows::Working(Activity::Thinking);
+const LOOK_EVERY: Millis = 200;
+
+pub fn profile(harness: &str) -> Arc<Profile> {
+    let file = format!("{}/../hooks/src/harness/{harness}/profile.toml", env!("CARGO_MANIFEST_DIR"));
+    Arc::new(toml::from_str(&std::fs::read_to_string(file).unwrap()).unwrap())
+}
+
+pub fn call(tool: &str, summary: &str) -> Call {
+    Call {
+        id: None,
+        tool: tool.into(),
+        station: Station::Terminal,
+        summary: summary.into(),
+        detail: None,
+        trimmed: false,
+        digest: Some(format!("{tool} {summary}")),
+        gate: None,
+    }
+}
+
+pub fn prompt(text: &str) -> Event {
+    Event::Prompt { text: text.into(), system: false }
+}
+
+pub fn stop() -> Event {
+    Event::TurnEnd { answer: None, subagents: None, background: None }
+}
+
+pub struct Bench {
+    pub agent: Agent,
+    pub now: Millis,
+    pub life: Life,
+    pub focused: bool,
+    pub last_input: Option<Millis>,
+    reading: Reading,
+    messages: i64,
+}
+
+impl Bench {
+    /// A process that has only just appeared, with nothing on its screen.
+    pub fn starting(harness: &str) -> Self {
+        let now = 1_000_000;
+        let agent = Agent::new(profile(harness), Light::new(true, false, now));
+        let (life, focused, last_input, reading, messages) = Default::default();
+        Self { agent, now, life, focused, last_input, reading, messages }
+    }
+
+    pub fn at_rest(harness: &str) -> Self {
+        let mut bench = Self::starting(harness);
+        bench.shows(Shows::Rest, Input::Empty).waits(1000);
+        bench
+    }
+
+    pub fn working(harness: &str) -> Self {
+        let mut bench = Self::at_rest(harness);
+        bench.hears(prompt("go")).shows(BUSY, Input::Empty).waits(1000);
+        bench
+    }
+
+    pub fn frame(&self, subagent: Option<&str>, event: Event) -> Hook {
+        Hook {
+            harness: "test".into(),
+            at: self.now,
+            name: "Hook".into(),
+            session: None,
+            subagent: subagent.map(Into::into),
+            turn: None,
+            transcript: None,
+            cwd: None,
+            usage: None,
+            context_size: None,
+            event,
+        }
+    }
+
+    pub fn hears(&mut self, event: Event) -> &mut Self {
+        self.hears_from(None, event)
+    }
+
+    pub fn hears_from(&mut self, subagent: Option<&str>, event: Event) -> &mut Self {
+        self.now += 1;
+        self.agent.hook(&self.frame(subagent, event), self.now);
+        self
+    }
+
+    pub fn shows(&mut self, shows: impl Into<Option<Shows>>, input: Input) -> &mut Self {
+        let screen = shows.into().map(|shows| Sign { shows, rule: "rule".into(), detail: None });
+        self.reading = Reading { screen, input, ..Reading::default() };
+        self.waits(LOOK_EVERY)
+    }
+
+    pub fn waits(&mut self, span: Millis) -> &mut Self {
+        for _ in 0..span.div_ceil(LOOK_EVERY) {
+            self.now += LOOK_EVERY;
+            let (life, focused, last_input) = (self.life, self.focused, self.last_input);
+            let seen = Observation { life, focused, reading: Some(&self.reading), ..Observation::default() };
+            let input = self.reading.input.clone();
+            let look = Look { at: self.now, input, last_input, readable: true, ..Look::default() };
+            self.agent.observe(seen, look, self.now);
+        }
+        self
+    }
+
+    pub fn state(&self) -> State {
+        self.agent.light.state()
+    }
+
+    pub fn queues(&mut self, text: &str) -> MessageId {
+        self.messages += 1;
+        let id = MessageId(self.messages);
+        self.agent.queue.enqueue(Letter::new(id, "operator".into(), text.into(), self.now));
+        self.agent.judge(self.now);
+        id
+    }
+
+    /// Why the first message waits. The drain must agree that it does.
+    pub fn hold(&self) -> Option<Hold> {
+        let hold = self.agent.queue.hold();
+        assert_eq!(self.agent.clone().drain(self.now).is_some(), hold.is_none());
+        hold
+    }
+
+    pub fn state_of(&self, id: MessageId) -> MessageState {
+        self.agent.queue.get(id).unwrap().state
+    }
+
+    /// Does the writer's part up to the paste, and returns the keys.
+    pub fn pastes(&mut self) -> (MessageId, String) {
+        let id = self.agent.drain(self.now).expect("the message is held");
+        (id, guard::paste(&self.agent, self.agent.queue.get(id).unwrap(), self.now).unwrap().spend().2)
+    }
+
+    /// Presses Enter, if the guard permits it on a box that shows this.
+    pub fn enters(&mut self, id: MessageId, input: Input) -> Result<(), Hold> {
+        self.shows(Shows::Rest, input);
+        guard::enter(&self.agent, self.agent.queue.get(id).unwrap(), self.now)?;
+        self.agent.entering(id, self.now);
+        Ok(())
+    }
+}

@@ -1,0 +1,160 @@
+//! Cases in which other tools lost, doubled or mixed a message.
+
+use muxhive_core::delivery::guard::{self, FRESH_MS, PERSON_MS};
+use muxhive_core::delivery::{Queue, RECEIPT_MS, text};
+use muxhive_core::light::Life;
+use muxhive_core::screen::{Input, Shows};
+use muxhive_protocol::MessageState::{Delivered, Queued, Unconfirmed};
+use muxhive_protocol::{Event, Hold, MessageId, StartCause};
+
+use crate::bench::{BUSY, Bench, profile, prompt, stop};
+
+fn draft(text: &str) -> Input {
+    Input::Draft(text.into())
+}
+
+fn entered(text: &str) -> (Bench, MessageId) {
+    let mut bench = Bench::at_rest("claude");
+    bench.queues(text);
+    let (id, _) = bench.pastes();
+    bench.enters(id, draft(text)).unwrap();
+    (bench, id)
+}
+
+#[test]
+fn a_draft_left_for_an_hour_holds_the_queue_until_it_is_cleared() {
+    let mut bench = Bench::at_rest("claude");
+    bench.shows(Shows::Rest, draft("half a line")).queues("hello");
+    assert!(!bench.waits(59_000).agent.queue.clone().hold_overdue(bench.now));
+    assert_eq!(bench.waits(3_600_000).hold(), Some(Hold::Draft));
+    assert!(bench.agent.queue.hold_overdue(bench.now));
+    assert_eq!(bench.shows(Shows::Rest, Input::Empty).hold(), None);
+}
+
+#[test]
+fn a_swallowed_enter_is_not_delivered_and_not_typed_again() {
+    let (mut bench, id) = entered("hello");
+    assert_eq!(bench.waits(RECEIPT_MS).state_of(id), Unconfirmed);
+    assert_eq!(bench.agent.queue.take_notices().len(), 1);
+    assert_eq!(bench.shows(Shows::Rest, Input::Empty).waits(5000).agent.clone().drain(bench.now), None);
+}
+
+#[test]
+fn a_late_receipt_confirms_the_one_copy() {
+    for late in [5000, 3 * RECEIPT_MS] {
+        let (mut bench, id) = entered("hello");
+        assert_eq!(bench.shows(Shows::Rest, Input::Empty).waits(late).agent.clone().drain(bench.now), None);
+        assert_eq!(bench.hears(prompt("hello")).state_of(id), Delivered);
+    }
+}
+
+#[test]
+fn the_persons_own_prompt_is_no_receipt() {
+    let (mut bench, id) = entered("hello");
+    assert_eq!(bench.hears(prompt("something else")).waits(RECEIPT_MS).state_of(id), Unconfirmed);
+}
+
+#[test]
+fn a_message_to_an_agent_that_is_starting_waits_for_its_box() {
+    let mut bench = Bench::starting("claude");
+    bench.queues(&"x".repeat(7000));
+    assert_eq!(
+        bench.hears(Event::SessionStart { cause: StartCause::Startup }).waits(5000).hold(),
+        Some(Hold::Busy)
+    );
+    assert_eq!(bench.shows(Shows::Rest, Input::Empty).waits(600).pastes().1.matches('x').count(), 7000);
+}
+
+#[test]
+fn the_box_that_an_agent_left_behind_gets_nothing() {
+    for life in [Life::Dead, Life::Suspended] {
+        let mut bench = Bench::at_rest("claude");
+        bench.life = life;
+        bench.waits(1).queues("touch marker");
+        assert_eq!(bench.hold(), Some(Hold::Gone));
+    }
+}
+
+#[test]
+fn a_message_queued_at_rest_goes_though_no_hook_ever_comes() {
+    let mut bench = Bench::at_rest("claude");
+    bench.queues("hello");
+    assert_eq!(bench.pastes().1, "\x1b[200~hello\x1b[201~");
+}
+
+#[test]
+fn the_end_of_a_paste_and_control_keys_stay_text() {
+    let mut bench = Bench::at_rest("claude");
+    bench.queues("a\x1b[201~\x03\u{9b}201~\rC-c Enter");
+    assert_eq!(bench.pastes().1, "\x1b[200~a[201~201~\nC-c Enter\x1b[201~");
+}
+
+#[test]
+fn a_line_that_a_terminal_would_cut_is_refused() {
+    let typing = &profile("generic").typing;
+    assert!(text::check_for(&"x".repeat(1023), typing).is_ok());
+    assert!(text::check_for(&"x".repeat(1024), typing).is_err());
+}
+
+#[test]
+fn a_key_holds_the_queue_for_three_seconds() {
+    let mut bench = Bench::at_rest("claude");
+    bench.last_input = Some(bench.now);
+    bench.queues("hello");
+    assert_eq!(bench.waits(PERSON_MS - 200).hold(), Some(Hold::Person));
+    assert_eq!(bench.waits(200).hold(), None);
+}
+
+#[test]
+fn enter_is_pressed_only_on_our_own_text() {
+    for (input, hold) in [
+        (draft("hellox"), Hold::Draft),
+        (draft("xhello"), Hold::Draft),
+        (Input::Dialog, Hold::Dialog),
+        (Input::Picker, Hold::Picker),
+        (Input::Empty, Hold::Unknown),
+        (Input::Unrecognised, Hold::Unknown),
+    ] {
+        let mut bench = Bench::at_rest("claude");
+        bench.queues("hello");
+        let (id, _) = bench.pastes();
+        assert_eq!(bench.enters(id, input), Err(hold));
+    }
+}
+
+#[test]
+fn an_old_look_gives_no_permit() {
+    let mut bench = Bench::at_rest("claude");
+    let id = bench.queues("hello");
+    for now in [bench.now + FRESH_MS + 1, bench.now - 1] {
+        assert!(guard::paste(&bench.agent, bench.agent.queue.get(id).unwrap(), now).is_err());
+    }
+}
+
+#[test]
+fn what_was_queued_before_an_esc_waits_for_the_persons_next_turn() {
+    let mut bench = Bench::working("claude");
+    bench.queues("hello");
+    assert_eq!(bench.shows(Shows::Interrupted, Input::Empty).waits(5000).hold(), Some(Hold::Review));
+    bench.hears(prompt("mine")).shows(BUSY, Input::Empty).hears(stop());
+    assert_eq!(bench.shows(Shows::Rest, Input::Empty).waits(1000).hold(), None);
+}
+
+#[test]
+fn force_waives_unknown_and_nothing_else() {
+    let mut bench = Bench::at_rest("claude");
+    let id = bench.shows(None, Input::Unrecognised).queues("hello");
+    assert_eq!(bench.hold(), Some(Hold::Unknown));
+    bench.agent.queue.force(id).unwrap();
+    assert_eq!(bench.waits(1).hold(), None);
+    assert_eq!(bench.shows(Shows::Rest, draft("mine")).waits(1000).hold(), Some(Hold::Draft));
+}
+
+#[test]
+fn after_a_crash_a_message_in_flight_is_unconfirmed_and_the_rest_still_wait() {
+    let (mut bench, first) = entered("one");
+    let second = bench.queues("two");
+    let mut recovered = Queue::default();
+    bench.agent.queue.letters().iter().for_each(|letter| recovered.recover(letter.clone()));
+    assert_eq!([first, second].map(|id| recovered.get(id).unwrap().state), [Unconfirmed, Queued]);
+}

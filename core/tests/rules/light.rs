@@ -1,0 +1,162 @@
+//! Cases in which other tools' lights stuck or lied.
+
+use muxhive_core::light::{Life, STAY_MS};
+use muxhive_core::profile::Run;
+use muxhive_core::screen::{Input, Shows};
+use muxhive_protocol::State::{Done, Error, Gone, Idle, NeedsYou, Unknown, Working};
+use muxhive_protocol::{Activity, Event, Fault, Hold, Source};
+
+use crate::bench::{BUSY, Bench, call, profile, prompt, stop};
+
+fn asking(harness: &str) -> Bench {
+    let mut bench = Bench::working(harness);
+    bench.hears(Event::Ask { call: call("Bash", "make"), question: false });
+    assert_eq!(bench.shows(Shows::NeedsYou, Input::Dialog).state(), NeedsYou);
+    bench
+}
+
+#[test]
+fn esc_ends_a_turn_though_no_hook_follows() {
+    for harness in ["claude", "gemini"] {
+        assert_eq!(Bench::working(harness).shows(Shows::Rest, Input::Empty).state(), Idle);
+    }
+}
+
+#[test]
+fn a_refusal_ends_needs_you_though_no_hook_follows() {
+    for harness in ["claude", "gemini"] {
+        assert_eq!(asking(harness).shows(Shows::Interrupted, Input::Empty).state(), Idle);
+    }
+}
+
+#[test]
+fn an_approved_slow_tool_is_working_at_once() {
+    for harness in ["claude", "codex", "gemini"] {
+        let mut bench = asking(harness);
+        assert_eq!(bench.shows(BUSY, Input::Empty).state(), Working);
+        assert_eq!(bench.waits(60_000).state(), Working);
+    }
+}
+
+#[test]
+fn one_subagents_permission_outlasts_anothers_tool() {
+    let mut bench = Bench::working("claude");
+    bench.hears_from(Some("a"), Event::SubagentStart).hears_from(Some("b"), Event::SubagentStart);
+    bench.hears_from(Some("a"), Event::Ask { call: call("Bash", "rm x"), question: false });
+    bench.hears_from(Some("b"), Event::ToolStart { call: call("Read", "y") });
+    bench.hears_from(Some("b"), Event::ToolEnd { call: call("Read", "y"), failed: false });
+    assert_eq!(bench.hears(stop()).state(), NeedsYou);
+}
+
+#[test]
+fn a_stop_while_a_subagent_runs_is_a_wait() {
+    let mut bench = Bench::working("claude");
+    bench.hears_from(Some("a"), Event::SubagentStart).hears(stop()).shows(Shows::Rest, Input::Empty);
+    assert_eq!(
+        (bench.waits(10_000).state(), bench.agent.light.activity()),
+        (Working, Some(Activity::Waiting))
+    );
+    assert_eq!(bench.hears_from(Some("a"), Event::SubagentEnd).state(), Done);
+}
+
+#[test]
+fn a_stop_while_only_a_shell_runs_is_done_with_a_mark() {
+    let mut bench = Bench::working("claude");
+    bench.hears(Event::TurnEnd { answer: None, subagents: Some(0), background: Some(1) });
+    assert_eq!((bench.shows(Shows::Rest, Input::Empty).state(), bench.agent.light.background()), (Done, 1));
+}
+
+#[test]
+fn a_menu_before_any_hook_needs_you_and_holds_the_queue() {
+    let mut bench = Bench::starting("claude");
+    bench.queues("hello");
+    assert_eq!(
+        (bench.shows(Shows::NeedsYou, Input::Dialog).state(), bench.hold()),
+        (NeedsYou, Some(Hold::Dialog))
+    );
+}
+
+#[test]
+fn a_missing_busy_hint_retires_nothing() {
+    let mut bench = Bench::working("claude");
+    assert_eq!(bench.shows(None, Input::Draft("half".into())).waits(60_000).state(), Working);
+}
+
+#[test]
+fn a_usage_limit_is_an_error_that_rest_does_not_retire_and_holds_the_queue() {
+    let mut bench = Bench::working("claude");
+    bench.queues("more");
+    bench.hears(Event::TurnFailed { fault: Fault::Limit, detail: "resets 3pm".into() });
+    bench.shows(Shows::Rest, Input::Empty).waits(10_000);
+    assert_eq!((bench.state(), bench.hold()), (Error, Some(Hold::Error)));
+    assert!(bench.agent.light.evidence(bench.now).detail.contains("resets 3pm"));
+}
+
+#[test]
+fn a_reminder_or_a_trailing_event_does_not_end_a_rest() {
+    let mut bench = Bench::working("claude");
+    bench.hears(stop()).shows(Shows::Rest, Input::Empty).waits(60_000);
+    for event in [Event::Other, Event::Thinking, Event::ToolEnd { call: call("Bash", "x"), failed: false }] {
+        assert_eq!(bench.hears(event).state(), Done);
+    }
+}
+
+#[test]
+fn a_frame_that_is_overtaken_by_the_turns_end_is_ignored() {
+    let mut bench = Bench::working("claude");
+    let late = bench.frame(None, Event::ToolStart { call: call("Bash", "x") });
+    bench.hears(stop());
+    bench.agent.hook(&late, bench.now);
+    assert_eq!(bench.state(), Done);
+}
+
+#[test]
+fn a_lost_stop_yields_to_two_seconds_of_contradiction() {
+    let mut bench = Bench::working("opencode");
+    assert_eq!(bench.shows(Shows::Rest, Input::Empty).waits(1600).state(), Working);
+    assert!(bench.waits(400).state().at_rest());
+    assert_eq!(bench.agent.light.evidence(bench.now).source, Source::Screen);
+}
+
+#[test]
+fn a_screen_from_before_the_prompt_does_not_end_its_turn() {
+    let mut bench = Bench::at_rest("claude");
+    assert_eq!(bench.hears(prompt("go")).waits(600).state(), Working);
+}
+
+#[test]
+fn a_screen_that_no_rule_matches_is_unknown_and_never_idle() {
+    assert_eq!(Bench::at_rest("claude").shows(None, Input::Unrecognised).state(), Unknown);
+}
+
+#[test]
+fn a_dead_process_beats_every_other_source() {
+    let mut bench = asking("claude");
+    bench.life = Life::Dead;
+    assert_eq!(bench.waits(1).state(), Gone);
+}
+
+#[test]
+fn done_turns_idle_when_the_person_stays_and_not_when_they_pass_through() {
+    let mut bench = Bench::working("claude");
+    bench.hears(stop()).shows(Shows::Rest, Input::Empty).waits(1000);
+    for (stay, state) in [(1000, Done), (STAY_MS + 200, Idle)] {
+        bench.focused = true;
+        bench.waits(stay).focused = false;
+        assert_eq!(bench.waits(5000).state(), state);
+    }
+}
+
+#[test]
+fn a_process_called_node_or_a_version_is_recognised() {
+    let run = |harness, command: &str, executable| {
+        let command: Vec<String> = command.split(' ').map(Into::into).collect();
+        profile(harness).process.recognise(&command, executable)
+    };
+    let versioned = Some("/home/a/.local/share/claude/versions/2.1.246");
+    assert_eq!(run("claude", "2.1.246", versioned), Some(Run::Interactive));
+    assert_eq!(run("gemini", "node --no-warnings /usr/bin/gemini", None), Some(Run::Interactive));
+    assert_eq!(run("codex", "node /opt/bin/codex.js app-server", None), Some(Run::Daemon));
+    assert_eq!(run("claude", "claude -p hello", None), Some(Run::Headless));
+    assert_eq!(run("claude", "vim claude", None), None);
+}
