@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use muxhive_protocol::{Event, Hold, Hook, MessageId, Millis, Source, StartCause};
+use muxhive_protocol::{Control, Event, Hold, Hook, MessageId, Millis, Source, StartCause, Totals, Usage};
 
 use crate::delivery::Queue;
 use crate::delivery::guard::{self, Look};
-use crate::leash::Leash;
+use crate::leash::{Leash, Reins};
 use crate::light::{Ending, Light, Observation};
-use crate::profile::Profile;
+use crate::profile::{Ability, Profile};
+use crate::usage::{Added, Meter};
 
 #[derive(Clone, Debug)]
 pub struct Agent {
@@ -16,31 +17,79 @@ pub struct Agent {
     pub light: Light,
     pub queue: Queue,
     pub leash: Leash,
+    pub reins: Reins,
+    pub meter: Meter,
     /// The latest look at its pane.
     pub look: Look,
     /// Whether a hook or a transcript can report its prompts.
     pub receipts_come: bool,
     /// The latest answer of the running turn.
     answer: Option<String>,
+    /// Usage that the store has yet to learn of.
+    unbooked: Option<Totals>,
 }
 
 impl Agent {
     pub fn new(profile: Arc<Profile>, light: Light) -> Self {
-        let (queue, leash, look) = Default::default();
-        Self { profile, light, queue, leash, look, receipts_come: true, answer: None }
+        let (queue, leash, reins, meter, look, answer, unbooked) = Default::default();
+        Self { profile, light, queue, leash, reins, meter, look, receipts_come: true, answer, unbooked }
     }
 
     pub fn hook(&mut self, hook: &Hook, now: Millis) {
+        let halted = self.control() == Control::Halted;
         self.light.hook(hook, &self.profile.light, now);
         if hook.subagent.is_none() {
             match &hook.event {
-                Event::Prompt { text, system: false } => _ = self.prompt(text, hook.at, Source::Hook),
+                Event::Prompt { text, system: false } => {
+                    // The person has taken over, which says nothing for the messages that wait.
+                    if !self.prompt(text, hook.at, Source::Hook) && halted {
+                        self.restrain(None, None, now);
+                        self.queue.held |= self.queue.open() > 0;
+                    }
+                }
                 Event::SessionStart { cause: StartCause::Clear } => self.queue.set_review(true),
                 Event::TurnEnd { answer: Some(answer), .. } => self.answer = Some(answer.clone()),
                 _ => {}
             }
         }
+        self.meter_hook(hook, now);
+        self.rein_in(hook, now);
         self.judge(now);
+    }
+
+    fn meter_hook(&mut self, hook: &Hook, now: Millis) {
+        if hook.subagent.is_none() {
+            self.meter.context_size = hook.context_size.or(self.meter.context_size);
+            let cleared = matches!(hook.event, Event::SessionStart { cause: StartCause::Clear });
+            if cleared || matches!(hook.event, Event::CompactEnd { .. }) {
+                self.meter.empty(hook.at);
+            }
+        }
+        if let Some(usage) = &hook.usage {
+            self.used(usage, hook.at, hook.subagent.is_none(), now);
+        }
+        let added = hook.session_cost.and_then(|total| self.meter.count_session_cost(total));
+        self.book(added, now);
+    }
+
+    /// A model request, which is the agent's `own` or a subagent's.
+    pub fn used(&mut self, usage: &Usage, at: Millis, own: bool, now: Millis) {
+        let added = self.meter.count(usage, at, &self.profile.usage);
+        if own && self.meter.fill(usage, at) && !self.profile.can(Ability::TellCompaction) {
+            self.owe_goal();
+        }
+        self.book(added, now);
+    }
+
+    fn book(&mut self, added: Option<Added>, now: Millis) {
+        if let Some(Added { totals, spent }) = added {
+            *self.unbooked.get_or_insert_default() += totals;
+            self.spend(spent, now);
+        }
+    }
+
+    pub fn take_unbooked(&mut self) -> Option<Totals> {
+        self.unbooked.take()
     }
 
     /// Returns whether the prompt was a message's receipt.
@@ -51,9 +100,8 @@ impl Agent {
     /// Takes over the queue and the leash of the agent that this one continues.
     pub fn inherit(&mut self, former: Agent) {
         self.queue.inherit(former.queue);
-        if self.leash.is_slack() {
-            self.leash = former.leash;
-        }
+        self.leash.inherit(former.leash);
+        self.meter.inherit(&former.meter);
     }
 
     /// The transcript has an answer.
@@ -76,12 +124,14 @@ impl Agent {
         if look.at < self.look.at && self.look.at <= now {
             return None;
         }
+        self.clock_in(look.at.saturating_sub(self.look.at), now);
         let failed_before = self.light.fault();
         let ending = self.light.observe(seen, &self.profile.light, look.at);
         self.look = look;
         // An error can show up after its turn has settled, or without one that we saw.
         let late_fault = self.light.fault().filter(|_| failed_before.is_none()).map(Ending::Failed);
         if let Some(ending) = ending.or(late_fault) {
+            self.reins.steers_interrupted = ending == Ending::Interrupted && !self.leash.steers.is_empty();
             self.queue.turn_ended(ending, self.answer.take());
         }
         self.queue.expire(self.receipts_come, now);

@@ -6,5 +6,6 @@ pub mod leash;
 pub mod light;
 pub mod profile;
 pub mod screen;
+pub mod usage;
 
 pub use agent::Agent;

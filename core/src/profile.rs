@@ -20,6 +20,7 @@ pub struct Profile {
     pub process: ProcessRules,
     pub light: LightRules,
     pub typing: Typing,
+    pub usage: UsageRules,
     pub screen: screen::Rules,
 }
 
@@ -34,11 +35,20 @@ impl Profile {
 pub enum Ability {
     Hook,
     Receipt,
+    /// Its transcript gives receipts where no hook does.
+    Transcript,
     Deny,
     Hold,
     Halt,
     Steer,
     Approve,
+    /// It picks up new hooks while it runs.
+    ReloadHooks,
+    /// A hook fires as soon as it has started.
+    TellStart,
+    TellCompaction,
+    /// Its hooks say whether a command failed.
+    TellErrors,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -123,6 +133,32 @@ pub struct Typing {
     pub receipt_has_suffix: bool,
     /// The keys that interrupt a turn, one write each.
     pub interrupt: Vec<String>,
+}
+
+/// For what the harness does not say itself. A figure that rests on these is shown as estimated.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct UsageRules {
+    /// In tokens, rising. The first that holds the conversation is assumed.
+    pub context_sizes: Vec<u64>,
+    /// By a part of the model's name. The longest that fits counts.
+    pub prices: BTreeMap<String, Price>,
+}
+
+/// US dollars for a million tokens.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Price {
+    pub input: f64,
+    pub cache_read: f64,
+    pub output: f64,
+}
+
+impl UsageRules {
+    pub fn price(&self, model: Option<&str>) -> Option<Price> {
+        let fitting = self.prices.iter().filter(|(part, _)| model.is_some_and(|model| model.contains(*part)));
+        fitting.max_by_key(|(part, _)| part.len()).map(|(_, price)| *price)
+    }
 }
 
 #[derive(Clone, Debug, Deserialize)]

@@ -153,7 +153,7 @@ impl Card<'_> {
 
     fn evidence(&self) -> String {
         let evidence = &self.agent.evidence;
-        let context = self.agent.context.map(|percent| format!("context {percent}%"));
+        let context = crate::context(self.agent).map(|full| format!("context {full}"));
         joined([Some(format!("{}: {}", evidence.source, evidence.detail)), context])
     }
 }

@@ -12,5 +12,5 @@ mod view;
 
 pub use bar::{Segment, bar, bar_line};
 pub use look::{Palette, ansi, glyph, word};
-pub use text::{printable, span, width};
+pub use text::{context, dollars, printable, span, width};
 pub use view::{Action, Input, LOST_AFTER, View};

@@ -1,6 +1,6 @@
 //! Other people's text, made safe to draw and cut to fit.
 
-use muxhive_protocol::Millis;
+use muxhive_protocol::{Agent, Millis, Totals};
 use ratatui::buffer::CellWidth;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
@@ -34,6 +34,16 @@ pub fn span(ms: Millis) -> String {
         seconds @ ..86_400 => format!("{}h", seconds / 3600),
         seconds => format!("{}d", seconds / 86_400),
     }
+}
+
+/// `$1.50`, or `~$1.50` for an estimate.
+pub fn dollars(totals: &Totals) -> Option<String> {
+    Some(format!("{}${:.2}", if totals.cost_estimated { "~" } else { "" }, totals.cost?))
+}
+
+/// `40%`, or `~40%` where the context's size is assumed.
+pub fn context(agent: &Agent) -> Option<String> {
+    Some(format!("{}{}%", if agent.context_estimated { "~" } else { "" }, agent.context?))
 }
 
 /// The most columns that a terminal may give to printable text.

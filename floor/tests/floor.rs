@@ -36,6 +36,13 @@ fn agent(id: i64, name: &str, state: State) -> Agent {
         log: None,
         progress: None,
         context: None,
+        context_estimated: false,
+        usage: None,
+        gates: Vec::new(),
+        goal: None,
+        steers: 0,
+        warning: None,
+        approval: None,
     }
 }
 

@@ -15,6 +15,9 @@ pub const HOLD_TIMEOUT_SECS: u64 = 86_400;
 /// The timeout of all other hooks.
 pub const TIMEOUT_SECS: u64 = 30;
 
+/// What `muxhive hook` is given in place of a harness, where it wraps Claude Code's status line.
+pub const STATUS_LINE: &str = "claude-status-line";
+
 pub struct Installation {
     /// The CLI's name on PATH.
     pub program: &'static str,

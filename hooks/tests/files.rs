@@ -26,7 +26,7 @@ fn a_transcript_gives_each_prompt_whole_and_how_its_turn_ended() {
             Record::Answer(text) => Some(text),
             Record::Interrupted => Some("interrupted".into()),
             Record::Failed { fault, .. } => Some(format!("failed: {fault}")),
-            Record::Usage(_) | Record::ContextSize(_) => None,
+            Record::Usage(_) | Record::SubagentUsage(_) | Record::ContextSize(_) => None,
         });
         let (last, failure) = (format!("> DO[fail {status}] four"), format!("failed: {fault}"));
         let mut expected = vec![

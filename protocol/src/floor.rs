@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Hold, Millis, words};
+use crate::{Hold, Millis, Totals, words};
 
 words! {
     /// An agent's light, the most urgent first.
@@ -176,6 +176,18 @@ pub struct Agent {
     pub progress: Option<u8>,
     /// How full its context is, in percent.
     pub context: Option<u8>,
+    /// The harness has not said how large the context is.
+    pub context_estimated: bool,
+    pub usage: Option<Totals>,
+    /// Its own gates, without the config's.
+    pub gates: Vec<String>,
+    pub goal: Option<String>,
+    /// Steers that have not reached the model yet.
+    pub steers: u32,
+    /// What the breaker has warned it of in this turn.
+    pub warning: Option<String>,
+    /// The id of its oldest open permission request.
+    pub approval: Option<i64>,
 }
 
 /// Something that the person is told once.

@@ -24,6 +24,8 @@ pub struct Hook {
     pub usage: Option<Usage>,
     /// The model's context size in tokens, where the event says.
     pub context_size: Option<u64>,
+    /// What the session has cost so far, in US dollars, where the event says.
+    pub session_cost: Option<f64>,
     pub event: Event,
 }
 

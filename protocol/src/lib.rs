@@ -4,11 +4,13 @@
 
 mod floor;
 mod hook;
+mod leash;
 mod message;
 mod request;
 
 pub use floor::*;
 pub use hook::*;
+pub use leash::*;
 pub use message::*;
 pub use request::*;
 

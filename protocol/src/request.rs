@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Hook, MessageId, MuxKind, State, VERSION};
+use crate::{Hook, Limits, MessageId, MuxKind, State, VERSION};
 
 /// One line from a client.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -108,6 +108,62 @@ pub enum Request {
     },
     QueueRelease {
         target: Option<String>,
+    },
+    /// Answered with a [`crate::Controlled`], as are the other controls. With no target, every agent.
+    Pause {
+        target: Option<String>,
+        /// Refuse its tools, instead of holding them.
+        #[serde(default)]
+        deny: bool,
+        reason: Option<String>,
+    },
+    Resume {
+        target: Option<String>,
+    },
+    Halt {
+        target: Option<String>,
+        reason: Option<String>,
+    },
+    Gate {
+        target: String,
+        gate: String,
+    },
+    Ungate {
+        target: String,
+        gate: String,
+    },
+    Steer {
+        target: String,
+        text: String,
+    },
+    /// With no text, the goal is cleared.
+    Goal {
+        target: String,
+        text: Option<String>,
+    },
+    /// Sets the limits that are given, after `clear` has lifted all. With no target, it only lists.
+    Budget {
+        target: Option<String>,
+        #[serde(default)]
+        limits: Limits,
+        #[serde(default)]
+        clear: bool,
+    },
+    Approvals,
+    Approve {
+        id: i64,
+    },
+    Deny {
+        id: i64,
+        reason: Option<String>,
+    },
+    Usage {
+        target: Option<String>,
+        days: u32,
+    },
+    Log {
+        target: Option<String>,
+        limit: u32,
     },
     /// What `doctor` needs to know from inside the sidecar.
     Health,

@@ -2,7 +2,9 @@
 
 mod cli;
 mod client;
+mod config;
 mod hooks;
+mod leash;
 mod mux;
 mod process;
 mod profiles;

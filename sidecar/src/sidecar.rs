@@ -7,6 +7,7 @@ use muxhive_hooks::os;
 use muxhive_protocol::{AgentId, Millis};
 use tokio::sync::watch;
 
+use crate::leash;
 use crate::profiles::Profiles;
 use crate::roster::Roster;
 use crate::store::Store;
@@ -18,11 +19,13 @@ pub struct Sidecar {
     changed: watch::Sender<()>,
     pub store: Store,
     pub muxes: Muxes,
+    pub leash_file: leash::file::Written,
 }
 
 impl Sidecar {
     pub fn new(roster: Roster, store: Store, muxes: Muxes) -> Arc<Self> {
-        Arc::new(Self { roster: Mutex::new(roster), changed: watch::Sender::new(()), store, muxes })
+        let (changed, leash_file) = (watch::Sender::new(()), Default::default());
+        Arc::new(Self { roster: Mutex::new(roster), changed, store, muxes, leash_file })
     }
 
     pub fn read<T>(&self, read: impl FnOnce(&Roster, Millis) -> T) -> T {
@@ -41,8 +44,8 @@ impl Sidecar {
     /// The same, for a change that must be on disk before it is acknowledged.
     pub async fn commit<T>(&self, change: impl FnOnce(&mut Roster, Millis) -> Result<T>) -> Result<T> {
         let result = self.update(change)?;
-        self.store.sync().await?;
-        Ok(result)
+        let leashed = leash::file::sync(self).await;
+        self.store.sync().await.and(leashed).map(|()| result)
     }
 
     pub async fn until<T>(&self, mut ready: impl FnMut(&Roster, Millis) -> Option<T>) -> T {

@@ -6,10 +6,12 @@ use std::time::{Duration, Instant};
 use muxhive_core::Agent;
 use muxhive_core::delivery::Letter;
 use muxhive_core::delivery::guard::{self, Permit};
+use muxhive_core::light::Kind;
 use muxhive_protocol::{AgentId, Hold, MessageId, MessageState, Millis};
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 use crate::mux::WriteError;
+use crate::roster::Roster;
 use crate::sidecar::Sidecar;
 use crate::watch::Watched;
 
@@ -43,6 +45,28 @@ pub async fn deliver(sidecar: Arc<Sidecar>, watched: Arc<Watched>, agent: AgentI
     } else if let Err(why) = delivery.enter().await {
         delivery.change(|agent, _| agent.queue.unconfirm(message, &why));
     }
+}
+
+/// Presses the harness's interrupt keys, each under a permit of its own.
+pub async fn interrupt(sidecar: &Sidecar, watched: &Watched, agent: AgentId) -> anyhow::Result<()> {
+    // A second Esc, at rest by then, would open a menu.
+    let _turn = watched.interrupting.lock().await;
+    let keys =
+        sidecar.read(|roster, _| roster.seat(agent).map(|it| it.agent.profile.typing.interrupt.len()))?;
+    for key in 0..keys {
+        watched.look(LOOK).await;
+        let permit =
+            sidecar.read(|roster, now| anyhow::Ok(guard::interrupt(&roster.seat(agent)?.agent, key, now)))?;
+        write(watched, permit.map_err(|hold| anyhow::anyhow!(hold.reason()))?).await?;
+    }
+    let ended = |roster: &Roster, _| {
+        roster
+            .seat(agent)
+            .ok()
+            .is_none_or(|seat| !seat.agent.light.every_source_says(Kind::Working))
+            .then_some(())
+    };
+    Ok(timeout(LOOK, sidecar.until(ended)).await?)
 }
 
 struct Delivery {

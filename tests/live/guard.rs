@@ -1,10 +1,8 @@
 //! The guard never types at the wrong moment, and leaves what the person was doing as it was.
 
-use std::path::Path;
-
 use muxhive_protocol::{Hold, Message, MessageState, State};
 
-use crate::rig::{Agent, HOME, Harness, Journey, Latch, MuxKind, Rig, matrix, stays, step, until};
+use crate::rig::{Agent, Harness, Journey, Latch, MuxKind, Rig, matrix, stays, step, until};
 
 pub fn journeys() -> Vec<Journey> {
     let mut journeys = matrix("holds_until_the_person_is_done", &["claude::tmux"], holds);
@@ -107,8 +105,7 @@ fn copy_mode(agent: &Agent) {
 /// Screens that look safe, or like nothing at all.
 fn hidden(harness: &'static Harness, mux: MuxKind) {
     let rig = Rig::with_hooks(harness, mux);
-    let agent = Agent::new(harness, rig.open(&Path::new(HOME).join("api")));
-    agent.run(harness.id);
+    let agent = rig.launch_untrusted(harness, "api");
     if let Some(trust) = &harness.trust {
         step("the trust dialog, before any hook");
         agent.shows(trust.shows);

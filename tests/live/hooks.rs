@@ -15,16 +15,14 @@ use muxhive_protocol::{Event, Hook, HookReply};
 use serde_json::Value;
 
 use crate::rig::{
-    Agent, HOME, Harness, Journey, Latch, MuxKind, Rig, matrix, stays, step, until, until_some,
+    Agent, HOME, Harness, Journey, Latch, MuxKind, Rig, each_harness, stays, step, until, until_some,
 };
 
 static HEARD: Mutex<Vec<Hook>> = Mutex::new(Vec::new());
 static HOLDING: AtomicBool = AtomicBool::new(false);
 
 pub fn journeys() -> Vec<Journey> {
-    let all = matrix("installed_hooks_fire_and_replies_are_obeyed", &[], replies);
-    // `matrix` gives each harness in tmux, then in zellij, and the multiplexer plays no part here.
-    all.into_iter().step_by(2).collect()
+    each_harness("installed_hooks_fire_and_replies_are_obeyed", &[], replies)
 }
 
 /// A word in the prompt or the command picks the reply.
@@ -95,8 +93,8 @@ fn start<'a>(rig: &'a Rig, harness: &'static Harness) -> Agent<'a> {
     agent
 }
 
-fn replies(harness: &'static Harness, mux: MuxKind) {
-    let rig = Rig::new(mux);
+fn replies(harness: &'static Harness) {
+    let rig = Rig::new(MuxKind::Tmux);
     let agent = start(&rig, harness);
     let ran = |file: &str| agent.dir.join(file).exists();
 

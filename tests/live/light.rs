@@ -69,7 +69,13 @@ fn without_hooks(harness: &'static Harness, mux: MuxKind) {
     no_busy_hint(&agent);
 
     step("a send");
-    agent.deliver("sent with no hooks installed");
+    let message = agent.send("sent with no hooks installed");
+    // OpenCode keeps no transcript that could give a receipt.
+    if harness.id == "opencode" {
+        agent.arrives_without_receipt(&message)
+    } else {
+        agent.receives(&message)
+    }
     agent.is(REST);
 
     agent.turns(&[Error, Idle, Done], "an API error", api_error(&agent));
@@ -78,8 +84,7 @@ fn without_hooks(harness: &'static Harness, mux: MuxKind) {
 }
 
 fn start_in_an_untrusted_folder<'a>(rig: &'a Rig, harness: &'static Harness) -> Agent<'a> {
-    let agent = Agent::new(harness, rig.open(&Path::new(HOME).join("other")));
-    agent.run(harness.id);
+    let agent = rig.launch_untrusted(harness, "other");
     if let Some(trust) = &harness.trust {
         step("the trust dialog");
         agent.turns(&[NeedsYou], "the trust dialog", agent.shows(trust.shows));

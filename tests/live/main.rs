@@ -5,6 +5,7 @@ mod codex;
 mod failures;
 mod guard;
 mod hooks;
+mod leash;
 mod light;
 mod panes;
 mod rig;
@@ -21,6 +22,7 @@ fn main() -> std::process::ExitCode {
         guard::journeys(),
         failures::journeys(),
         panes::journeys(),
+        leash::journeys(),
         upkeep::journeys(),
         claude::journeys(),
         codex::journeys(),

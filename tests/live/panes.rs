@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use muxhive_protocol::State::{Done, Error, Gone, NeedsYou, Unknown, Working};
-use muxhive_protocol::{Degraded, Floor, Hold, Message, MessageState, Source};
+use muxhive_protocol::{Degraded, Floor, Hold, MessageState, Source};
 
 use crate::rig::{Agent, CLAUDE, Journey, Latch, MuxKind, PI, PROJECT, Pane, REST, Rig};
 use crate::rig::{each_mux, stays, step, until, until_some};
@@ -126,7 +126,7 @@ fn adopted(mux: MuxKind) {
     let message = agent.send("throughtherelay");
     agent.holds(&message, Hold::Dialog);
     agent.answer(CLAUDE.permission.accept);
-    arrives_without_receipt(&agent, &message);
+    agent.arrives_without_receipt(&message);
 
     step("exit");
     agent.settles();
@@ -153,12 +153,12 @@ fn pi(mux: MuxKind) {
     let message = agent.send("afterdraft");
     agent.holds(&message, Hold::Draft);
     agent.erase_line();
-    arrives_without_receipt(&agent, &message);
+    agent.arrives_without_receipt(&message);
 
     step("texts");
     let long = format!("longtext{}", "\nand one more line of it".repeat(100));
     for text in ["!touch x", "/new slashcommand", "日本語 🐝\ntwolines", "backslash \\", &long] {
-        arrives_without_receipt(&agent, &agent.send(text));
+        agent.arrives_without_receipt(&agent.send(text));
     }
     assert!(!agent.dir.join("x").exists(), "`!touch x` ran");
     agent.settles();
@@ -172,13 +172,4 @@ fn pi(mux: MuxKind) {
     agent.type_command(PI.exit);
     agent.press(&["Enter"]);
     agent.turns(&[Gone], "exit", agent.returns_to_shell());
-}
-
-/// With nothing to give a receipt, muxhive must not call it `delivered`.
-#[track_caller]
-fn arrives_without_receipt(agent: &Agent, message: &Message) {
-    agent.model_gets(message);
-    until("the message to be unconfirmed", || {
-        agent.rig.muxhive.message(message.id).state == MessageState::Unconfirmed
-    });
 }

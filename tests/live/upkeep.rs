@@ -64,7 +64,12 @@ fn explain_and_record(agent: &Agent) {
 fn changed_screen(agent: &Agent) {
     let muxhive = &agent.rig.muxhive;
     step("the rules no longer match the input box");
-    write_file(RULES, "[screen.panels.input]\nframe = '{{rule}}(?<text>»»».*)\\n{{rule}}'\n");
+    let frame = |mark| {
+        format!(
+            "[screen.panels]\ninput_end.enabled = false\ninput.frame = '{{{{rule}}}}(?<text>{mark}.*)\\n{{{{rule}}}}'\n"
+        )
+    };
+    write_file(RULES, &frame("»»»"));
     agent.status_when("the mark", |status| status.degraded == [Degraded::ScreenUnrecognised]);
 
     step("hooks still drive the light");
@@ -92,7 +97,7 @@ fn changed_screen(agent: &Agent) {
 
     step("a rule file mends it, with no restart");
     let sidecar = muxhive.sidecar();
-    write_file(RULES, "[screen.panels.input]\nframe = '{{rule}}(?<text>❯.*)\\n{{rule}}'\n");
+    write_file(RULES, "[screen.panels.input]\nframe = '{{rule}}(?<text>❯.*)\\n{{rule}}'\nindent = 2\n");
     agent.receives(&mended);
     assert_eq!((agent.is(REST).degraded, muxhive.sidecar()), (vec![], sidecar));
 }

@@ -1,20 +1,107 @@
 //! The leash: what the operator has asked of an agent, and what each hook is told.
 
-use muxhive_protocol::Restraint;
+mod breaker;
+mod reins;
+
+use muxhive_protocol::{Event, Limits, Restraint};
 use serde::{Deserialize, Serialize};
 
+pub use breaker::{Breaker, Tally, Trip};
+pub use reins::{Note, Reins};
+
+/// The longest steer, goal or reason, in bytes. Claude Code puts more than 10,000 characters of context in a file.
+pub const MAX_GUIDANCE: usize = 4000;
+
+/// How many steers may wait, and how many gates one agent may have.
+pub const MAX_LISTED: usize = 64;
+
+/// All of the controls that outlives the sidecar.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Leash {
     pub restraint: Option<Restraint>,
+    /// Why, for the person.
+    pub reason: Option<String>,
+    pub gates: Vec<String>,
+    pub goal: Option<String>,
+    /// The model has not been given the goal since its context was last lost.
+    pub goal_owed: bool,
+    pub steers: Vec<String>,
+    pub limits: Limits,
+    pub tally: Tally,
+}
+
+/// What becomes of a hook.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Proceed,
+    Hold,
+    Deny(String),
+    Halt(String),
 }
 
 impl Leash {
+    /// Nobody has asked anything of the agent.
     pub fn is_slack(&self) -> bool {
-        *self == Self::default()
+        let guided = self.goal.is_some() || !self.steers.is_empty();
+        !self.restrains() && self.gates.is_empty() && !guided && self.limits == Limits::default()
     }
 
     pub fn restrains(&self) -> bool {
         self.restraint.is_some()
     }
+
+    pub fn halts(&self) -> bool {
+        matches!(self.restraint, Some(Restraint::Halt { .. }))
+    }
+
+    /// Adds the leash of the agent that this one continues. Neither is loosened.
+    pub fn inherit(&mut self, former: Leash) {
+        if !self.restrains() {
+            (self.restraint, self.reason) = (former.restraint, former.reason);
+        }
+        let more = former.gates.into_iter().filter(|gate| !self.gates.contains(gate));
+        self.gates.extend(more.collect::<Vec<_>>());
+        self.steers.extend(former.steers);
+        self.goal = self.goal.take().or(former.goal);
+        self.goal_owed = self.goal.is_some();
+        self.limits = self.limits.or(former.limits);
+        self.tally.inherit(former.tally);
+    }
+
+    /// `before_tool` says that the tool runs unless this hook stops it.
+    pub fn verdict(&self, event: &Event, before_tool: bool) -> Verdict {
+        let gate = match event {
+            Event::ToolStart { call } | Event::Ask { call, .. } => call.gate.as_ref(),
+            _ => None,
+        };
+        let is_boundary = matches!(
+            event,
+            Event::Prompt { .. } | Event::Thinking | Event::ToolEnd { .. } | Event::Ask { .. }
+        );
+        match (&self.restraint, gate) {
+            (Some(Restraint::Halt { reason }), _) if before_tool || is_boundary => {
+                Verdict::Halt(reason.clone())
+            }
+            (Some(Restraint::Deny { reason }), _) if before_tool => Verdict::Deny(reason.clone()),
+            (Some(Restraint::Pause), _) if before_tool => Verdict::Hold,
+            (_, Some(gate)) => Verdict::Deny(muxhive_protocol::gated(gate)),
+            _ => Verdict::Proceed,
+        }
+    }
+}
+
+/// What the model is told of a halt.
+pub fn halt(reason: Option<&str>) -> Restraint {
+    Restraint::Halt { reason: explained("Halted through muxhive", reason) }
+}
+
+/// What the model is told when a pause refuses its tools.
+pub fn deny(reason: Option<&str>) -> Restraint {
+    let reason = explained("The operator has paused this agent, so no tool runs", reason);
+    Restraint::Deny { reason: format!("{reason} End your turn, and wait.") }
+}
+
+fn explained(what: &str, reason: Option<&str>) -> String {
+    reason.map_or(format!("{what}."), |reason| format!("{what}: {}.", reason.trim_end_matches('.')))
 }

@@ -64,6 +64,8 @@ pub struct Rule {
     pub unless: BTreeMap<Region, String>,
     pub caret: Option<Vec<Caret>>,
     pub cursor: Option<Cursor>,
+    /// One of these rules gave the input at the look before.
+    pub after: Option<Vec<String>>,
     pub shows: Option<Verdict>,
     pub input: Option<Keyboard>,
 }

@@ -38,6 +38,7 @@ struct Rule {
     unless: Vec<(Region, Pattern)>,
     caret: Option<Vec<Caret>>,
     cursor: Option<Cursor>,
+    after: Option<Vec<String>>,
     shows: Option<Verdict>,
     input: Option<Keyboard>,
 }
@@ -46,16 +47,23 @@ struct View<'a> {
     screen: &'a Cells,
     layout: Option<Layout<'a>>,
     cursor: Cursor,
+    last_rule: Option<&'a String>,
 }
 
 impl Rules {
     pub fn read(&self, capture: &Capture) -> Reading {
+        self.read_after(None, capture)
+    }
+
+    /// `last` is what the pane showed at the look before.
+    pub fn read_after(&self, last: Option<&Reading>, capture: &Capture) -> Reading {
         let screen =
             self.decoration.iter().fold(Cells::parse(capture), |cells, pattern| pattern.erase(cells));
         let view = View {
             screen: &screen,
             layout: self.panels.iter().find_map(|panel| panel.find(&screen, capture)),
             cursor: if capture.cursor_visible { Cursor::Visible } else { Cursor::Hidden },
+            last_rule: last.and_then(|last| last.input_rule.as_ref()),
         };
         let mut reading = self.read_title(capture.title.trim());
         let shown = self.rules.iter().find_map(|rule| Some((rule, rule.shows?, rule.matches(&view)?)));
@@ -137,7 +145,11 @@ impl Rule {
         let caret = layout.map_or(Caret::Unknown, |layout| layout.caret);
         let placed = self.panel.as_ref().is_none_or(|kind| layout.is_some_and(|layout| layout.kind == kind))
             && self.caret.as_ref().is_none_or(|allowed| allowed.contains(&caret))
-            && self.cursor.is_none_or(|cursor| cursor == view.cursor);
+            && self.cursor.is_none_or(|cursor| cursor == view.cursor)
+            && self
+                .after
+                .as_ref()
+                .is_none_or(|rules| view.last_rule.is_some_and(|last| rules.contains(last)));
         if !placed {
             return None;
         }
@@ -193,6 +205,7 @@ impl Rule {
             unless: compile("unless", &rule.unless)?,
             caret: rule.caret.clone(),
             cursor: rule.cursor,
+            after: rule.after.clone(),
             shows: rule.shows,
             input: rule.input,
         })

@@ -82,6 +82,7 @@ impl Bench {
             cwd: None,
             usage: None,
             context_size: None,
+            session_cost: None,
             event,
         }
     }

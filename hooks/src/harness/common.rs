@@ -26,6 +26,7 @@ pub fn hook(harness: &str, payload: &Value, at: Millis, event: Event) -> Hook {
         cwd: payload["cwd"].string(),
         usage: None,
         context_size: None,
+        session_cost: None,
         event,
     }
 }

@@ -43,6 +43,16 @@ pub trait Harness: Sync {
     /// Whether `Proceed { context }` on this event reaches the model.
     fn takes_context(&self, event: &Event) -> bool;
 
+    /// Whether `Halt` on this event ends the turn.
+    fn takes_halt(&self, _event: &Event) -> bool {
+        true
+    }
+
+    /// Ends a turn of a session or a subagent through the harness's own API. It blocks for a few seconds at most.
+    fn interrupt(&self, _agent: ProcessKey, _thread: &str, _turn: &str) -> Result<(), String> {
+        Err("it has no API for that".into())
+    }
+
     /// The harness's name for the hook that comes before a tool.
     fn before_tool(&self) -> &'static str;
 
@@ -75,6 +85,11 @@ pub trait Harness: Sync {
 
     /// Transcripts that this agent may be writing, for when no hook has named one. The newest first, and few.
     fn transcripts(&self, _agent: ProcessKey) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
+    /// The transcripts of a session's subagents, where no hook gives their usage. The newest first, and few.
+    fn subagent_transcripts(&self, _transcript: &Path) -> Vec<PathBuf> {
         Vec::new()
     }
 
@@ -124,5 +139,6 @@ pub enum Record {
         detail: String,
     },
     Usage(Usage),
+    SubagentUsage(Usage),
     ContextSize(u64),
 }

@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use self::leash::Leash;
 use self::line::Line;
 use crate::harness::{self, Harness};
-use crate::install::HOLD_TIMEOUT_SECS;
+use crate::install::{HOLD_TIMEOUT_SECS, STATUS_LINE};
 use crate::{os, paths, place, tool, trim};
 
 /// How long after the shim's start the sidecar has to answer.
@@ -29,11 +29,23 @@ const PROCEED: HookReply = HookReply::Proceed { context: None };
 /// Always succeeds, and never writes to stderr: harnesses show either to the person or to the model.
 pub fn run(id: &str) -> ExitCode {
     std::panic::set_hook(Box::new(|_| {}));
-    if let Ok(Some(output)) = std::panic::catch_unwind(|| answer(id)) {
+    if let Ok(Some(output)) =
+        std::panic::catch_unwind(|| if id == STATUS_LINE { relay() } else { answer(id) })
+    {
         // This fails only if the harness has stopped listening, and then nobody is left to tell.
         _ = writeln!(std::io::stdout(), "{output}");
     }
     ExitCode::SUCCESS
+}
+
+/// Claude Code's status line: tells the sidecar, and passes the payload on to the person's own command.
+fn relay() -> Option<Value> {
+    let (at, payload) = (os::now(), input::read().ok()?);
+    if let Some(hook) = harness::translate("claude", &payload, at).filter(|_| run_dir_is_private()) {
+        let frame = Frame::new(Request::Hook { hook: Box::new(hook) }, place::from_environment());
+        Line::new(serde_json::to_string(&frame).ok()? + "\n").receive(Instant::now() + BEAT);
+    }
+    Some(payload)
 }
 
 fn answer(id: &str) -> Option<Value> {
@@ -84,6 +96,7 @@ fn refuse_unreadable(id: &str, harness: &dyn Harness, bytes: &[u8]) -> Option<Va
         cwd: None,
         usage: None,
         context_size: None,
+        session_cost: None,
         event: Event::ToolStart { call: tool::call(harness, "", &Value::Null, None) },
     };
     if Leash::read(&hook).is_slack() {
@@ -161,7 +174,7 @@ impl Wait<'_> {
 }
 
 fn gated(gate: &str) -> HookReply {
-    HookReply::Deny { reason: format!("The operator has gated {gate}. Do not try to get around it.") }
+    HookReply::Deny { reason: muxhive_protocol::gated(gate) }
 }
 
 /// Ends well before the harness's own timeout. `MUXHIVE_HOLD_SECS` can only lower it.

@@ -111,6 +111,9 @@ fn sidecar(health: &Health, findings: &mut Findings) {
     if let Some(fault) = &health.store_fault {
         findings.add_error(Level::Fail, "store", fault);
     }
+    if let Some(fault) = &health.config_fault {
+        findings.add_error(Level::Fail, "config", fault);
+    }
     for fault in &health.profile_faults {
         findings.add(Level::Fail, "profile", fault, "docs/screen-rules.md gives the format");
     }

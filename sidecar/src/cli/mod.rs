@@ -3,6 +3,8 @@
 mod doctor;
 mod explain;
 mod floor;
+mod leash;
+mod ledger;
 mod out;
 mod see;
 mod start;
@@ -16,12 +18,29 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use muxhive_protocol::{Request, State};
 
 use crate::{client, server, setup};
+pub use leash::limits;
 use out::Out;
 
 const GROUPS: &[(&str, &[&str])] = &[
     ("Start", &["up", "down", "setup", "doctor"]),
-    ("See", &["status", "floor", "next", "jump", "watch", "wait", "explain", "record"]),
+    ("See", &["status", "floor", "next", "jump", "watch", "wait", "explain", "record", "usage", "log"]),
     ("Talk", &["send", "queue"]),
+    (
+        "Leash",
+        &[
+            "pause",
+            "resume",
+            "halt",
+            "gate",
+            "ungate",
+            "steer",
+            "goal",
+            "budget",
+            "approvals",
+            "approve",
+            "deny",
+        ],
+    ),
     ("Hive", &["name"]),
     ("Panes", &["adopt", "report"]),
     ("Plumbing", &["hook", "ping", "sidecar"]),
@@ -75,11 +94,26 @@ enum Command {
     Explain(explain::Args),
     /// Save an agent's screen, for a bug report or a replay test
     Record(explain::RecordArgs),
+    /// Sum tokens and cost by agent and day
+    Usage {
+        target: Option<String>,
+        #[arg(long, value_name = "N", default_value_t = 7, value_parser = clap::value_parser!(u32).range(1..))]
+        days: u32,
+    },
+    /// Show who set each control, and what came of it
+    Log {
+        target: Option<String>,
+        /// The latest 10,000 lines are kept
+        #[arg(long, short = 'n', value_name = "N", default_value_t = 100)]
+        limit: u32,
+    },
     /// Queue a message; it is typed once, when that is safe
     Send(talk::SendArgs),
     /// List, cancel, reorder, retry, force, hold or release messages
     #[command(subcommand)]
     Queue(talk::QueueCommand),
+    #[command(flatten)]
+    Leash(leash::Command),
     /// Name an agent
     Name { target: String, name: String },
     /// Read a pane as a harness, such as an agent behind ssh or in a container
@@ -167,6 +201,9 @@ fn dispatch(command: Option<Command>, out: Out) -> Result<()> {
         Command::Wait { target, states, timeout } => see::wait(target, states, timeout, out),
         Command::Explain(args) => explain::explain(args, out),
         Command::Record(args) => explain::record(args, out),
+        Command::Usage { target, days } => ledger::usage(target, days, out),
+        Command::Log { target, limit } => ledger::log(target, limit, out),
+        Command::Leash(command) => leash::run(command, out),
         Command::Send(args) => talk::send(args, out),
         Command::Queue(command) => talk::queue(command, out),
         Command::Name { target, name } => see::changed(Request::Name { target, name }, out),

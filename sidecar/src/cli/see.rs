@@ -49,9 +49,10 @@ fn notice(notice: &Notice) -> String {
 pub fn agents_table(agents: &[Agent]) -> String {
     let row = |agent: &Agent| {
         let Agent { name, harness, pane, .. } = agent.clone();
-        [name, state(agent), span(agent.state_ms), harness, pane, evidence(agent), remarks(agent).join("; ")]
+        let (time, context) = (span(agent.state_ms), muxhive_floor::context(agent).unwrap_or_default());
+        [name, state(agent), time, harness, pane, context, evidence(agent), remarks(agent).join("; ")]
     };
-    table(["NAME", "STATE", "FOR", "HARNESS", "PANE", "EVIDENCE", "NOTES"], agents.iter().map(row))
+    table(["NAME", "STATE", "FOR", "HARNESS", "PANE", "CONTEXT", "EVIDENCE", "NOTES"], agents.iter().map(row))
 }
 
 pub fn state(agent: &Agent) -> String {
@@ -67,8 +68,13 @@ pub fn remarks(agent: &Agent) -> Vec<String> {
     let hold = agent.hold.map_or(String::new(), |hold| format!(", held: {hold}"));
     let remarks = [
         (agent.control != Control::None).then(|| agent.control.to_string()),
-        agent.control_reason.clone(),
+        agent.control_reason.as_ref().map(|reason| excerpt(reason, 100)),
         (agent.queued > 0).then(|| format!("{} queued{hold}", agent.queued)),
+        agent.warning.as_ref().filter(|_| agent.control == Control::None).map(|why| format!("warned: {why}")),
+        (!agent.gates.is_empty()).then(|| format!("gated: {}", excerpt(&agent.gates.join(", "), 60))),
+        agent.goal.as_ref().map(|goal| format!("goal: {}", excerpt(goal, 40))),
+        counted(agent.steers, "steers waiting"),
+        agent.approval.map(|id| format!("request {id}")),
         counted(agent.subagents, "subagents"),
         counted(agent.background, "background"),
         agent.progress.map(|percent| format!("{percent}%")),
@@ -77,7 +83,7 @@ pub fn remarks(agent: &Agent) -> Vec<String> {
     remarks.into_iter().flatten().chain(agent.degraded.iter().map(|it| it.label().to_owned())).collect()
 }
 
-fn line(agent: &Agent) -> String {
+pub fn line(agent: &Agent) -> String {
     let remarks: String = remarks(agent).iter().map(|remark| format!("; {remark}")).collect();
     format!(
         "{} ({} in {}) is {}, by {}{remarks}",

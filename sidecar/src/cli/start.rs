@@ -95,10 +95,10 @@ pub fn down(out: Out) -> Result<()> {
         "this terminal is not inside tmux or zellij; run this in one"
     );
     out.print(&ask::<Value>(Request::Down)?, |down| {
-        let cancelled = match down["cancelled"].as_u64() {
-            None | Some(0) => String::new(),
-            Some(count) => format!(" Queued messages cancelled: {count}."),
-        };
+        let counted =
+            |(key, what): (&str, &str)| Some(format!(" {what}: {}.", down[key].as_u64().filter(|n| *n > 0)?));
+        let ended = [("cancelled", "Queued messages cancelled"), ("unleashed", "Agents taken off the leash")];
+        let cancelled: String = ended.into_iter().filter_map(counted).collect();
         format!("muxhive is down in this {}.{cancelled}", down["mux"].as_str().unwrap_or("multiplexer"))
     })
 }

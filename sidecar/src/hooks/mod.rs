@@ -1,32 +1,30 @@
 //! Hooks as they arrive: whose each one is, and what it is told.
 
 pub mod lineage;
+mod reply;
 mod strays;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::Result;
 use muxhive_hooks::harness;
-use muxhive_protocol::{AgentId, Event, HEARTBEAT_MS, Hook, HookReply, Millis, Place};
-use tokio::time::timeout;
+use muxhive_protocol::{AgentId, Event, Hook, HookReply, Millis, Place};
 
 pub use strays::{Strays, tie_strays};
 
-use crate::roster::Roster;
+use crate::roster::{OPERATOR, Roster};
 use crate::server::Line;
 use crate::sidecar::{Sidecar, blocking};
 use crate::watch;
 use lineage::{Lineage, Origin};
 
-const BEAT: Duration = Duration::from_millis(HEARTBEAT_MS);
-
 pub async fn answer(sidecar: &Arc<Sidecar>, line: &mut Line, hook: Hook, places: Vec<Place>) -> Result<()> {
     let (profiles, peer, id) = (sidecar.profiles(), line.peer, hook.harness.clone());
-    let (lineage, origin) = blocking(move || {
+    let (lineage, origin, nested) = blocking(move || {
         let lineage = Lineage::of(peer);
         let origin = lineage.origin(&id, &profiles);
-        Ok((lineage, origin))
+        let nested = origin == Origin::Headless && lineage.daemon(&profiles).is_none();
+        Ok((lineage, origin, nested))
     })
     .await?;
     if let Some(place) = lineage.innermost(places) {
@@ -36,20 +34,13 @@ pub async fn answer(sidecar: &Arc<Sidecar>, line: &mut Line, hook: Hook, places:
     if stirred {
         sidecar.muxes.all().iter().for_each(|watched| watched.poke());
     }
-    let before_tool = harness::find(&hook.harness).is_some_and(|harness| harness.before_tool() == hook.name);
-    if let Some(agent) = agent.filter(|_| before_tool) {
-        // No dialog may open between our paste and our Enter.
-        let written = |roster: &Roster, _| {
-            roster.seat(agent).ok().is_none_or(|seat| !seat.agent.queue.writing()).then_some(())
-        };
-        let mut word = HookReply::Hold;
-        while sidecar.read(written).is_none() {
-            line.send(&std::mem::replace(&mut word, HookReply::Heartbeat)).await?;
-            // Running out of time is what makes the next heartbeat.
-            _ = timeout(BEAT, sidecar.until(written)).await;
-        }
+    // A run that an agent started moves no light, but is on that agent's leash.
+    let parent =
+        || sidecar.read(|roster, _| lineage.nearest(roster).map(|seat| seat.who.id)).filter(|_| nested);
+    match agent.or_else(parent).zip(harness::find(&hook.harness)) {
+        Some((agent, harness)) => reply::Exchange { sidecar, agent, harness, hook, nested }.run(line).await,
+        None => line.send(&HookReply::Proceed { context: None }).await,
     }
-    line.send(&HookReply::Proceed { context: None }).await
 }
 
 /// Returns the agent whose light the hook moved, and whether the panes deserve a look now.
@@ -93,7 +84,11 @@ fn owner(roster: &Roster, hook: &Hook, origin: Origin) -> Option<AgentId> {
             });
             let tied =
                 candidates().filter(|seat| session.is_some() && seat.who.session.as_deref() == session);
-            the_only(titled).or_else(|| the_only(tied))
+            // A daemon goes on with the turn of an agent that has quit, and the leash with it.
+            let mut orphaned = roster.listed().filter(|seat| seat.agent.leash.restrains());
+            the_only(titled)
+                .or_else(|| the_only(tied))
+                .or_else(|| orphaned.find(|seat| session.is_some() && seat.who.session.as_deref() == session))
         }
         Origin::Headless => None,
     };
@@ -126,5 +121,12 @@ fn apply(roster: &mut Roster, id: AgentId, hook: &Hook, now: Millis) {
     if hook.subagent.is_none() && hook.session == seat.who.session && hook.transcript.is_some() {
         seat.who.transcript = hook.transcript.as_ref().map(Into::into);
     }
+    if hook.subagent.is_none() && hook.turn.is_some() {
+        seat.turn.clone_from(&hook.turn);
+    }
+    let halted = seat.agent.leash.halts();
     seat.agent.hook(hook, now);
+    if halted && !seat.agent.leash.halts() {
+        roster.record(id, OPERATOR, "resume", "by a prompt in its pane", now);
+    }
 }

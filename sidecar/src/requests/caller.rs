@@ -9,11 +9,10 @@ use muxhive_protocol::{AgentId, MuxKind, Place};
 use crate::hooks::lineage::Lineage;
 use crate::mux::Pane;
 use crate::profiles::SHELL;
-use crate::roster::{Roster, Seat};
+use crate::roster::{OPERATOR, Roster, Seat};
 use crate::sidecar::{Sidecar, blocking};
+use crate::store::messages;
 use crate::watch::{self, Watched, occupant};
-
-pub const OPERATOR: &str = "operator";
 
 /// How long an answer waits for a fresh look, before it makes do with the last.
 pub const GLANCE: Duration = Duration::from_millis(400);
@@ -62,6 +61,10 @@ impl Caller {
         self.acting.as_deref().unwrap_or(OPERATOR)
     }
 
+    pub fn is_operator(&self) -> bool {
+        self.acting.is_none()
+    }
+
     pub fn must_be_operator(&self, deed: &str) -> Result<()> {
         match &self.acting {
             Some(agent) => bail!("only the operator can {deed}, and this comes from {agent}; ask the person"),
@@ -78,6 +81,21 @@ impl Caller {
     /// The agent that a TARGET means. For a pane with none, whatever runs in it is watched for a while.
     pub async fn target(&self, target: &str) -> Result<AgentId> {
         self.resolve(target, true).await
+    }
+
+    /// The same, or else the latest agent of that name that has left the floor.
+    pub async fn past_target(&self, target: Option<String>) -> Result<Option<AgentId>> {
+        let Some(target) = target else { return Ok(None) };
+        match self.target(&target).await {
+            Ok(agent) => Ok(Some(agent)),
+            Err(error) => self
+                .sidecar
+                .store
+                .call(move |db| messages::former_agent(db, &target))
+                .await?
+                .ok_or(error)
+                .map(Some),
+        }
     }
 
     /// The same, but a pane means what runs in it now, and not an agent that has just left it.

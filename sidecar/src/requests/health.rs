@@ -18,6 +18,7 @@ pub struct Health {
     /// How long ago each harness's last hook arrived, in this run of the sidecar.
     pub hook_age_ms: BTreeMap<String, Millis>,
     pub profile_faults: Vec<String>,
+    pub config_fault: Option<String>,
     pub store_fault: Option<String>,
     pub agents: Vec<Agent>,
 }
@@ -56,6 +57,7 @@ pub async fn health(caller: &Caller) -> Result<Health> {
         muxes,
         hook_age_ms: roster.last_hook.iter().map(|(id, at)| (id.clone(), now.saturating_sub(*at))).collect(),
         profile_faults: roster.profiles.faults.clone(),
+        config_fault: roster.config.fault.clone(),
         store_fault,
         agents: roster.floor(now).agents,
     }))

@@ -1,9 +1,12 @@
 //! Answering requests.
 
+mod approvals;
 mod caller;
 mod feed;
 mod health;
 mod identity;
+mod leash;
+mod ledger;
 mod queue;
 mod see;
 mod start;
@@ -11,7 +14,7 @@ mod start;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use muxhive_protocol::{Frame, Place, Request, Response};
+use muxhive_protocol::{Frame, HookReply, Place, Request, Response};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -84,6 +87,23 @@ async fn answer(caller: &Caller, request: Request) -> Result<Value> {
         Request::QueueForce { id } => value(queue::edit(caller, id, queue::Edit::Force).await?),
         Request::QueueHold { target } => value(queue::hold(caller, target, true).await?),
         Request::QueueRelease { target } => value(queue::hold(caller, target, false).await?),
+        Request::Pause { target, deny, reason } => value(leash::pause(caller, target, deny, reason).await?),
+        Request::Resume { target } => value(leash::resume(caller, target).await?),
+        Request::Halt { target, reason } => value(leash::halt(caller, target, reason).await?),
+        Request::Gate { target, gate } => value(leash::gate(caller, target, &gate).await?),
+        Request::Ungate { target, gate } => value(leash::ungate(caller, target, &gate).await?),
+        Request::Steer { target, text } => value(leash::steer(caller, target, text).await?),
+        Request::Goal { target, text } => value(leash::goal(caller, target, text).await?),
+        Request::Budget { target, limits, clear } => {
+            Ok(json!({"budgets": leash::budget(caller, target, limits, clear).await?}))
+        }
+        Request::Approvals => Ok(json!({"approvals": approvals::list(caller).await?})),
+        Request::Approve { id } => value(approvals::answer(caller, id, HookReply::Allow).await?),
+        Request::Deny { id, reason } => {
+            value(approvals::answer(caller, id, approvals::denial(reason)?).await?)
+        }
+        Request::Usage { target, days } => Ok(json!({"usage": ledger::usage(caller, target, days).await?})),
+        Request::Log { target, limit } => Ok(json!({"log": ledger::log(caller, target, limit).await?})),
         Request::Hook { .. } | Request::Watch => bail!("that request needs a connection of its own"),
     }
 }

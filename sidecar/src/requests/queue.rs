@@ -95,15 +95,8 @@ pub async fn await_end(caller: &Caller, id: MessageId, reply: bool) -> Result<Me
 }
 
 pub async fn list(caller: &Caller, target: Option<String>) -> Result<Vec<Message>> {
-    let store = &caller.sidecar.store;
-    let agent = match target {
-        None => None,
-        Some(target) => Some(match caller.target(&target).await {
-            Ok(agent) => agent,
-            Err(error) => store.call(move |db| messages::former_agent(db, &target)).await?.ok_or(error)?,
-        }),
-    };
-    let stored = store.call(move |db| messages::list(db, agent)).await?;
+    let agent = caller.past_target(target).await?;
+    let stored = caller.sidecar.store.call(move |db| messages::list(db, agent)).await?;
     Ok(caller.sidecar.read(|roster, _| {
         let message = |Addressed { name, letter, .. }| {
             at_hand(roster, letter.id).unwrap_or_else(|| letter.message(&name, None))

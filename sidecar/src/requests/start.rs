@@ -33,14 +33,18 @@ pub async fn down(caller: &Caller) -> Result<Value> {
     let mux = watched.mux.clone();
     blocking(move || mux.down()).await?;
     watch::set_mode(sidecar, &watched, Mode::Down);
-    let cancelled = sidecar
+    let (cancelled, unleashed) = sidecar
         .commit(|roster, now| {
             let here = |seat: &crate::roster::Seat| seat.who.server == watched.server;
             let queued: usize =
                 roster.listed().filter(|seat| here(seat)).map(|seat| seat.agent.queue.open()).sum();
+            let unleashed = roster.listed().filter(|seat| here(seat) && !seat.agent.leash.is_slack()).count();
+            for seat in roster.seats.values_mut().filter(|seat| here(seat)) {
+                seat.agent.leash = Default::default();
+            }
             roster.dismiss_where(here, "muxhive was taken down", now);
-            Ok(queued)
+            Ok((queued, unleashed))
         })
         .await?;
-    Ok(json!({"mux": watched.kind, "socket": watched.socket, "cancelled": cancelled}))
+    Ok(json!({"mux": watched.kind, "socket": watched.socket, "cancelled": cancelled, "unleashed": unleashed}))
 }

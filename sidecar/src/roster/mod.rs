@@ -1,5 +1,7 @@
 //! Who is on the floor.
 
+mod approvals;
+mod ledger;
 mod names;
 mod seat;
 
@@ -9,15 +11,22 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use muxhive_core::light::{Life, Light};
+use muxhive_core::usage::Meter;
+use muxhive_hooks::os;
 use muxhive_protocol::{AgentId, Floor, MessageId, Millis, Notice, ProcessKey};
 use rusqlite::Connection;
 
 pub use seat::{Screen, Seat};
 
+use crate::config;
 use crate::hooks::Strays;
 use crate::profiles::{GENERIC, Profiles};
-use crate::store::agents::{self, Identity};
+use crate::store::agents::{self, AgentRow, Identity};
 use crate::store::{self, Store, messages};
+
+/// Senders that are not agents.
+pub const OPERATOR: &str = "operator";
+pub const MUXHIVE: &str = "muxhive";
 
 /// How long an agent whose process has ended stays on the floor, for a resumed session to take its place.
 const GHOST_MS: Millis = 2 * 60_000;
@@ -32,16 +41,18 @@ const MAX_FORMER: usize = 200;
 pub struct Roster {
     pub seats: BTreeMap<AgentId, Seat>,
     pub profiles: Arc<Profiles>,
+    pub config: Arc<config::Loaded>,
     /// The harnesses whose hooks are installed.
     pub set_up: BTreeSet<String>,
     pub strays: Strays,
     /// When each harness's last hook arrived.
     pub last_hook: BTreeMap<String, Millis>,
-    /// The latest agents to have left, so that a resumed session gets its name back.
-    former: VecDeque<Identity>,
+    /// The latest agents to have left, so that a resumed session gets its name and its leash back.
+    former: VecDeque<AgentRow>,
     notices: VecDeque<(Option<String>, String, Millis)>,
     last_agent: i64,
     last_message: i64,
+    last_deed: i64,
     store: Store,
 }
 
@@ -53,7 +64,7 @@ impl Roster {
             let profile = profiles.get(&row.who.harness).or_else(|_| profiles.get(GENERIC))?;
             let mut seat = Seat::new(row.who.clone(), profile, Light::new(false, row.unseen, now));
             (seat.agent.queue.held, seat.agent.queue.failing) = (row.held, row.failing);
-            seat.agent.leash = row.leash.clone();
+            (seat.agent.leash, seat.agent.meter) = (row.leash.clone(), row.meter.clone());
             for letter in messages::live(&db, row.who.id)? {
                 seat.agent.queue.recover(letter);
             }
@@ -61,12 +72,14 @@ impl Roster {
             seats.insert(seat.who.id, seat);
         }
         let (last_agent, last_message) = (store::last_id(&db, "agents")?, store::last_id(&db, "messages")?);
-        let former = agents::former(&db, MAX_FORMER)?.into_iter().map(|row| row.who).collect();
+        let former = agents::former(&db, MAX_FORMER)?.into();
+        let last_deed = store::last_id(&db, "log")?;
         let store = Store::start(db);
-        let (set_up, strays, last_hook, notices) = Default::default();
+        let (config, set_up, strays, last_hook, notices) = Default::default();
         let roster = Self {
             seats,
             profiles,
+            config,
             set_up,
             strays,
             last_hook,
@@ -74,6 +87,7 @@ impl Roster {
             notices,
             last_agent,
             last_message,
+            last_deed,
             store: store.clone(),
         };
         Ok((roster, store))
@@ -110,7 +124,9 @@ impl Roster {
         let id = AgentId(self.last_agent);
         (who.id, who.name) = (id, who.pane.clone());
         let profile = self.profiles.get(&who.harness)?;
+        let started = now.saturating_sub(os::age(who.process).unwrap_or(0));
         let mut seat = Seat::new(who, profile, Light::new(starting, false, now));
+        seat.agent.meter = Meter::since(started);
         seat.visitor = Some(now);
         self.seats.insert(id, seat);
         Ok(id)
@@ -140,13 +156,14 @@ impl Roster {
     /// Takes an agent off the floor, and cancels its queue.
     pub fn dismiss(&mut self, id: AgentId, why: &str, now: Millis) {
         let Some(seat) = self.seats.get_mut(&id) else { return };
+        seat.agent.leash.steers.clear();
         seat.agent.queue.cancel_all(why);
         self.flush(now);
         if let Some(seat) = self.seats.remove(&id).filter(|seat| seat.visitor.is_none()) {
             tracing::info!(agent = seat.who.name, "left: {why}");
             self.store.save(move |db| agents::leave(db, id, now));
             self.former.truncate(MAX_FORMER - 1);
-            self.former.push_front(seat.who);
+            self.former.push_front(seat.row());
         }
     }
 
@@ -186,14 +203,30 @@ impl Roster {
         // An agent that is in use under its own name keeps that, also if it opens a ghost's session later.
         let free = first || !self.seat(id)?.has_estate();
         let ghost = self.listed().filter(|other| other.who.id != id).find(left_it).map(|ghost| ghost.who.id);
-        let former =
-            self.former.iter().find(|who| who.harness == harness && who.session.as_deref() == Some(session));
-        match (ghost, former.map(|who| who.name.clone())) {
+        let was_in_it =
+            |row: &AgentRow| row.who.harness == harness && row.who.session.as_deref() == Some(session);
+        match (ghost, self.former.iter().position(was_in_it)) {
             (Some(ghost), _) if free => self.inherit(id, ghost, now)?,
-            (None, Some(name)) if free && self.named(&name).is_err() => self.seat_mut(id)?.who.name = name,
+            (None, Some(index)) if free => {
+                let Some(former) = self.former.remove(index) else { return Ok(()) };
+                let name_is_free = self.named(&former.who.name).is_err();
+                let seat = self.seat_mut(id)?;
+                seat.agent.leash.inherit(former.leash);
+                seat.agent.meter.inherit(&former.meter);
+                if name_is_free {
+                    seat.who.name = former.who.name;
+                }
+            }
             _ => {}
         }
         Ok(())
+    }
+
+    pub fn set_config(&mut self, config: config::Loaded, now: Millis) {
+        if let Some(fault) = config.fault.clone().filter(|_| config.fault != self.config.fault) {
+            self.tell(None, fault, now);
+        }
+        self.config = Arc::new(config);
     }
 
     pub fn set_profiles(&mut self, profiles: Arc<Profiles>, now: Millis) {
@@ -229,6 +262,8 @@ impl Roster {
 
     /// Hands the store whatever has changed.
     pub fn flush(&mut self, now: Millis) {
+        let listed: Vec<AgentId> = self.listed().map(|seat| seat.who.id).collect();
+        listed.into_iter().for_each(|id| self.settle_accounts(id, now));
         let mut notices = Vec::new();
         for seat in self.seats.values_mut().filter(|seat| seat.visitor.is_none()) {
             let (id, row) = (seat.who.id, seat.row());

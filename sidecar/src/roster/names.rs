@@ -5,13 +5,12 @@ use std::path::Path;
 use anyhow::{Result, anyhow, bail, ensure};
 use muxhive_protocol::{AgentId, Millis};
 
-use super::Roster;
+use super::{MUXHIVE, OPERATOR, Roster};
 use crate::store::agents::Identity;
 
 const LONGEST: usize = 48;
 
-/// Senders that are not agents.
-const RESERVED: &[&str] = &["operator", "muxhive"];
+const RESERVED: &[&str] = &[OPERATOR, MUXHIVE];
 
 impl Roster {
     /// Whether a target is a pane id, and so no name.

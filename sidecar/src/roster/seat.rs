@@ -8,8 +8,9 @@ use muxhive_core::light::{Life, Light};
 use muxhive_core::profile::{Ability, Profile};
 use muxhive_core::screen::{Capture, Input, Reading};
 use muxhive_hooks::harness;
-use muxhive_protocol::{self as protocol, Call, Control, Degraded, Millis};
+use muxhive_protocol::{self as protocol, Call, Degraded, Millis};
 
+use super::approvals::Approvals;
 use crate::profiles::{self, GENERIC, SHELL};
 use crate::store::agents::{AgentRow, Identity};
 
@@ -43,6 +44,11 @@ pub struct Seat {
     pub progress: Option<u8>,
     /// The harness itself says that a background shell runs.
     pub background: bool,
+    /// The harness's id for its latest turn.
+    pub turn: Option<String>,
+    pub approvals: Approvals,
+    /// The person has been told that its hooks stopped coming.
+    told_unbound: bool,
     /// Since when the pane has been unreadable or unrecognised.
     trouble: Option<(Degraded, Millis)>,
     told: bool,
@@ -63,6 +69,9 @@ impl Seat {
             log: None,
             progress: None,
             background: false,
+            turn: None,
+            approvals: Approvals::default(),
+            told_unbound: false,
             trouble: None,
             told: false,
             notices: Vec::new(),
@@ -98,6 +107,11 @@ impl Seat {
         self.screen.as_ref()?.reading.session.as_deref()
     }
 
+    pub(super) fn shows_permission_dialog(&self) -> bool {
+        let sign = self.screen.as_ref().and_then(|screen| screen.reading.screen.as_ref());
+        sign.is_some_and(|sign| sign.rule == "permission_dialog")
+    }
+
     /// Keeps count of how long the pane has been unreadable or unrecognised, and tells the person once.
     pub fn note_trouble(&mut self, now: Millis) {
         let has_rules = !self.is_shell() && self.who.harness != GENERIC;
@@ -130,14 +144,20 @@ impl Seat {
     }
 
     pub(super) fn take_notices(&mut self) -> Vec<String> {
+        let unbound = self.agent.light.missed_hooks() && !self.agent.leash.is_slack();
+        if !std::mem::replace(&mut self.told_unbound, unbound) && unbound {
+            self.notices.push(
+                "a turn went by without its hooks, so its leash does not bind; run `muxhive doctor`".into(),
+            );
+        }
         self.notices.append(&mut self.agent.queue.take_notices());
         std::mem::take(&mut self.notices)
     }
 
     pub(super) fn row(&self) -> AgentRow {
-        let Agent { queue, light, leash, .. } = &self.agent;
+        let Agent { queue, light, leash, meter, .. } = &self.agent;
         let (held, failing, unseen) = (queue.held, queue.failing, light.unseen());
-        AgentRow { who: self.who.clone(), held, failing, unseen, leash: leash.clone() }
+        AgentRow { who: self.who.clone(), held, failing, unseen, leash: leash.clone(), meter: meter.clone() }
     }
 
     /// Why no hook drives this agent's light, if none does. `set_up` says that its harness's hooks are installed.
@@ -156,7 +176,8 @@ impl Seat {
     }
 
     pub(super) fn view(&self, set_up: bool, now: Millis) -> protocol::Agent {
-        let (who, Agent { light, queue, .. }) = (&self.who, &self.agent);
+        let (who, Agent { light, queue, leash, meter, .. }) = (&self.who, &self.agent);
+        let context = meter.context(&self.agent.profile.usage);
         let degraded = [self.hook_fault(set_up), self.troubled(MARK_AFTER_MS, now)];
         let runs_subagent =
             |call: &&Call| harness::find(&who.harness).is_some_and(|it| it.runs_subagent(call));
@@ -177,8 +198,8 @@ impl Seat {
             station: light.station(),
             evidence: light.evidence(now),
             degraded: degraded.into_iter().flatten().filter(|_| !self.is_ghost()).collect(),
-            control: Control::None,
-            control_reason: None,
+            control: self.agent.control(),
+            control_reason: leash.reason.clone(),
             queued: queue.open() as u32,
             hold: queue.hold(),
             hold_overdue: queue.hold_overdue(now),
@@ -189,7 +210,14 @@ impl Seat {
             tool: light.call().map(|call| format!("{} {}", call.tool, first_line(&call.summary))),
             log: self.log.clone(),
             progress: self.progress,
-            context: None,
+            context: context.map(|(percent, _)| percent),
+            context_estimated: context.is_some_and(|(_, estimated)| estimated),
+            usage: meter.totals,
+            gates: leash.gates.clone(),
+            goal: leash.goal.clone(),
+            steers: leash.steers.len() as u32,
+            warning: self.agent.reins.warning.clone(),
+            approval: self.approvals.unanswered().next().map(|open| open.id),
         }
     }
 }

@@ -25,7 +25,7 @@ use crate::roster::Roster;
 use crate::sidecar::{Sidecar, blocking};
 use crate::store::{self, muxes};
 use crate::watch::{self, Muxes};
-use crate::{requests, setup};
+use crate::{config, leash, requests, setup};
 
 /// The log is cut at this size, and one older file is kept.
 const LOG_BYTES: usize = 2 << 20;
@@ -50,6 +50,7 @@ pub fn run() -> Result<()> {
     let (profiles, now) = (Arc::new(Profiles::load(None)), os::now());
     let (mut roster, store) = Roster::restore(db, profiles.clone(), now).context("cannot read the store")?;
     roster.set_profiles(profiles, now);
+    roster.set_config(config::load(true), now);
     setup::refresh();
     roster.set_up = set_up();
     let sidecar = Sidecar::new(roster, store, muxes);
@@ -106,6 +107,8 @@ async fn serve(sidecar: &Arc<Sidecar>, run_lock: &mut File) -> Result<()> {
     let (mut term, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     tracing::info!(version = env!("CARGO_PKG_VERSION"), pid = std::process::id(), "started");
     resume(sidecar).await;
+    tokio::spawn(leash::file::keep_in_step(sidecar.clone()));
+    leash::file::sync(sidecar).await.unwrap_or_else(|error| tracing::error!("{error:#}"));
     let (mut listener, mut inode) = bind()?;
     tokio::spawn(chores(sidecar.clone()));
     let mut check = interval(CHORES);
@@ -126,6 +129,7 @@ async fn serve(sidecar: &Arc<Sidecar>, run_lock: &mut File) -> Result<()> {
                     run_lock.unlock()?;
                     *run_lock = only_instance(&folder::private(paths::run_dir())?)?;
                     (listener, inode) = bind()?;
+                    sidecar.leash_file.forget().await;
                 }
             }
             _ = term.recv() => break,
@@ -174,13 +178,15 @@ async fn chores(sidecar: Arc<Sidecar>) {
     }
 }
 
-/// Takes in changed profiles, and with `settings`, whose hooks are installed.
+/// Takes in the config and changed profiles, and with `settings`, whose hooks are installed.
 pub async fn reload(sidecar: &Sidecar, settings: bool) -> Result<()> {
     let last = sidecar.profiles();
-    let (profiles, set_up) =
-        blocking(move || Ok((last.are_stale().then(|| Profiles::load(Some(&last))), settings.then(set_up))))
-            .await?;
+    let (config, profiles, set_up) = blocking(move || {
+        Ok((config::load(true), last.are_stale().then(|| Profiles::load(Some(&last))), settings.then(set_up)))
+    })
+    .await?;
     sidecar.update(|roster, now| {
+        roster.set_config(config, now);
         if let Some(profiles) = profiles {
             tracing::info!("reloaded the profiles");
             roster.set_profiles(Arc::new(profiles), now);

@@ -1,6 +1,7 @@
 //! Whether a harness's hooks are in place, and keeping them so across upgrades.
 
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 use muxhive_hooks::harness::{self, Harness};
 use muxhive_hooks::install;
@@ -17,6 +18,8 @@ pub struct Inspection {
     pub installed: bool,
     /// Each a problem and its mend.
     pub findings: Vec<(String, String)>,
+    /// When the file that holds the hooks was last written.
+    pub written: Option<SystemTime>,
 }
 
 /// A harness that has no hooks to install has no findings.
@@ -56,7 +59,9 @@ pub fn inspect(id: &str) -> Inspection {
     } else if findings.is_empty() {
         findings.push(("its hooks are not installed".to_owned(), setup));
     }
-    Inspection { present: is_present(harness), installed, findings }
+    let file = plan.changes.iter().find(|change| change.essential);
+    let written = file.and_then(|file| file.path.metadata().ok()?.modified().ok());
+    Inspection { present: is_present(harness), installed, findings, written }
 }
 
 /// Brings our own unedited files up to this version, and points the link at this binary. It installs nothing

@@ -9,6 +9,7 @@ mod link;
 mod plan;
 mod setting;
 mod show;
+mod status_line;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -22,7 +23,8 @@ use muxhive_hooks::harness::{self, Harness};
 use muxhive_hooks::{PROFILES, install};
 use serde_json::json;
 
-pub use self::inspect::{inspect, refresh};
+pub use self::disk::write as write_whole;
+pub use self::inspect::{Inspection, inspect, refresh};
 use self::ledger::Ledger;
 use self::plan::{Goal, Plan, Standing};
 
@@ -40,6 +42,9 @@ pub struct Args {
     /// Take out what setup installed
     #[arg(long)]
     pub remove: bool,
+    /// Also wrap Claude Code's status line, for its exact context size and cost. Your own still shows
+    #[arg(long, conflicts_with = "remove")]
+    pub status_line: bool,
 }
 
 pub fn run(args: Args, json: bool) -> Result<()> {
@@ -47,6 +52,9 @@ pub fn run(args: Args, json: bool) -> Result<()> {
     let mut setup = Setup { args, json, goal, ledger: Ledger::load(), failures: Vec::new() };
     let mut plans = setup.plans()?;
     for plan in &mut plans {
+        if setup.args.status_line && plan.harness == "claude" {
+            plan.wrap_status_line();
+        }
         setup.propose(plan)?;
     }
     let relink = goal == Goal::Install && !plans.is_empty() && !link::is_current();

@@ -9,7 +9,7 @@ use muxhive_hooks::install::{Content, Piece};
 use serde::Serialize;
 
 use super::ledger::{Ledger, Written};
-use super::{disk, handlers, setting, text};
+use super::{disk, handlers, setting, status_line, text};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Goal {
@@ -79,6 +79,17 @@ impl Plan {
         plan
     }
 
+    /// Adds the wrapping of Claude Code's status line to the change of its settings.
+    pub fn wrap_status_line(&mut self) {
+        for change in &mut self.changes {
+            let (bom, body) = text::split_bom(change.after.as_deref().unwrap_or_default());
+            match status_line::install(body) {
+                Ok(body) => change.after = Some([bom, &body].concat()),
+                Err(error) => self.refusals.push((change.path.clone(), format!("{error:#}"))),
+            }
+        }
+    }
+
     pub fn pending(&self) -> impl Iterator<Item = &Change> {
         self.changes.iter().filter(|change| change.is_pending())
     }
@@ -124,7 +135,7 @@ impl Change {
                 }
                 let body = match goal {
                     Goal::Install => handlers::install(body, wanted, &written.containers)?,
-                    Goal::Remove => handlers::remove(body, &written.containers)?,
+                    Goal::Remove => handlers::remove(&status_line::remove(body)?, &written.containers)?,
                 };
                 written.digest = handlers::digest(&handlers::find(&body)?);
                 (standing, shared(body, written.created))

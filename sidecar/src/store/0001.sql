@@ -34,3 +34,28 @@ CREATE TABLE messages (
 ) STRICT;
 
 CREATE INDEX messages_by_agent ON messages (agent, state);
+
+CREATE TABLE log (
+    id     INTEGER PRIMARY KEY AUTOINCREMENT,
+    at     INTEGER NOT NULL,
+    agent  INTEGER NOT NULL,
+    -- The agent's name at the time.
+    name   TEXT NOT NULL,
+    doer   TEXT NOT NULL,
+    action TEXT NOT NULL,
+    detail TEXT NOT NULL
+) STRICT;
+
+-- An agent that continues another may have two rows for a day.
+CREATE TABLE usage (
+    agent      INTEGER NOT NULL,
+    harness    TEXT NOT NULL,
+    day        TEXT NOT NULL,
+    input      INTEGER NOT NULL DEFAULT 0,
+    cache_read INTEGER NOT NULL DEFAULT 0,
+    output     INTEGER NOT NULL DEFAULT 0,
+    cost       REAL,
+    estimated  INTEGER NOT NULL DEFAULT 0
+) STRICT;
+
+CREATE INDEX usage_by_day ON usage (day, agent);

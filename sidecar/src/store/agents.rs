@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use muxhive_core::leash::Leash;
+use muxhive_core::usage::Meter;
 use muxhive_protocol::{AgentId, Millis, MuxKind, ProcessKey};
 use rusqlite::{Connection, params};
 use serde::{Deserialize, Serialize};
@@ -39,6 +40,7 @@ pub struct AgentRow {
     pub failing: bool,
     pub unseen: bool,
     pub leash: Leash,
+    pub meter: Meter,
 }
 
 pub fn save(db: &Connection, row: &AgentRow) -> Result<()> {
@@ -53,9 +55,11 @@ pub fn leave(db: &Connection, id: AgentId, now: Millis) -> Result<()> {
     Ok(())
 }
 
-/// Gives one agent's messages to the agent that continues it, and forgets the first.
+/// Gives one agent's messages, log and usage to the agent that continues it, and forgets the first.
 pub fn merge(db: &Connection, from: AgentId, into: AgentId) -> Result<()> {
-    db.execute("UPDATE messages SET agent = ? WHERE agent = ?", [into.0, from.0])?;
+    for table in ["messages", "log", "usage"] {
+        db.execute(&format!("UPDATE {table} SET agent = ? WHERE agent = ?"), [into.0, from.0])?;
+    }
     db.execute("DELETE FROM agents WHERE id = ?", [from.0])?;
     Ok(())
 }

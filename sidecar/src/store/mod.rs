@@ -1,8 +1,10 @@
 //! The hive store. One thread owns it, so that its I/O never delays a hook.
 
 pub mod agents;
+pub mod log;
 pub mod messages;
 pub mod muxes;
+pub mod usage;
 
 use std::collections::VecDeque;
 use std::path::Path;

@@ -33,7 +33,11 @@ pub fn survey(
     for sighting in survey.sightings {
         let id = sighting.id;
         let session = sighting.report.as_ref().and_then(|report| report.session.clone());
-        let Ok(seat) = roster.seat_mut(id) else { continue };
+        let Some(seat) = roster.seats.get_mut(&id) else { continue };
+        let (profile, who) = (&seat.agent.profile, &seat.who);
+        let has_source = profile.can(Ability::Transcript) || roster.set_up.contains(&who.harness);
+        seat.agent.receipts_come =
+            profile.can(Ability::Receipt) && (who.hooked || has_source && !who.adopted);
         // Hooks say so sooner and more exactly.
         let session = session.filter(|_| !seat.who.hooked || seat.agent.light.missed_hooks());
         if session.is_some() && seat.who.session.is_some() && seat.who.session != session {
@@ -99,7 +103,7 @@ pub fn bury(roster: &mut Roster, now: Millis) {
 
 fn observe(seat: &mut Seat, sighting: Sighting, at: Millis, now: Millis) {
     let Sighting { life, pane, screen, report, shell, entries, .. } = sighting;
-    read_transcripts(seat, entries, report.is_some());
+    read_transcripts(seat, entries, report.is_some(), now);
     let pane = pane.unwrap_or_default();
     // zellij shows a pane as the person has scrolled it, which is the past.
     let is_live = !pane.scrolled || seat.who.mux == muxhive_protocol::MuxKind::Tmux;
@@ -124,8 +128,6 @@ fn observe(seat: &mut Seat, sighting: Sighting, at: Millis, now: Millis) {
         readable: screen.is_some(),
     };
     let before = seat.agent.light.state();
-    seat.agent.receipts_come =
-        seat.agent.profile.can(Ability::Receipt) && (!seat.who.adopted || seat.who.hooked);
     seat.agent.observe(seen, look, now);
     if seat.agent.light.state() != before {
         let (state, evidence) = (seat.agent.light.state(), seat.agent.light.evidence(now));
@@ -158,7 +160,7 @@ fn output_claim(screen: &Screen, pane: &Pane, now: Millis) -> Option<Claim> {
 }
 
 /// A transcript that was found by its folder may be a neighbour's: only a receipt in it shows that it is ours.
-fn read_transcripts(seat: &mut Seat, entries: Vec<(PathBuf, Entry)>, found_by_pid: bool) {
+fn read_transcripts(seat: &mut Seat, entries: Vec<(PathBuf, Entry)>, found_by_pid: bool, now: Millis) {
     for (path, Entry { at, record }) in entries {
         let ours = found_by_pid || seat.who.transcript.is_some() || seat.receipt_from.as_ref() == Some(&path);
         match record {
@@ -168,6 +170,9 @@ fn read_transcripts(seat: &mut Seat, entries: Vec<(PathBuf, Entry)>, found_by_pi
             Record::Answer(text) if ours => seat.agent.answered(text, at),
             Record::Interrupted if ours => seat.agent.light.interrupted_at(at),
             Record::Failed { fault, detail } if ours => seat.agent.light.failed_at(at, fault, &detail),
+            Record::Usage(usage) if ours => seat.agent.used(&usage, at, true, now),
+            Record::SubagentUsage(usage) if ours => seat.agent.used(&usage, at, false, now),
+            Record::ContextSize(size) if ours => seat.agent.meter.context_size = Some(size),
             _ => {}
         }
     }

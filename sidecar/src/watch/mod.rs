@@ -38,6 +38,8 @@ pub struct Watched {
     pub mux: Arc<dyn Mux>,
     /// Its panes at the last look, or why they could not be listed.
     panes: Mutex<Result<Vec<Pane>, String>>,
+    /// One interrupt at a time.
+    pub interrupting: tokio::sync::Mutex<()>,
     wake: Notify,
     /// When the last look that has been taken in began.
     looked: watch::Sender<Option<Instant>>,
@@ -154,6 +156,7 @@ pub async fn introduce(sidecar: &Arc<Sidecar>, place: &Place, revive: bool) -> R
         server,
         mux,
         panes: Mutex::new(Err("it has not answered yet".into())),
+        interrupting: Default::default(),
         wake: Notify::new(),
         looked: watch::Sender::new(None),
     });

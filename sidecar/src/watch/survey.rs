@@ -123,7 +123,7 @@ impl Surveyor {
         let harness = harness::find(&who.harness).filter(|_| !who.adopted || who.hooked);
         let entries = harness.map(|harness| {
             let paths = match &who.transcript {
-                Some(named) => vec![named.clone()],
+                Some(named) => [vec![named.clone()], harness.subagent_transcripts(named)].concat(),
                 None if subject.wants_transcript => harness.transcripts(who.process),
                 None => Vec::new(),
             };
@@ -184,7 +184,8 @@ impl Memory {
                 Some((last, rules))
             }
             (Some(capture), last) => {
-                let reading = profile.screen.read(&capture);
+                let reading =
+                    profile.screen.read_after(last.as_ref().map(|(last, _)| &last.reading), &capture);
                 let changed_at =
                     last.map_or(
                         0,

@@ -30,6 +30,7 @@ impl Tails {
                 Err(error) => tracing::debug!(?path, "cannot read the transcript: {error}"),
             }
         }
+        entries.sort_by_key(|(_, entry)| entry.at);
         entries
     }
 }

@@ -7,6 +7,7 @@
     DO[await PATH] think until PATH exists      DO[recite PATH] end the turn with that file's text
     DO[say TEXT]   end the turn with TEXT       DO[fail STATUS] answer with that HTTP error
     DO[tokens N]   report N input tokens used   DO[loop N CMD]  the same shell call N times
+    DO[include PATH] the steps in that file     DO[delegate PATH] have a subagent do the steps in that file
 
 A prompt with no DO[...] is answered with "ok".
 """
@@ -36,6 +37,8 @@ class Reply:
             time.sleep(0.02)
 
     def subagent_prompt(self) -> str:
+        if self.arg.startswith("/"):
+            return Path(self.arg).read_text()
         return f"DO[run {self.arg or 'echo sub'}] DO[say subagent done]"
 
 
@@ -45,6 +48,10 @@ def steps(prompt: str) -> list[tuple[str, str]]:
         if kind == "loop":
             count, command = arg.split(" ", 1)
             found += [("run", command)] * int(count)
+        elif kind == "include":
+            found += steps(Path(arg).read_text())
+        elif kind == "delegate":
+            found.append(("subagent", arg))
         elif kind == "recite":
             found.append(("say", Path(arg).read_text()))
         else:

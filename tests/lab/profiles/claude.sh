@@ -14,7 +14,7 @@ cat > "$HOME/.claude.json" <<JSON
 JSON
 cat > "$HOME/.claude/settings.json" <<JSON
 {
-  "permissions": {"defaultMode": "default", "allow": ["Bash(await-file *)"]},
+  "permissions": {"defaultMode": "default", "allow": ["Bash(await-file *)", "Bash(mark *)"]},
   "env": {
     "ANTHROPIC_BASE_URL": "http://127.0.0.1:$port",
     "ANTHROPIC_API_KEY": "dummy",

@@ -48,3 +48,6 @@ plugins = false
 [projects."$PWD"]
 trust_level = "trusted"
 TOML
+
+mkdir -p "$HOME/.codex/rules"
+echo 'prefix_rule(pattern = ["mark"], decision = "allow")' > "$HOME/.codex/rules/lab.rules"

@@ -55,8 +55,7 @@ def dress(harness: str, look: str) -> None:
                 "status": {"footer": {"items": ["model-name", "context-used"], "showLabels": False},
                            "loadingPhrases": "all", "showStatusInTitle": True},
                 "ansi": {"theme": "ANSI", "hideFooter": True, "useBackgroundColor": False, "dynamicWindowTitle": False}}
-            # With a list of allowed commands, Gemini denies the others without asking.
-            merge(".gemini/settings.json", {"ui": interface.get(look, {}), "tools": {"useRipgrep": False}})
+            merge(".gemini/settings.json", {"ui": interface.get(look, {}), "model": {"disableLoopDetection": False}})
         case "opencode":
             if theme := {"light": "github", "status": "tokyonight", "ansi": "system"}.get(look):
                 merge(".config/opencode/tui.json", {"theme": theme})

@@ -104,6 +104,15 @@ impl<'a> Agent<'a> {
         std::thread::sleep(std::time::Duration::from_millis(500));
     }
 
+    /// Clears the conversation. The model would take a prompt that was cut short and the next for one.
+    #[track_caller]
+    pub fn starts_afresh(&self) {
+        self.type_command(self.harness.clear);
+        self.press(&["Enter"]);
+        self.no_longer_shows("DO[");
+        self.settles();
+    }
+
     pub fn erase_line(&self) -> Moment {
         self.press(&["C-e", "C-u"])
     }
@@ -223,6 +232,15 @@ impl Agent<'_> {
             Some(prompts.len()).filter(|copies| *copies > 0)
         });
         assert_eq!(copies, 1, "copies of message {} that the model got", message.id);
+    }
+
+    /// With nothing to give a receipt, muxhive must not call it `delivered`.
+    #[track_caller]
+    pub fn arrives_without_receipt(&self, message: &Message) {
+        self.model_gets(message);
+        until("the message to be unconfirmed", || {
+            self.rig.muxhive.message(message.id).state == MessageState::Unconfirmed
+        });
     }
 
     /// Sends, and waits for it to arrive.

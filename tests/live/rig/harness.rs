@@ -38,7 +38,10 @@ pub struct Harness {
     /// Its permission dialog, for an answer to imitate.
     pub imitation: &'static str,
     pub clear: &'static str,
+    pub compact: &'static str,
     pub exit: &'static str,
+    /// The shell command that goes on with its last session.
+    pub resume: &'static str,
     /// The person's own file that `muxhive setup` edits, under HOME.
     pub settings: Option<&'static str>,
 }
@@ -59,7 +62,9 @@ pub static CLAUDE: Harness = Harness {
     blocking_status: 429,
     imitation: "Do you want to proceed?\n❯ 1. Yes\n  2. No\n\ntab to amend · esc to cancel",
     clear: "/clear",
+    compact: "/compact",
     exit: "/exit",
+    resume: "claude --continue",
     settings: Some(".claude/settings.json"),
 };
 
@@ -80,7 +85,9 @@ pub static CODEX: Harness = Harness {
     imitation: "Would you like to run the following command?\n\n› 1. Yes, proceed (y)\n  2. No (esc)\n\n\
                 Press enter to confirm or esc to cancel",
     clear: "/new",
+    compact: "/compact",
     exit: "/quit",
+    resume: "codex resume --last",
     settings: Some(".codex/hooks.json"),
 };
 
@@ -100,7 +107,9 @@ pub static GEMINI: Harness = Harness {
     blocking_status: 401,
     imitation: "│ Allow execution of [Shell]?\n│ ● 1. Allow once\n│   2. No, suggest changes (esc)",
     clear: "/clear",
+    compact: "/compress",
     exit: "/quit",
+    resume: "gemini --resume",
     settings: None,
 };
 
@@ -120,7 +129,9 @@ pub static OPENCODE: Harness = Harness {
     blocking_status: 401,
     imitation: "△ Permission required\n\nAllow once   Allow always   Reject   ⇆ select  enter confirm",
     clear: "/new",
+    compact: "/compact",
     exit: "/exit",
+    resume: "opencode --continue",
     settings: None,
 };
 
@@ -141,7 +152,9 @@ pub static PI: Harness = Harness {
     blocking_status: 401,
     imitation: "",
     clear: "/new",
+    compact: "/compact",
     exit: "/quit",
+    resume: "pi --continue",
     settings: None,
 };
 

@@ -53,6 +53,15 @@ pub fn matrix(behaviour: &str, quick: &[&str], body: fn(&'static Harness, MuxKin
     journeys
 }
 
+/// One journey for each harness, in tmux, where the multiplexer plays no part. The quick pass takes those in `quick`.
+pub fn each_harness(behaviour: &str, quick: &[&str], body: fn(&'static Harness)) -> Vec<Journey> {
+    let journey = |harness: &'static Harness| {
+        let pass = if quick.contains(&harness.id) { Pass::Quick } else { Pass::Full };
+        Journey::new(format!("{}::tmux::{behaviour}", harness.id), pass, move || body(harness))
+    };
+    [&CLAUDE, &CODEX, &GEMINI, &OPENCODE].map(journey).into()
+}
+
 static START: LazyLock<Instant> = LazyLock::new(Instant::now);
 
 /// Names what the journey does next, so that a failure says where it was.

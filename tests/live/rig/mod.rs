@@ -22,7 +22,7 @@ use std::process::Command;
 pub use agent::{Agent, REST};
 pub use files::{edit_json, write_file};
 pub use harness::{CLAUDE, CODEX, Harness, PI};
-pub use journey::{Journey, Pass, each_mux, matrix, run, step};
+pub use journey::{Journey, Pass, each_harness, each_mux, matrix, run, step};
 pub use model::Latch;
 pub use muxhive_protocol::MuxKind;
 pub use pane::Pane;
@@ -94,6 +94,16 @@ impl Rig {
         pane.visit();
         pane.shows(pane::PROMPT);
         pane
+    }
+
+    /// Types the harness's command in a new folder that it has not been told to trust.
+    pub fn launch_untrusted(&self, harness: &'static Harness, name: &str) -> Agent<'_> {
+        let dir = Path::new(HOME).join(name);
+        // Codex asks only about a repository.
+        stdout(Command::new("git").args(["init", "--quiet"]).arg(&dir));
+        let agent = Agent::new(harness, self.open(&dir));
+        agent.run(harness.id);
+        agent
     }
 
     /// Types the harness's command in a new, trusted folder called `name`, and does not wait for it.

@@ -76,6 +76,11 @@ impl Model {
         requests.iter().filter(|request| keep(request)).cloned().collect()
     }
 
+    /// How many requests it has had, side calls too.
+    pub fn count(&self) -> usize {
+        fs::read(LOG).unwrap().iter().filter(|byte| **byte == b'\n').count()
+    }
+
     /// The prompt of every turn that began with one holding `text`.
     pub fn prompts_with(&self, text: &str) -> Vec<String> {
         let requests = self.requests(|request| request.tool_results == 0 && request.prompt.contains(text));

@@ -54,7 +54,10 @@ fn session_file(agent: ProcessKey) -> Option<Value> {
 
 pub fn records(row: &Value) -> Vec<Record> {
     let message = &row["message"];
-    if row["isSidechain"] == true || row["isMeta"] == true || row["isCompactSummary"] == true {
+    if row["isSidechain"] == true {
+        return usage(message).map(Record::SubagentUsage).into_iter().collect();
+    }
+    if row["isMeta"] == true || row["isCompactSummary"] == true {
         return Vec::new();
     }
     match row["type"].text() {
@@ -69,7 +72,7 @@ pub fn records(row: &Value) -> Vec<Record> {
         }],
         "assistant" if message["model"] != "<synthetic>" => {
             let answer = common::prose(&message["content"]).map(Record::Answer);
-            answer.into_iter().chain(usage(message)).collect()
+            answer.into_iter().chain(usage(message).map(Record::Usage)).collect()
         }
         _ => Vec::new(),
     }
@@ -83,14 +86,14 @@ fn submitted(text: String) -> Option<Record> {
     (!command && !super::is_system(&text)).then_some(Record::Prompt(text))
 }
 
-fn usage(message: &Value) -> Option<Record> {
+fn usage(message: &Value) -> Option<Usage> {
     let tokens = &message["usage"];
-    Some(Record::Usage(Usage {
+    Some(Usage {
         request: message["id"].string(),
         model: message["model"].string(),
         input: tokens["input_tokens"].as_u64()?.saturating_add(tokens["cache_creation_input_tokens"].count()),
         cache_read: tokens["cache_read_input_tokens"].count(),
         output: tokens["output_tokens"].count(),
         cost: None,
-    }))
+    })
 }

@@ -33,9 +33,17 @@ pub struct Claude;
 
 impl Harness for Claude {
     fn translate(&self, payload: &Value, at: Millis) -> Option<Hook> {
+        // The status line gets this, and it is no hook.
+        if payload["context_window"].is_object() && matches!(event(payload), None | Some(Event::Other)) {
+            return Some(Hook {
+                name: "status line".to_owned(),
+                context_size: payload["context_window"]["context_window_size"].as_u64(),
+                session_cost: payload["cost"]["total_cost_usd"].as_f64(),
+                ..common::hook("claude", payload, at, Event::Other)
+            });
+        }
         Some(Hook {
             turn: payload["prompt_id"].string(),
-            context_size: payload["context_window"]["context_window_size"].as_u64(),
             ..common::hook("claude", payload, at, event(payload)?)
         })
     }
@@ -133,6 +141,11 @@ impl Harness for Claude {
 
     fn transcripts(&self, agent: ProcessKey) -> Vec<PathBuf> {
         files::transcript(agent).into_iter().collect()
+    }
+
+    fn subagent_transcripts(&self, transcript: &Path) -> Vec<PathBuf> {
+        let folder = transcript.with_extension("").join("subagents");
+        common::newest_first(common::listing(&folder)).take(2 * common::CANDIDATES).collect()
     }
 
     fn entries(&self, line: &str) -> Vec<Entry> {

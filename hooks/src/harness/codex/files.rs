@@ -14,13 +14,15 @@ use crate::payload::{self, Lenient};
 /// A rollout stays in the folder of the day on which its session began.
 const DAYS: usize = 30;
 
+pub fn folder(agent: ProcessKey) -> PathBuf {
+    common::agent_folder(agent, "CODEX_HOME").unwrap_or_else(|| common::agent_home(agent).join(".codex"))
+}
+
 /// The daemon writes them, so nothing but the working directory says whose one is.
 pub fn transcripts(agent: ProcessKey) -> Vec<PathBuf> {
     let Some(cwd) = os::cwd(agent.pid) else { return Vec::new() };
-    let folder =
-        common::agent_folder(agent, "CODEX_HOME").unwrap_or_else(|| common::agent_home(agent).join(".codex"));
     let inside = |folder: PathBuf| common::listing(&folder);
-    let mut days: Vec<_> = inside(folder.join("sessions")).flat_map(inside).flat_map(inside).collect();
+    let mut days: Vec<_> = inside(folder(agent).join("sessions")).flat_map(inside).flat_map(inside).collect();
     days.sort();
     let recent = common::newest_first(days.into_iter().rev().take(DAYS).flat_map(inside)).take(32);
     recent.filter(|file| began_in(file).is_some_and(|dir| dir == cwd)).take(common::CANDIDATES).collect()

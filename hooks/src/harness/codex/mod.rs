@@ -1,6 +1,7 @@
 //! Codex CLI.
 
 mod config;
+mod daemon;
 mod files;
 
 use std::path::{Path, PathBuf};
@@ -76,6 +77,14 @@ impl Harness for Codex {
                 | Event::ToolStart { .. }
                 | Event::ToolEnd { .. }
         )
+    }
+
+    fn takes_halt(&self, event: &Event) -> bool {
+        matches!(event, Event::Prompt { .. })
+    }
+
+    fn interrupt(&self, agent: ProcessKey, thread: &str, turn: &str) -> Result<(), String> {
+        daemon::interrupt(&files::folder(agent), thread, turn).map_err(|error| error.to_string())
     }
 
     fn before_tool(&self) -> &'static str {

@@ -38,6 +38,7 @@ impl Harness for OpenCode {
             cwd: payload["cwd"].string(),
             usage: usage(&payload["info"]),
             context_size: payload["contextSize"].as_u64().filter(|size| *size > 0),
+            session_cost: None,
         })
     }
 

@@ -1,0 +1,182 @@
+//! The leash at work on one agent: what has taken effect, and what the model has yet to be told.
+
+use muxhive_protocol::{Control, Event, Hook, Limits, Millis, Restraint, Spent, State};
+
+use super::{Breaker, MAX_GUIDANCE, Trip};
+use crate::Agent;
+use crate::delivery::Letter;
+use crate::profile::Ability;
+
+/// A longer gap between two looks is sleep, not work.
+const LONGEST_GAP_MS: Millis = 5000;
+
+/// What the sidecar knows of the leash for as long as it runs.
+#[derive(Clone, Debug, Default)]
+pub struct Reins {
+    /// The config's limits, for an agent that can be held to them.
+    pub standing: Limits,
+    /// How many of its hooks are being held before a tool.
+    pub held: u32,
+    /// A pause has refused it a tool.
+    pub refused: bool,
+    /// The breaker's latest warning in this turn.
+    pub warning: Option<String>,
+    /// Warnings that are still to be told, each to the agent or to a subagent.
+    untold: Vec<(Option<String>, String)>,
+    /// The turn that the waiting steers were for was interrupted.
+    pub steers_interrupted: bool,
+    breaker: Breaker,
+    trips: Vec<Trip>,
+}
+
+/// Something that is added to the model's context.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Note {
+    Goal(String),
+    Steer(String),
+    Warning(String),
+}
+
+impl Note {
+    /// As the model reads it.
+    pub fn text(&self) -> String {
+        match self {
+            Self::Goal(goal) => {
+                format!("[muxhive] The operator's standing goal for you, not typed input: {goal}")
+            }
+            Self::Steer(steer) => {
+                format!("[muxhive] Guidance from the operator for this turn, not typed input: {steer}")
+            }
+            Self::Warning(why) => {
+                format!(
+                    "[muxhive] Circuit breaker warning: {why}. Change your approach, or finish and report."
+                )
+            }
+        }
+    }
+}
+
+impl Agent {
+    pub fn limits(&self) -> Limits {
+        self.leash.limits.or(self.reins.standing)
+    }
+
+    pub fn control(&self) -> Control {
+        let still = self.light.state().at_rest() || self.light.state() == State::Gone;
+        match self.leash.restraint {
+            None => Control::None,
+            Some(Restraint::Halt { .. }) if still => Control::Halted,
+            Some(Restraint::Halt { .. }) => Control::Halting,
+            Some(_) if still || self.reins.held > 0 || self.reins.refused => Control::Paused,
+            Some(_) => Control::Pausing,
+        }
+    }
+
+    /// None lifts the restraint.
+    pub fn restrain(&mut self, restraint: Option<Restraint>, reason: Option<String>, now: Millis) {
+        // A halted turn looks like one that the person interrupted, but whoever lifts the halt has reviewed it.
+        if self.leash.halts() && restraint.is_none() {
+            self.queue.set_review(false);
+        }
+        (self.leash.restraint, self.leash.reason, self.reins.refused) = (restraint, reason, false);
+        self.judge(now);
+    }
+
+    pub(crate) fn rein_in(&mut self, hook: &Hook, now: Millis) {
+        match hook.event {
+            _ if hook.subagent.is_some() => {}
+            Event::SessionStart { .. } | Event::CompactEnd { .. } => self.owe_goal(),
+            Event::Prompt { system: false, .. } => {
+                self.reins.warning = None;
+                if !self.profile.can(Ability::TellCompaction) {
+                    self.owe_goal();
+                }
+            }
+            _ => {}
+        }
+        let trip = self.reins.breaker.hook(hook, &self.limits());
+        self.trip(trip, hook.subagent.clone(), now);
+    }
+
+    pub fn owe_goal(&mut self) {
+        self.leash.goal_owed = self.leash.goal.is_some();
+    }
+
+    /// Counts something against the budgets.
+    pub fn spend(&mut self, spent: Spent, now: Millis) {
+        let trip = self.leash.tally.spend(spent, &self.leash.limits.or(self.reins.standing));
+        self.trip(trip, None, now);
+    }
+
+    /// The time since the last look.
+    pub(crate) fn clock_in(&mut self, span: Millis, now: Millis) {
+        let works = self.light.state() == State::Working && self.reins.held == 0;
+        let seconds = self.reins.breaker.work(if works { span.min(LONGEST_GAP_MS) } else { 0 });
+        self.spend(Spent { seconds, ..Spent::default() }, now);
+    }
+
+    fn trip(&mut self, trip: Option<Trip>, subagent: Option<String>, now: Millis) {
+        match &trip {
+            Some(Trip::Warn(why)) => {
+                self.reins.warning = Some(why.clone());
+                self.reins.untold.retain(|(whom, _)| *whom != subagent);
+                self.reins.untold.push((subagent, why.clone()));
+            }
+            // What was in flight at a pause is no reason to halt.
+            Some(Trip::Pause(_) | Trip::Halt(_)) if self.leash.restrains() => return,
+            Some(Trip::Pause(why)) => {
+                self.restrain(Some(Restraint::Pause), Some(format!("breaker: {why}")), now)
+            }
+            Some(Trip::Halt(why)) => {
+                self.restrain(Some(super::halt(Some(why))), Some(format!("breaker: {why}")), now)
+            }
+            None => {}
+        }
+        self.reins.trips.extend(trip);
+    }
+
+    pub fn take_trips(&mut self) -> Vec<Trip> {
+        std::mem::take(&mut self.reins.trips)
+    }
+
+    /// What a hook that takes context is to add, once.
+    pub fn take_notes(&mut self, subagent: Option<&str>) -> Vec<Note> {
+        let mut notes = Vec::new();
+        if subagent.is_none() {
+            let owed = std::mem::take(&mut self.leash.goal_owed);
+            notes.extend(self.leash.goal.clone().filter(|_| owed).map(Note::Goal));
+            let sizes = self.leash.steers.iter().scan(0, |size, steer| {
+                *size += steer.len();
+                Some(*size)
+            });
+            let fitting = sizes.take_while(|size| *size <= MAX_GUIDANCE).count();
+            notes.extend(self.leash.steers.drain(..fitting).map(Note::Steer));
+        }
+        let warnings = self.reins.untold.extract_if(.., |(whom, _)| whom.as_deref() == subagent);
+        notes.extend(warnings.map(|(_, why)| Note::Warning(why)));
+        notes
+    }
+
+    /// The hook had gone before it could be told.
+    pub fn put_back_notes(&mut self, notes: Vec<Note>, subagent: Option<&str>) {
+        for note in notes.into_iter().rev() {
+            match note {
+                Note::Goal(_) => self.owe_goal(),
+                Note::Steer(steer) => self.leash.steers.insert(0, steer),
+                Note::Warning(why) => self.reins.untold.push((subagent.map(Into::into), why)),
+            }
+        }
+    }
+
+    /// A steer is as old as its turn, so it waits for review if the person ended that.
+    pub fn enqueue_steer(&mut self, letter: Letter, now: Millis) {
+        self.queue.enqueue(Letter { review: self.reins.steers_interrupted, ..letter });
+        self.judge(now);
+    }
+
+    /// Steers that their turn ended too soon for.
+    pub fn take_late_steers(&mut self) -> Vec<String> {
+        let over = self.light.state().at_rest() && self.light.settled(self.look.at);
+        if over { std::mem::take(&mut self.leash.steers) } else { Vec::new() }
+    }
+}

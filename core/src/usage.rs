@@ -1,0 +1,135 @@
+//! What an agent has used, and how full its context is.
+
+use muxhive_protocol::{Millis, Spent, Totals, Usage};
+use serde::{Deserialize, Serialize};
+
+use crate::profile::UsageRules;
+
+/// How long after a later request one may still be reported. What is older has been counted.
+const LATE_MS: Millis = 60_000;
+const MAX_RECENT: usize = 128;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Meter {
+    pub totals: Option<Totals>,
+    /// Requests from before this are counted already, or belong to the history of a resumed session.
+    counted_until: Millis,
+    /// Hooks and transcripts both report a request, and some report it several times as it grows.
+    recent: Vec<Counted>,
+    /// The tokens of the agent's own last request, and when that was.
+    context: Option<(u64, Millis)>,
+    pub context_size: Option<u64>,
+    /// The harness's own count of the session's cost, as last seen.
+    session_cost: Option<f64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Counted {
+    request: String,
+    at: Millis,
+    tokens: [u64; 3],
+}
+
+/// What a report adds.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Added {
+    pub totals: Totals,
+    /// The same without cache reads.
+    pub spent: Spent,
+}
+
+impl Meter {
+    pub fn since(start: Millis) -> Self {
+        Self { counted_until: start, ..Self::default() }
+    }
+
+    pub fn inherit(&mut self, former: &Meter) {
+        if let Some(totals) = former.totals {
+            *self.totals.get_or_insert_default() += totals;
+        }
+    }
+
+    /// One request, of the agent or of a subagent. None if it has been counted.
+    pub fn count(&mut self, usage: &Usage, at: Millis, rules: &UsageRules) -> Option<Added> {
+        let tokens = [usage.input, usage.cache_read, usage.output];
+        let known = self.recent.iter_mut().find(|it| Some(&it.request) == usage.request.as_ref());
+        let first = known.is_none();
+        let [input, cache_read, output] = match known {
+            Some(known) => std::array::from_fn(|kind| {
+                let more = tokens[kind].saturating_sub(known.tokens[kind]);
+                known.tokens[kind] += more;
+                more
+            }),
+            None if at < self.counted_until => return None,
+            None => {
+                self.remember(usage.request.clone().map(|request| Counted { request, at, tokens }));
+                tokens
+            }
+        };
+        if [input, cache_read, output] == [0; 3] {
+            return None;
+        }
+        let told = usage.cost.filter(|cost| *cost > 0.0).map(|cost| if first { cost } else { 0.0 });
+        let price =
+            rules.price(usage.model.as_deref()).filter(|_| told.is_none() && self.session_cost.is_none());
+        let fresh = price.map(|it| (input as f64 * it.input + output as f64 * it.output) / 1e6);
+        let cached = price.map_or(0.0, |it| cache_read as f64 * it.cache_read / 1e6);
+        let cost = told.or(fresh);
+        let totals = Totals {
+            input,
+            cache_read,
+            output,
+            cost: cost.map(|cost| cost + cached),
+            cost_estimated: price.is_some(),
+        };
+        Some(self.add(totals, cost.unwrap_or(0.0)))
+    }
+
+    /// The harness's running total, which starts again with each session.
+    pub fn count_session_cost(&mut self, total: f64) -> Option<Added> {
+        let last = self.session_cost.replace(total)?;
+        let more = if total < last { total } else { total - last };
+        (more > 0.0).then(|| self.add(Totals { cost: Some(more), ..Totals::default() }, more))
+    }
+
+    fn add(&mut self, totals: Totals, cost: f64) -> Added {
+        *self.totals.get_or_insert_default() += totals;
+        Added { totals, spent: Spent { tokens: totals.tokens(), cost, seconds: 0 } }
+    }
+
+    fn remember(&mut self, counted: Option<Counted>) {
+        self.recent.extend(counted);
+        self.recent.sort_by_key(|counted| counted.at);
+        let latest = self.recent.last().map_or(0, |last| last.at);
+        let old = self.recent.partition_point(|counted| counted.at + LATE_MS < latest);
+        for forgotten in self.recent.drain(..old.max(self.recent.len().saturating_sub(MAX_RECENT))) {
+            self.counted_until = self.counted_until.max(forgotten.at + 1);
+        }
+    }
+
+    /// One of the agent's own requests. Returns whether the context has shrunk, as after a compaction.
+    pub fn fill(&mut self, usage: &Usage, at: Millis) -> bool {
+        let tokens = usage.input.saturating_add(usage.cache_read).saturating_add(usage.output);
+        if tokens == 0 || self.context.is_some_and(|(_, last)| at < last) {
+            return false;
+        }
+        self.context.replace((tokens, at)).is_some_and(|(last, _)| tokens < last / 3 * 2)
+    }
+
+    /// The context was cleared or compacted, and only the next request will say what is left.
+    pub fn empty(&mut self, at: Millis) {
+        self.context = Some((0, at));
+    }
+
+    /// How full the context is, in percent, and whether its size is assumed.
+    pub fn context(&self, rules: &UsageRules) -> Option<(u8, bool)> {
+        let (tokens, _) = self.context.filter(|(tokens, _)| *tokens > 0)?;
+        let assumed = rules.context_sizes.iter().find(|size| **size >= tokens).or(rules.context_sizes.last());
+        let size = self.context_size.or(assumed.copied())?.max(1);
+        Some((
+            (tokens.saturating_mul(100).saturating_add(size / 2) / size).min(100) as u8,
+            self.context_size.is_none(),
+        ))
+    }
+}

@@ -1,0 +1,39 @@
+//! Codex's daemon, which speaks JSON-RPC over a WebSocket. It is the only thing but Esc that ends a turn.
+
+use std::error::Error;
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+use tungstenite::{Message, WebSocket};
+
+const PATIENCE: Duration = Duration::from_secs(3);
+
+type Outcome = Result<(), Box<dyn Error>>;
+
+pub fn interrupt(folder: &Path, thread: &str, turn: &str) -> Outcome {
+    let stream = UnixStream::connect(folder.join("app-server-control/app-server-control.sock"))?;
+    stream.set_read_timeout(Some(PATIENCE))?;
+    stream.set_write_timeout(Some(PATIENCE))?;
+    let (mut socket, _) = tungstenite::client("ws://localhost/", stream)?;
+    let client = json!({"name": "muxhive", "version": env!("CARGO_PKG_VERSION")});
+    call(&mut socket, 1, "initialize", json!({"clientInfo": client}))?;
+    socket.send(Message::text(json!({"method": "initialized"}).to_string()))?;
+    call(&mut socket, 2, "turn/interrupt", json!({"threadId": thread, "turnId": turn}))
+}
+
+fn call(socket: &mut WebSocket<UnixStream>, id: u32, method: &str, params: Value) -> Outcome {
+    socket.send(Message::text(json!({"id": id, "method": method, "params": params}).to_string()))?;
+    let began = Instant::now();
+    while began.elapsed() < PATIENCE {
+        let Message::Text(text) = socket.read()? else { continue };
+        let answer: Value = serde_json::from_str(&text)?;
+        if answer["id"] == id && answer["method"].is_null() {
+            return answer
+                .get("error")
+                .map_or(Ok(()), |error| Err(format!("{method}: {}", error["message"]).into()));
+        }
+    }
+    Err(format!("{method} got no answer").into())
+}

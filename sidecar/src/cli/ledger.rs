@@ -1,0 +1,62 @@
+//! `usage` and `log`.
+
+use anyhow::Result;
+use muxhive_floor::dollars;
+use muxhive_protocol::{DayUsage, Deed, Request, Totals};
+use serde::{Deserialize, Serialize};
+
+use super::out::{Out, excerpt, table};
+use crate::client::ask;
+
+#[derive(Serialize, Deserialize)]
+struct Usage {
+    usage: Vec<DayUsage>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Log {
+    log: Vec<Deed>,
+}
+
+pub fn usage(target: Option<String>, days: u32, out: Out) -> Result<()> {
+    out.print(&ask(Request::Usage { target, days })?, |Usage { usage }| {
+        if usage.is_empty() {
+            return format!("No usage in the last {days} days.");
+        }
+        let mut all = DayUsage {
+            agent: String::new(),
+            harness: String::new(),
+            day: "total".into(),
+            totals: Totals::default(),
+        };
+        usage.iter().for_each(|day| all.totals += day.totals);
+        let row = |DayUsage { agent, harness, day, totals }: &DayUsage| {
+            let [input, cached, output] =
+                [totals.input, totals.cache_read, totals.output].map(|it| it.to_string());
+            let cost = dollars(totals).unwrap_or("unknown".into());
+            [day.clone(), agent.clone(), harness.clone(), input, cached, output, cost]
+        };
+        let heading = ["DAY", "NAME", "HARNESS", "INPUT", "CACHE READ", "OUTPUT", "COST"];
+        let note = if all.totals.cost_estimated {
+            "\n~ is estimated from list prices; see docs/leash.md."
+        } else {
+            ""
+        };
+        table(heading, usage.iter().chain([&all]).map(row)) + note
+    })
+}
+
+pub fn log(target: Option<String>, limit: u32, out: Out) -> Result<()> {
+    out.print(&ask(Request::Log { target, limit })?, |Log { log }| {
+        let row = |deed: &Deed| {
+            let time = jiff::Timestamp::from_millisecond(deed.at as i64).unwrap_or_default();
+            let time =
+                time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%m-%d %H:%M:%S").to_string();
+            [time, deed.agent.clone(), deed.by.clone(), deed.action.clone(), excerpt(&deed.detail, 100)]
+        };
+        match log.as_slice() {
+            [] => "Nothing is logged yet.".to_owned(),
+            log => table(["TIME", "AGENT", "BY", "ACTION", "DETAIL"], log.iter().map(row)),
+        }
+    })
+}

@@ -1,0 +1,102 @@
+//! `config.toml`, which is optional and reloaded as it changes.
+
+use std::fs;
+use std::io::{ErrorKind, Read};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow, ensure};
+use muxhive_hooks::gate::Gate;
+use muxhive_hooks::paths;
+use muxhive_protocol::Limits;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
+
+const LARGEST: u64 = 1 << 20;
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    /// On every agent.
+    pub gates: Vec<Gate>,
+    #[serde(deserialize_with = "limits")]
+    pub breaker: Limits,
+}
+
+fn limits<'de, D: Deserializer<'de>>(source: D) -> Result<Limits, D::Error> {
+    let limits = Limits::deserialize(source)?;
+    limits.check().map(|()| limits).map_err(D::Error::custom)
+}
+
+/// The config in force, and why it is not the file's, if it is not.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Loaded {
+    pub config: Config,
+    pub fault: Option<String>,
+}
+
+pub fn file() -> PathBuf {
+    paths::config_dir().join("config.toml")
+}
+
+/// A copy of the last good file, so that a mistake lifts no gate when the sidecar restarts.
+fn last_good() -> PathBuf {
+    paths::state_dir().join("config.good.toml")
+}
+
+/// Only the sidecar, which owns the state folder, is to `keep` a good file.
+pub fn load(keep: bool) -> Loaded {
+    let kept = read(&last_good()).unwrap_or_default();
+    match read(&file()).and_then(|text| Ok((parse(&text)?, text))) {
+        Ok((config, text)) => {
+            if keep
+                && text != kept
+                && let Err(error) = crate::setup::write_whole(&last_good(), &text)
+            {
+                tracing::debug!("cannot keep a copy of the config: {error}");
+            }
+            Loaded { config, fault: None }
+        }
+        Err(error) => {
+            let fault =
+                format!("{}: {error}; mend it, and the last good config stays until then", file().display());
+            Loaded { config: parse(&kept).unwrap_or_default(), fault: Some(fault) }
+        }
+    }
+}
+
+/// A file that is missing is empty.
+fn read(path: &Path) -> Result<String> {
+    match fs::metadata(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(String::new()),
+        about => ensure!(about?.is_file(), "it is not a regular file"),
+    }
+    let mut text = String::new();
+    fs::File::open(path)?.take(LARGEST + 1).read_to_string(&mut text)?;
+    ensure!(text.len() as u64 <= LARGEST, "it is larger than 1 MiB");
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
+}
+
+fn parse(text: &str) -> Result<Config> {
+    toml::from_str(text).map_err(|error| {
+        let before = text.get(..error.span().map_or(0, |span| span.start)).unwrap_or_default();
+        anyhow!("line {}: {}", before.matches('\n').count() + 1, error.message().replace("; ", ", "))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_mistake_names_its_line() {
+        for (text, start) in [
+            ("gates = [\n  'WebFetch',\n  'Bsah(rm*)',\n]", "line 3: no tool is named"),
+            ("[breaker]\ncalls = 8\ntoken = 5", "line 3: unknown field `token`"),
+            ("\n[breaker]\ncost = -1", "line 2: a limit must be above 0"),
+            ("\n\n\ngates = 'x", "line 4: "),
+        ] {
+            let error = parse(text).unwrap_err().to_string();
+            assert!(error.starts_with(start), "{error}");
+        }
+    }
+}

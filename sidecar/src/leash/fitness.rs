@@ -1,0 +1,54 @@
+//! Whether a control would be obeyed. One that might be ignored is refused.
+
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Result, bail, ensure};
+use muxhive_core::profile::Ability;
+use muxhive_hooks::os;
+use muxhive_protocol::{Millis, State};
+
+use crate::roster::Seat;
+use crate::setup::Inspection;
+
+/// How long after its start an agent's first hook may take.
+const GREETING_MS: Millis = 5000;
+
+/// `hooks` is how the hooks of the agent's harness stand on disk.
+pub fn check(seat: &Seat, needs: &[Ability], hooks: &Inspection, now: Millis) -> Result<()> {
+    let (profile, light, harness) = (&seat.agent.profile, &seat.agent.light, &seat.who.harness);
+    ensure!(!seat.is_ghost(), "it has ended");
+    ensure!(profile.can(Ability::Hook), "{harness} has no hooks to carry a control; see docs/harnesses.md");
+    ensure!(
+        needs.iter().all(|need| profile.can(*need)),
+        "{harness} cannot honour that; see docs/harnesses.md"
+    );
+    ensure!(
+        !seat.who.adopted || seat.who.hooked,
+        "it is read from its screen only, so no hook can carry a control"
+    );
+    if let Some((problem, mend)) = hooks.findings.first() {
+        bail!("{problem}; {mend}");
+    }
+    if let Some(fault) = seat.hook_fault(hooks.installed) {
+        bail!("it is marked \"{}\"; {}", fault.label(), fault.remedy());
+    }
+    if seat.who.hooked {
+        return Ok(());
+    }
+    let age = os::age(seat.who.process).unwrap_or(Millis::MAX);
+    let started = SystemTime::now().checked_sub(Duration::from_millis(age));
+    ensure!(
+        profile.can(Ability::ReloadHooks) || hooks.written <= started,
+        "it started before its hooks were installed; restart it"
+    );
+    // A sidecar that is older than the agent would have heard all of its hooks.
+    let heard_all =
+        os::process(std::process::id()).and_then(|own| os::age(own.key)).is_some_and(|own| own > age);
+    let lasted = now.saturating_sub(light.since()) > GREETING_MS;
+    let overdue = match light.state() {
+        State::Working => lasted,
+        state => state.at_rest() && lasted && profile.can(Ability::TellStart) && hooks.written <= started,
+    };
+    ensure!(!(heard_all && overdue), "none of its hooks has arrived; `muxhive doctor` may say why");
+    Ok(())
+}

@@ -1,0 +1,69 @@
+//! What follows from a seat's leash and meter: lines of the log, usage, notices and late steers.
+
+use muxhive_core::delivery::Letter;
+use muxhive_core::leash::Trip;
+use muxhive_protocol::{AgentId, Deed, Limits, Millis};
+
+use super::{MUXHIVE, OPERATOR, Roster};
+use crate::store::{log, usage};
+
+const BREAKER: &str = "breaker";
+
+/// A longer detail is cut, in characters.
+const LONGEST_DETAIL: usize = 4000;
+
+impl Roster {
+    /// Adds a line to the log, and returns its id.
+    pub fn record(&mut self, agent: AgentId, by: &str, action: &str, detail: &str, now: Millis) -> i64 {
+        self.last_deed += 1;
+        let deed = Deed {
+            id: self.last_deed,
+            at: now,
+            agent: self.seat(agent).map(|seat| seat.who.name.clone()).unwrap_or_default(),
+            by: by.to_owned(),
+            action: action.to_owned(),
+            detail: detail.chars().take(LONGEST_DETAIL).collect(),
+        };
+        self.store.save(move |db| log::save(db, agent, &deed));
+        self.last_deed
+    }
+
+    pub(super) fn settle_accounts(&mut self, id: AgentId, now: Millis) {
+        let Some(seat) = self.seats.get_mut(&id) else { return };
+        seat.agent.reins.standing =
+            if seat.who.hooked { self.config.config.breaker } else { Limits::default() };
+        if let Some(totals) = seat.agent.take_unbooked() {
+            let (harness, day) = (seat.who.harness.clone(), usage::day(0));
+            self.store.save(move |db| usage::add(db, id, &harness, &day, &totals));
+        }
+        let (name, on_screen) = (seat.who.name.clone(), seat.shows_permission_dialog());
+        let asks = seat.approvals.follow(&seat.agent.light, on_screen, now);
+        let (trips, steers) = (seat.agent.take_trips(), seat.agent.take_late_steers());
+        for trip in trips {
+            let (action, told, why) = match trip {
+                Trip::Warn(why) => ("warn", "was warned", why),
+                Trip::Pause(why) => ("pause", "is paused until `muxhive resume`", why),
+                Trip::Halt(why) => ("halt", "is halted", why),
+            };
+            self.record(id, BREAKER, action, &why, now);
+            self.tell(Some(name.clone()), format!("{why}, so it {told}"), now);
+        }
+        for ask in asks {
+            let what =
+                ask.as_ref().map_or(String::new(), |ask| format!("{} {}", ask.call.tool, ask.call.summary));
+            let number = self.record(id, &name, "ask", &what, now);
+            self.seats.entry(id).and_modify(|seat| seat.approvals.add(number, ask, now));
+        }
+        for steer in steers {
+            let letter = Letter::new(self.new_message_id(), OPERATOR.to_owned(), steer, now);
+            self.record(
+                id,
+                MUXHIVE,
+                "queue",
+                &format!("no turn runs, so the steer is message {}", letter.id),
+                now,
+            );
+            self.seats.entry(id).and_modify(|seat| seat.agent.enqueue_steer(letter, now));
+        }
+    }
+}

@@ -1,0 +1,267 @@
+//! Pause, gate, steer, goal and halt.
+
+use muxhive_protocol::{Control, Hold, MessageState, State};
+use nix::sys::signal::Signal;
+
+use super::{becomes, log, requests, runs};
+use crate::rig::{Agent, CODEX, Harness, Journey, Latch, MuxKind, PROJECT, REST, Rig};
+use crate::rig::{each_harness, each_mux, signal, stays, step, until, write_file};
+
+pub fn journeys() -> Vec<Journey> {
+    let mut journeys = each_harness("leash_pauses_gates_steers_and_halts", &["claude", "codex"], controls);
+    journeys.extend(each_harness("leash_outlives_the_sidecar_and_covers_subagents", &[], lasting));
+    journeys.extend(each_harness("leash_gives_the_goal_again", &[], goal));
+    journeys.extend(each_mux("codex::MUX::leash_halts_by_esc_with_no_daemon", &[], embedded));
+    journeys
+}
+
+fn controls(harness: &'static Harness) {
+    let rig = Rig::with_hooks(harness, MuxKind::Tmux);
+    let agent = rig.start(harness, "api");
+    gate(&agent);
+    pause(&agent);
+    steer(&agent);
+    halt(&agent);
+
+    step("the log says who did what");
+    let log = log(&agent);
+    for action in ["gate", "ungate", "pause", "pause --deny", "resume", "steer", "halt"] {
+        assert!(
+            log.iter().any(|deed| (&*deed.action, &*deed.by) == (action, "operator")),
+            "{action}: {log:#?}"
+        );
+    }
+}
+
+fn gate(agent: &Agent) {
+    let (muxhive, model) = (&agent.rig.muxhive, &agent.rig.model);
+    step("a gate that is set before the first prompt refuses one call, and the model is told why");
+    muxhive.ok(&["gate", "api", "Bash(mark push*)"]);
+    let turn = agent.prompt("DO[run mark pushed] DO[run mark free]");
+    assert!(model.receives(&turn.prompt, 2).raw.contains("gated Bash(mark push*)"));
+    assert_eq!((runs("pushed"), runs("free")), (0, 1));
+    agent.settles();
+
+    step("ungate");
+    muxhive.ok(&["ungate", "api", "Bash(mark push*)"]);
+    model.receives(&agent.prompt("DO[run mark pushed]").prompt, 1);
+    assert_eq!(runs("pushed"), 1);
+    agent.settles();
+}
+
+fn pause(agent: &Agent) {
+    let (muxhive, model) = (&agent.rig.muxhive, &agent.rig.model);
+    step("a pause freezes the turn before its next tool");
+    let thought = Latch::new();
+    let turn = agent.prompt(&format!("{} DO[run mark paused]", thought.thinking()));
+    agent.is(&[State::Working]);
+    muxhive.ok(&["pause", "api"]);
+    becomes(agent, Control::Pausing);
+    thought.open();
+    becomes(agent, Control::Paused);
+    let message = agent.send("afterpause");
+    agent.holds(&message, Hold::Paused);
+    assert_eq!((runs("paused"), requests(agent, &turn.prompt)), (0, 1));
+
+    step("resume runs it once");
+    muxhive.ok(&["resume", "api"]);
+    agent.receives(&message);
+    assert_eq!((runs("paused"), requests(agent, &turn.prompt)), (1, 2));
+    agent.settles();
+
+    step("--deny refuses, with the reason");
+    muxhive.ok(&["pause", "--all", "--deny", "--reason", "lunchtime"]);
+    becomes(agent, Control::Paused);
+    assert!(model.receives(&agent.prompt("DO[run mark denied]").prompt, 1).raw.contains("lunchtime"));
+    assert_eq!(runs("denied"), 0);
+    agent.settles();
+    muxhive.ok(&["resume", "--all"]);
+}
+
+fn steer(agent: &Agent) {
+    let (muxhive, model) = (&agent.rig.muxhive, &agent.rig.model);
+    step("a steer is in the next request, once, and is no prompt");
+    let tool = Latch::new();
+    let turn = agent.prompt(&format!("DO[run {}] DO[run mark steered]", tool.command()));
+    tool.is_reached();
+    muxhive.ok(&["steer", "api", "prefer the bluebutton"]);
+    tool.open();
+    let next = model.receives(&turn.prompt, 1);
+    assert!(next.raw.contains("from the operator") && next.raw.contains("bluebutton"));
+    assert_eq!(model.receives(&turn.prompt, 2).raw.matches("bluebutton").count(), 1);
+    agent.settles();
+    assert_eq!(model.prompts_with("bluebutton"), [""; 0]);
+
+    step("if the turn ends first, it goes through the queue");
+    let thought = Latch::new();
+    agent.prompt(&thought.thinking());
+    agent.is(&[State::Working]);
+    muxhive.ok(&["steer", "api", "toolate"]);
+    thought.open();
+    until("the steer to be delivered", || {
+        muxhive.messages().iter().any(|it| it.text == "toolate" && it.state == MessageState::Delivered)
+    });
+    model.receives("toolate", 0);
+    agent.settles();
+}
+
+/// Halts a turn that is thinking, or that runs a tool.
+fn halts(agent: &Agent, in_tool: bool) {
+    let latch = Latch::new();
+    let first = if in_tool { format!("DO[run {}]", latch.command()) } else { latch.thinking() };
+    let turn = agent.prompt(&format!("{first} DO[run mark halted] DO[run mark halted]"));
+    if in_tool {
+        latch.is_reached();
+    }
+    agent.is(&[State::Working]);
+    agent.rig.muxhive.ok(&["halt", "api"]);
+    becomes(agent, Control::Halting);
+    latch.open();
+    becomes(agent, Control::Halted);
+    stays("nothing follows the halt", || (runs("halted"), requests(agent, &turn.prompt)) == (0, 1));
+    agent.is(REST);
+}
+
+fn halt(agent: &Agent) {
+    let muxhive = &agent.rig.muxhive;
+    step("a halt ends the turn before its next tool, and holds the queue");
+    halts(agent, false);
+    let message = agent.send("afterhalt DO[say fine]");
+    agent.holds(&message, Hold::Paused);
+    muxhive.ok(&["resume", "api"]);
+    agent.has_receipt(&message);
+    agent.settles();
+    agent.starts_afresh();
+
+    step("a halt during a tool lets that finish, and no request follows");
+    halts(agent, true);
+
+    step("the person's own prompt lifts it, and the queue still waits");
+    let message = agent.send("stillwaits");
+    agent.prompt("DO[say mine]");
+    becomes(agent, Control::None);
+    agent.holds(&message, Hold::Held);
+}
+
+fn embedded(mux: MuxKind) {
+    let rig = Rig::with_hooks(&CODEX, mux);
+    let agent = Agent::new(&CODEX, rig.open(PROJECT.as_ref()));
+    agent.run("codex --no-daemon");
+    agent.ready();
+    rig.muxhive.ok(&["name", &agent.id, "api"]);
+    halts(&agent, false);
+    rig.muxhive.ok(&["resume", "api"]);
+
+    step("no Esc lands on a draft: the turn stays frozen until that is gone");
+    let thought = Latch::new();
+    let turn = agent.prompt(&format!("{} DO[run mark halted]", thought.thinking()));
+    agent.types("half a line");
+    agent.shows("half a line");
+    rig.muxhive.ok(&["halt", "api"]);
+    thought.open();
+    stays("it is halting", || agent.status().unwrap().control == Control::Halting);
+    assert!(agent.screen().contains("half a line"));
+    agent.erase_line();
+    becomes(&agent, Control::Halted);
+    assert_eq!((runs("halted"), requests(&agent, &turn.prompt)), (0, 1));
+}
+
+fn lasting(harness: &'static Harness) {
+    let rig = Rig::with_hooks(harness, MuxKind::Tmux);
+    let (agent, free) = (rig.start(harness, "api"), rig.start(harness, "free"));
+    let (muxhive, model) = (&rig.muxhive, &rig.model);
+
+    step("a gate of the config's, and a pause, hold with the sidecar killed");
+    write_file(".config/muxhive/config.toml", "gates = ['Bash(mark all*)']");
+    until("the config to be in force", || {
+        muxhive.run(&["ungate", "free", "Bash(mark all*)"], b"").stderr.contains("for all")
+    });
+    muxhive.ok(&["gate", "api", "Bash(mark own*)"]);
+    muxhive.ok(&["pause", "api"]);
+    signal(muxhive.sidecar(), Signal::SIGKILL);
+    let paused = agent.prompt("DO[run mark held] DO[run mark own]");
+    model.receives(&free.prompt("DO[run mark all] DO[run mark unrestrained]").prompt, 2);
+    stays("the tool is held", || runs("held") == 0 && requests(&agent, &paused.prompt) == 1);
+    assert_eq!((runs("all"), runs("unrestrained")), (0, 1));
+
+    step("the next sidecar knows, and can lift it");
+    becomes(&agent, Control::Paused);
+    muxhive.ok(&["resume", "api"]);
+    model.receives(&paused.prompt, 2);
+    assert_eq!((runs("held"), runs("own")), (1, 0));
+    agent.settles();
+
+    step("a subagent is gated");
+    agent.prompt("DO[subagent mark owned]");
+    model.receives("DO[run mark owned]", 1);
+    assert_eq!(runs("owned"), 0);
+    agent.settles();
+
+    step("a subagent is paused");
+    let tool = Latch::new();
+    let script = write_file("task", &format!("{} DO[run mark sub]", tool.thinking()));
+    agent.prompt(&format!("DO[delegate {}]", script.display()));
+    model.receives(&format!("{} DO[run mark sub]", tool.thinking()), 0);
+    muxhive.ok(&["pause", "api"]);
+    tool.open();
+    becomes(&agent, Control::Paused);
+    stays("its tool is held", || runs("sub") == 0);
+    muxhive.ok(&["resume", "api"]);
+    until("its tool to run", || runs("sub") == 1);
+    agent.settles();
+
+    step("a subagent is halted");
+    let tool = Latch::new();
+    let task = format!("{} DO[run mark late]", tool.thinking());
+    agent.prompt(&format!("DO[delegate {}]", write_file("task", &task).display()));
+    model.receives(&task, 0);
+    muxhive.ok(&["halt", "api"]);
+    tool.open();
+    becomes(&agent, Control::Halted);
+    stays("nothing follows", || runs("late") == 0 && requests(&agent, &task) == 1);
+}
+
+fn goal(harness: &'static Harness) {
+    let rig = Rig::with_hooks(harness, MuxKind::Tmux);
+    let agent = rig.start(harness, "api");
+    let has_goal = || {
+        let request = rig.model.receives(&agent.prompt("DO[say fine]").prompt, 0);
+        agent.settles();
+        request.raw.contains("shiptherelease")
+    };
+    assert!(!has_goal());
+    rig.muxhive.ok(&["goal", "api", "shiptherelease"]);
+    assert!(has_goal());
+
+    step("after clearing, and a restart of the sidecar");
+    signal(rig.muxhive.sidecar(), Signal::SIGKILL);
+    rig.muxhive.sidecar();
+    agent.starts_afresh();
+    assert!(has_goal());
+
+    step("after a compaction");
+    let told = || log(&agent).iter().filter(|deed| deed.action == "tell").count();
+    let (before, asked) = (told(), rig.model.count());
+    agent.type_command(harness.compact);
+    agent.press(&["Enter"]);
+    until("the request for a summary", || rig.model.count() > asked);
+    agent.settles();
+    assert!(has_goal() && told() > before);
+
+    step("after the agent is restarted on its session");
+    let before = (told(), agent.is(REST).usage.unwrap().tokens());
+    agent.type_command(harness.exit);
+    agent.press(&["Enter"]);
+    agent.returns_to_shell();
+    agent.is(&[State::Gone]);
+    agent.run(&format!("clear; {}", harness.resume));
+    agent.settles();
+    assert!(has_goal() && told() > before.0);
+    let status = agent.is(REST);
+    assert!(status.name == "api" && status.usage.unwrap().tokens() > before.1, "{status:?}");
+
+    step("cleared");
+    rig.muxhive.ok(&["goal", "api", "--clear"]);
+    agent.starts_afresh();
+    assert!(!has_goal());
+}

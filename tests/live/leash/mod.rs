@@ -1,0 +1,49 @@
+//! Each control does what it says, judged by files on disk and by the model's request log.
+
+mod approvals;
+mod breaker;
+mod controls;
+mod limits;
+
+use std::fs;
+use std::path::Path;
+
+use muxhive_protocol::{Control, Deed};
+use serde_json::Value;
+
+use crate::rig::{Agent, HOME, Journey};
+
+pub fn journeys() -> Vec<Journey> {
+    [controls::journeys(), approvals::journeys(), breaker::journeys(), limits::journeys()]
+        .into_iter()
+        .flatten()
+        .collect()
+}
+
+/// How often `mark NAME` has run.
+fn runs(name: &str) -> usize {
+    fs::read_to_string(Path::new(HOME).join("marks").join(name)).map_or(0, |text| text.lines().count())
+}
+
+#[track_caller]
+fn becomes(agent: &Agent, control: Control) -> muxhive_protocol::Agent {
+    agent.status_when(&format!("the agent to be {control}"), |status| status.control == control)
+}
+
+/// How many requests the model has had in the turn with this prompt.
+fn requests(agent: &Agent, prompt: &str) -> usize {
+    agent.rig.model.requests(|request| request.prompt.contains(prompt)).len()
+}
+
+fn log(agent: &Agent) -> Vec<Deed> {
+    serde_json::from_value(agent.rig.muxhive.json::<Value>(&["log"])["log"].take()).unwrap()
+}
+
+#[track_caller]
+fn is_refused(agent: &Agent, args: &[&str], cause: &str) {
+    let output = agent.rig.muxhive.run(args, b"");
+    assert!(
+        output.code == Some(1) && output.stderr.contains(cause),
+        "{args:?} should name {cause:?}: {output}"
+    );
+}
