@@ -129,7 +129,7 @@ impl Agent {
         let ending = self.light.observe(seen, &self.profile.light, look.at);
         self.look = look;
         // An error can show up after its turn has settled, or without one that we saw.
-        let late_fault = self.light.fault().filter(|_| failed_before.is_none()).map(Ending::Failed);
+        let late_fault = self.light.fault().filter(|fault| failed_before != Some(*fault)).map(Ending::Failed);
         if let Some(ending) = ending.or(late_fault) {
             self.reins.steers_interrupted = ending == Ending::Interrupted && !self.leash.steers.is_empty();
             self.queue.turn_ended(ending, self.answer.take());

@@ -28,6 +28,9 @@ const TURN_START_MS: Millis = 1500;
 /// How long an agent may take to draw its input box.
 pub const START_UP_MS: Millis = 20_000;
 
+/// A shell's command that starts this soon after `muxhive report` is taken for part of the same script.
+const SAME_SCRIPT_MS: Millis = 2000;
+
 const SCREEN: usize = 2;
 const FALLBACK: usize = 3;
 
@@ -228,8 +231,11 @@ impl Light {
     fn arbitrate(&mut self, rules: &LightRules, now: Millis) {
         let live = self.best_live(rules).cloned();
         // A script knows better than what was already on the pane when it spoke.
-        let outdates =
-            |live: &Claim, stated: &Claim| live.since > stated.since && live.overturns(stated, rules);
+        let outdates = |live: &Claim, stated: &Claim| {
+            let next_command = (live.source, live.kind()) == (Source::Process, Kind::Working);
+            live.since > stated.since + if next_command { SAME_SCRIPT_MS } else { 0 }
+                && live.overturns(stated, rules)
+        };
         self.stated.take_if(|stated| live.as_ref().is_some_and(|live| outdates(live, stated)));
         let astir = live.as_ref().filter(|live| !live.kind().at_rest());
         self.failure.take_if(|failure| astir.is_some_and(|live| live.since > failure.since + SETTLE_MS));
@@ -244,7 +250,12 @@ impl Light {
             (None, Some(lower)) => self.hooks.follow(lower),
             (None, None) => {}
         }
-        self.shown = self.hooks.claim.clone().or(lower);
+        // A hook may know that a turn failed, but not why.
+        let vague = |hook: &Claim| hook.shows == Shows::Error(Fault::Other);
+        let exact = lower
+            .as_ref()
+            .is_some_and(|lower| matches!(lower.shows, Shows::Error(Fault::Limit | Fault::Login)));
+        self.shown = self.hooks.claim.clone().filter(|hook| !(exact && vague(hook))).or(lower);
 
         if self.kind() == Some(Kind::Working) && self.stated.is_none() {
             let start_up = now < self.starting_until;

@@ -160,3 +160,11 @@ fn a_process_called_node_or_a_version_is_recognised() {
     assert_eq!(run("claude", "claude -p hello", None), Some(Run::Headless));
     assert_eq!(run("claude", "vim claude", None), None);
 }
+
+#[test]
+fn a_failure_that_only_the_screen_explains_holds_the_queue() {
+    let mut bench = Bench::working("gemini");
+    bench.hears(Event::TurnFailed { fault: Fault::Other, detail: "no response".into() });
+    bench.shows(Shows::Error(Fault::Login), Input::Empty).queues("more");
+    assert_eq!(bench.waits(1000).hold(), Some(Hold::Error));
+}

@@ -1,5 +1,7 @@
-//! The rules of the light and of delivery, driven by events and a clock of the test's own.
+//! The rules of the light, delivery and the leash, driven by events and a clock of the test's own.
 
 mod bench;
 mod delivery;
+mod leash;
 mod light;
+mod usage;

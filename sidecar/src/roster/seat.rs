@@ -20,6 +20,9 @@ const MARK_AFTER_MS: Millis = 2000;
 /// How long a screen must go unrecognised before the person is told. An editor or a pager is over sooner.
 const TELL_AFTER_MS: Millis = 60_000;
 
+/// The same while a message waits. Gemini CLI takes some seconds to restart itself.
+const TELL_SENDER_AFTER_MS: Millis = 10_000;
+
 /// A capture, and what the rules made of it.
 #[derive(Debug)]
 pub struct Screen {
@@ -126,7 +129,7 @@ impl Seat {
         if trouble != self.trouble.map(|(trouble, _)| trouble) {
             self.trouble = trouble.map(|trouble| (trouble, now));
         }
-        let patience = if self.agent.queue.next().is_some() { MARK_AFTER_MS } else { TELL_AFTER_MS };
+        let patience = if self.agent.queue.next().is_some() { TELL_SENDER_AFTER_MS } else { TELL_AFTER_MS };
         if !self.told && self.troubled(patience, now) == Some(Degraded::ScreenUnrecognised) {
             self.told = true;
             let (name, file) =

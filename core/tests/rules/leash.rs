@@ -1,0 +1,167 @@
+//! The leash and the breaker.
+
+use muxhive_core::leash::{self, Note, Trip, Verdict};
+use muxhive_core::screen::{Input, Shows};
+use muxhive_protocol::{Call, Control, Event, Hold, Limits, Restraint, StartCause, Usage};
+
+use crate::bench::{Bench, call, prompt, stop};
+
+fn start(summary: &str) -> Event {
+    Event::ToolStart { call: call("Bash", summary) }
+}
+
+fn end(summary: &str, failed: bool) -> Event {
+    Event::ToolEnd { call: call("Bash", summary), failed }
+}
+
+fn limited(limits: Limits) -> Bench {
+    let mut bench = Bench::working("claude");
+    bench.agent.leash.limits = limits;
+    bench
+}
+
+fn uses(bench: &mut Bench, input: u64, cache_read: u64) {
+    let usage = Usage { input, cache_read, model: Some("claude-opus".into()), ..Usage::default() };
+    bench.agent.used(&usage, bench.now, true, bench.now);
+}
+
+#[test]
+fn a_long_healthy_turn_with_a_compaction_and_cache_reads_never_trips() {
+    let mut bench = limited(Limits {
+        calls: Some(8),
+        errors: Some(5),
+        tokens: Some(1_000_000),
+        cost: Some(5.0),
+        seconds: None,
+    });
+    for n in 0..500 {
+        let file = format!("cat {}", n % 3);
+        bench.hears(start(&file)).hears(end(&file, n % 2 == 0));
+        uses(&mut bench, 1000, 99_000);
+        if n == 250 {
+            bench.hears(Event::CompactStart).hears(Event::CompactEnd { manual: false });
+        }
+    }
+    assert_eq!(bench.agent.take_trips(), []);
+}
+
+#[test]
+fn calls_without_input_and_polls_are_not_identical() {
+    for call in [Call { digest: None, ..call("Read", "x") }, call("Bash", ""), call("TaskOutput", "1")] {
+        let mut bench = limited(Limits { calls: Some(2), ..Limits::default() });
+        (0..20).for_each(|_| _ = bench.hears(Event::ToolStart { call: call.clone() }));
+        assert_eq!(bench.agent.take_trips(), []);
+    }
+}
+
+#[test]
+fn subagents_that_each_make_the_same_call_are_no_loop() {
+    let mut bench = Bench::working("claude");
+    (0..20).for_each(|n| _ = bench.hears_from(Some(&n.to_string()), start("ls")));
+    assert_eq!(bench.agent.take_trips(), []);
+}
+
+#[test]
+fn a_loop_is_warned_once_inside_its_turn_and_by_default_never_stopped() {
+    let mut bench = Bench::working("claude");
+    let warned: Vec<_> =
+        (1..=20).filter(|_| !bench.hears(start("x")).agent.take_notes(None).is_empty()).collect();
+    assert_eq!((warned, bench.agent.control()), (vec![8], Control::None));
+}
+
+#[test]
+fn a_subagents_loop_is_told_to_that_subagent() {
+    let mut bench = Bench::working("claude");
+    (0..8).for_each(|_| _ = bench.hears_from(Some("a"), start("x")));
+    assert_eq!([None, Some("a")].map(|whom| bench.agent.take_notes(whom).len()), [0, 1]);
+}
+
+#[test]
+fn five_errors_in_a_row_are_warned() {
+    let mut bench = Bench::working("claude");
+    (0..5).for_each(|n| _ = bench.hears(end(&n.to_string(), true)));
+    assert_eq!(bench.agent.take_trips(), [Trip::Warn("5 failed tool calls in a row".into())]);
+}
+
+#[test]
+fn a_limit_climbs_from_a_warning_to_a_pause_to_a_halt() {
+    let mut bench = limited(Limits { tokens: Some(1000), ..Limits::default() });
+    let mut steps = Vec::new();
+    for request in 1..=13 {
+        uses(&mut bench, 100, 0);
+        steps.extend(
+            bench.agent.take_trips().into_iter().map(|trip| (request, format!("{trip:.4?}")[..4].to_owned())),
+        );
+        bench.agent.restrain(None, None, bench.now);
+    }
+    assert_eq!(steps, [(8, "Warn"), (10, "Paus"), (13, "Halt")].map(|(at, step)| (at, step.to_owned())));
+}
+
+#[test]
+fn time_counts_only_while_it_works() {
+    let mut bench = limited(Limits { seconds: Some(10), ..Limits::default() });
+    bench.waits(4000).hears(stop()).shows(Shows::Rest, Input::Empty).waits(60_000);
+    assert_eq!((bench.agent.leash.tally.spent.seconds, bench.agent.control()), (4, Control::None));
+}
+
+#[test]
+fn a_pause_is_pausing_until_a_hook_is_held_and_paused_at_once_at_rest() {
+    let (mut working, mut resting) = (Bench::working("claude"), Bench::at_rest("claude"));
+    for bench in [&mut working, &mut resting] {
+        bench.agent.restrain(Some(Restraint::Pause), None, bench.now);
+        bench.queues("hello");
+        assert_eq!(
+            (bench.agent.leash.verdict(&start("x"), true), bench.hold()),
+            (Verdict::Hold, Some(Hold::Paused))
+        );
+    }
+    assert_eq!([&working, &resting].map(|bench| bench.agent.control()), [Control::Pausing, Control::Paused]);
+    working.agent.reins.held = 1;
+    assert_eq!(working.agent.control(), Control::Paused);
+}
+
+#[test]
+fn only_the_persons_prompt_after_the_turn_has_ended_lifts_a_halt() {
+    let mut bench = Bench::working("claude");
+    bench.agent.restrain(Some(leash::halt(None)), None, bench.now);
+    assert_eq!(bench.hears(prompt("queued meanwhile")).agent.control(), Control::Halting);
+    bench
+        .hears(stop())
+        .hears(Event::Prompt { text: "<task-notification>".into(), system: true })
+        .hears(stop());
+    assert_eq!(bench.agent.control(), Control::Halted);
+    assert_eq!(bench.hears(prompt("mine")).agent.control(), Control::None);
+}
+
+#[test]
+fn a_goal_is_given_once_and_again_when_the_context_is_lost() {
+    let mut bench = Bench::working("claude");
+    bench.agent.leash.goal = Some("ship".into());
+    for lost in [Event::CompactEnd { manual: false }, Event::SessionStart { cause: StartCause::Clear }] {
+        assert_eq!(bench.hears(prompt("more")).agent.take_notes(None), []);
+        assert_eq!(bench.hears(lost).agent.take_notes(Some("a")), []);
+        assert_eq!(bench.agent.take_notes(None), [Note::Goal("ship".into())]);
+    }
+}
+
+#[test]
+fn a_steer_that_its_hook_did_not_take_is_kept_in_its_place() {
+    let mut bench = Bench::working("claude");
+    bench.agent.leash.steers = vec!["one".into(), "two".into()];
+    let notes = bench.agent.take_notes(None);
+    bench.agent.put_back_notes(notes, None);
+    assert_eq!(bench.agent.take_late_steers(), [""; 0]);
+    assert_eq!(
+        bench.hears(stop()).shows(Shows::Rest, Input::Empty).waits(1000).agent.take_late_steers(),
+        ["one", "two"]
+    );
+}
+
+#[test]
+fn a_successor_keeps_its_own_leash_and_takes_on_the_formers() {
+    let (mut former, mut heir) = (Bench::at_rest("claude"), Bench::at_rest("claude"));
+    (former.agent.leash.gates, heir.agent.leash.gates) = (vec!["Bash".into()], vec!["Read".into()]);
+    former.agent.restrain(Some(Restraint::Pause), None, former.now);
+    heir.agent.inherit(former.agent);
+    assert_eq!((heir.agent.control(), heir.agent.leash.gates.len()), (Control::Paused, 2));
+}

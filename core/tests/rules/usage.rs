@@ -1,0 +1,61 @@
+//! Tokens, cost and context.
+
+use muxhive_core::usage::Meter;
+use muxhive_protocol::Usage;
+
+use crate::bench::profile;
+
+fn request(id: u64, input: u64, output: u64) -> Usage {
+    Usage {
+        request: Some(id.to_string()),
+        model: Some("claude-sonnet-9".into()),
+        input,
+        output,
+        ..Usage::default()
+    }
+}
+
+#[test]
+fn the_total_keeps_growing_when_the_harnesss_counter_starts_again() {
+    let mut meter = Meter::default();
+    for total in [0.0, 1.0, 3.0, 0.5, 1.0] {
+        meter.count_session_cost(total);
+    }
+    assert_eq!(meter.totals.map(|totals| (totals.cost, totals.cost_estimated)), Some((Some(4.0), false)));
+}
+
+#[test]
+fn a_transcript_that_is_read_again_adds_nothing() {
+    let (mut meter, rules) = (Meter::default(), &profile("claude").usage);
+    for _ in 0..2 {
+        (0..1000).for_each(|id| _ = meter.count(&request(id, 10, 1), id * 100, rules));
+    }
+    assert_eq!(meter.totals.unwrap().tokens(), 11_000);
+}
+
+#[test]
+fn a_request_that_is_reported_as_it_grows_counts_once() {
+    let (mut meter, rules) = (Meter::default(), &profile("claude").usage);
+    for output in [1, 500, 500] {
+        meter.count(&request(1, 1000, output), 0, rules);
+    }
+    let totals = meter.totals.unwrap();
+    assert_eq!((totals.input, totals.output, totals.cost_estimated), (1000, 500, true));
+    assert!((totals.cost.unwrap() - 0.0105).abs() < 1e-9);
+}
+
+#[test]
+fn the_history_of_a_resumed_session_fills_the_context_and_costs_nothing() {
+    let (mut meter, rules) = (Meter::since(1000), &profile("claude").usage);
+    assert_eq!(meter.count(&request(1, 50_000, 0), 999, rules), None);
+    meter.fill(&request(1, 50_000, 0), 999);
+    assert_eq!(meter.context(rules), Some((25, true)));
+    meter.context_size = Some(100_000);
+    assert_eq!(meter.context(rules), Some((50, false)));
+}
+
+#[test]
+fn a_model_with_no_price_has_no_cost() {
+    let added = Meter::default().count(&request(1, 10, 1), 0, &profile("opencode").usage).unwrap();
+    assert_eq!((added.totals.cost, added.spent.tokens), (None, 11));
+}
