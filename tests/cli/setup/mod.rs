@@ -102,6 +102,24 @@ fn settings_as_people_keep_them_come_back_byte_for_byte() {
 }
 
 #[test]
+fn a_wrapped_status_line_still_shows_and_comes_back_byte_for_byte() {
+    let own = r#"{"statusLine": {"type": "command", "command": "tr -d '\"\\n' | /usr/bin/wc -c # \u006dine"}}"#;
+    for (settings, shown) in [(own, "5\n"), ("{\r\n  \"model\": \"x\"\r\n}", "")] {
+        let home = Home::new();
+        home.write(".claude/settings.json", settings);
+        let before = home.snapshot();
+        (0..2).for_each(|_| drop(setup(&home, "claude --status-line --yes")));
+        let wrapped = parse(&home.read(".claude/settings.json"))["statusLine"]["command"].take();
+        let wrapped = wrapped.as_str().unwrap();
+        assert_eq!(wrapped.matches("hook claude-status-line").count(), 1);
+        let show = || finish(home.command("/bin/sh").args(["-c", wrapped]), br#"{"a":1}"#).stdout;
+        assert_eq!(show(), shown.as_bytes());
+        setup(&home, "claude --remove --yes");
+        assert_eq!((home.snapshot(), show()), (before, shown.into()));
+    }
+}
+
+#[test]
 fn an_empty_or_minified_file_comes_back() {
     for text in ["", "\n", "\u{feff}", "{}", "{}\n", r#"{"hooks":{}}"#, r#"{"a":1}"#] {
         let home = Home::new();
