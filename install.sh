@@ -34,6 +34,7 @@ if ! [ "$(command -v muxhive)" -ef "$muxhive" ]; then
   echo "muxhive is installed as $muxhive: put $root/bin first on your PATH."
 fi
 if [ -n "${TMUX:-}${ZELLIJ_SESSION_NAME:-}" ]; then
-  exec "$muxhive" up
+  # At a terminal that is the guided first run, which asks before it changes anything.
+  if [ -t 0 ] && [ -t 1 ]; then exec "$muxhive"; else exec "$muxhive" up; fi
 fi
-echo "Now run 'muxhive up' inside tmux or zellij."
+echo "Now run 'muxhive' inside tmux or zellij."

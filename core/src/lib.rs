@@ -2,6 +2,7 @@
 
 mod agent;
 pub mod delivery;
+pub mod herald;
 pub mod leash;
 pub mod light;
 pub mod profile;

@@ -3,8 +3,9 @@
 use muxhive_protocol::{Agent, Floor, State};
 use ratatui::text::Line;
 
-use crate::look::{PLAIN, QUIET, glyph, style, word};
-use crate::text::{Row, clip, span, width};
+use crate::look::{MARKED, PLAIN, QUIET, glyph, style, word};
+use crate::row::Row;
+use crate::text::{clip, span, width};
 
 /// A piece of the bar. Its text is printable and carries its own spacing: draw the pieces end to end.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -56,6 +57,11 @@ pub fn bar_line(floor: &Floor, columns: usize) -> Line<'static> {
     segments.iter().fold(row, |row, it| row.put(&it.text, it.state.map_or(PLAIN, style))).line()
 }
 
+/// A message that takes the bar's place for a moment.
+pub fn message_line(text: &str, columns: usize) -> Line<'static> {
+    Row::new(columns).put(&format!(" {text} "), MARKED).line()
+}
+
 /// The number in each state, in at most `columns`.
 pub(crate) fn summary(floor: &Floor, columns: usize) -> Vec<Segment> {
     let counted = |detail| spaced(counts(floor.agents.iter(), detail), detail);
@@ -64,7 +70,7 @@ pub(crate) fn summary(floor: &Floor, columns: usize) -> Vec<Segment> {
 }
 
 fn form(floor: &Floor, most_named: usize, detail: Detail) -> Vec<Segment> {
-    let mut waiting: Vec<&Agent> = floor.agents.iter().filter(|a| a.state == State::NeedsYou).collect();
+    let mut waiting: Vec<&Agent> = floor.agents.iter().filter(|agent| needs_you(agent)).collect();
     let unnamed = waiting.split_off(most_named.min(waiting.len()));
     let mut segments: Vec<Segment> = waiting.iter().map(|agent| call(agent, detail)).collect();
     match (waiting.len(), unnamed.len()) {
@@ -73,8 +79,12 @@ fn form(floor: &Floor, most_named: usize, detail: Detail) -> Vec<Segment> {
         (_, more) => segments.push(Segment { text: format!("+{more}"), state: Some(State::NeedsYou) }),
     }
     segments.extend(overdue(floor, most_named, detail));
-    segments.extend(counts(floor.agents.iter().filter(|agent| agent.state != State::NeedsYou), detail));
+    segments.extend(counts(floor.agents.iter().filter(|agent| !needs_you(agent)), detail));
     spaced(segments, detail)
+}
+
+fn needs_you(agent: &Agent) -> bool {
+    agent.state == State::NeedsYou && !agent.snoozed
 }
 
 fn call(agent: &Agent, detail: Detail) -> Segment {
@@ -87,7 +97,8 @@ fn call(agent: &Agent, detail: Detail) -> Segment {
 }
 
 fn overdue(floor: &Floor, most_named: usize, detail: Detail) -> Option<Segment> {
-    let mut held = floor.agents.iter().filter(|a| a.hold_overdue).filter_map(|a| Some((a, a.hold?)));
+    let mut held =
+        floor.agents.iter().filter(|a| a.hold_overdue && !a.snoozed).filter_map(|a| Some((a, a.hold?)));
     let (agent, hold) = held.next()?;
     let (name, others) = (clip(&agent.name, NAME), held.count());
     let more = if others > 0 { format!(" +{others}") } else { String::new() };
@@ -100,7 +111,9 @@ fn overdue(floor: &Floor, most_named: usize, detail: Detail) -> Option<Segment> 
 }
 
 fn counts<'a>(agents: impl Iterator<Item = &'a Agent>, detail: Detail) -> Vec<Segment> {
-    let mut states: Vec<State> = agents.map(|agent| agent.state).filter(|s| *s != State::Gone).collect();
+    let (snoozed, awake): (Vec<_>, Vec<_>) =
+        agents.filter(|agent| agent.state != State::Gone).partition(|it| it.snoozed);
+    let mut states: Vec<State> = awake.iter().map(|agent| agent.state).collect();
     states.sort();
     let count = |same: &[State]| {
         let (state, n) = (same[0], same.len());
@@ -115,7 +128,13 @@ fn counts<'a>(agents: impl Iterator<Item = &'a Agent>, detail: Detail) -> Vec<Se
         };
         Segment { text, state: Some(state) }
     };
-    states.chunk_by(PartialEq::eq).map(count).collect()
+    let snoozed = match (snoozed.len(), detail) {
+        (0, _) => None,
+        (n, Detail::Words) => Some(format!("z {n} snoozed")),
+        (n, _) => Some(format!("z{n}")),
+    };
+    let snoozed = snoozed.map(|text| Segment { text, state: Some(State::Idle) });
+    states.chunk_by(PartialEq::eq).map(count).chain(snoozed).collect()
 }
 
 fn spaced(segments: Vec<Segment>, detail: Detail) -> Vec<Segment> {

@@ -1,11 +1,11 @@
 //! One agent in the list: a head line, and details under it.
 
-use muxhive_protocol::{Activity, Agent, Control, Millis, State};
+use muxhive_protocol::{Activity, Agent, Control, Degraded, Millis, State};
 use ratatui::style::Style;
-use ratatui::text::Line;
 
 use crate::look::{self, PLAIN, QUIET, STRONG, WARNING};
-use crate::text::{Row, clip, span, width, wrap};
+use crate::row::{Hit, Row};
+use crate::text::{clip, context, dollars, span, width, wrap};
 
 const GUTTER: usize = 1;
 const GLYPH: usize = 2;
@@ -13,6 +13,8 @@ const WORD: usize = "needs you ".len();
 const TIME: usize = " 59m".len();
 /// From this width the head line says what the agent is doing.
 const ROOMY: usize = 56;
+/// From this width it also says where its pane is.
+const PLACED: usize = 76;
 
 /// The column widths that all cards share.
 #[derive(Clone, Copy)]
@@ -23,9 +25,9 @@ pub(crate) struct Columns {
 }
 
 impl Columns {
-    pub fn new(agents: &[Agent], all: usize) -> Self {
+    pub fn new(agents: &[&Agent], all: usize) -> Self {
         let word = if all >= 24 { WORD } else { 0 };
-        let longest = agents.iter().map(|agent| width(&clip(&agent.name, 24))).max().unwrap_or(0);
+        let longest = agents.iter().map(|agent| width(&agent.name).min(24)).max().unwrap_or(0);
         let name = match all {
             ROOMY.. => longest.min(all / 4),
             ..12 => all.saturating_sub(GUTTER + GLYPH),
@@ -48,10 +50,10 @@ pub(crate) struct Card<'a> {
 }
 
 impl Card<'_> {
-    pub fn head(&self) -> Line<'static> {
+    pub fn head(&self) -> Row {
         let (agent, columns) = (self.agent, self.columns);
-        let style = look::style(agent.state);
-        let name = if agent.state == State::Gone { QUIET } else { STRONG };
+        let style = look::style_of(agent);
+        let name = if agent.state == State::Gone || agent.snoozed { QUIET } else { STRONG };
         let row = self
             .row()
             .field(look::glyph(agent.state), GLYPH, style)
@@ -59,48 +61,58 @@ impl Card<'_> {
             .field(&agent.name, columns.name, name)
             .put(&format!("{:>TIME$}", span(agent.state_ms.saturating_add(self.elapsed))), QUIET);
         if columns.all < ROOMY {
-            return row.line();
+            return row;
         }
         let (row, marks) = (row.gap(2), self.marks());
         let place = match columns.all {
-            ..76 => String::new(),
+            ..PLACED => String::new(),
             _ => clip(&format!(" {} · {}", agent.harness, agent.position), columns.all / 4),
         };
         let room = row.room().saturating_sub(width(&marks) + width(&place) + 1);
-        row.put(&marks, WARNING).field(&self.doing(), room, PLAIN).put(&place, QUIET).line()
+        row.put(&marks, WARNING).field(&self.doing(), room, PLAIN).put(&place, QUIET)
     }
 
-    pub fn details(&self) -> Vec<Line<'static>> {
+    pub fn details(&self) -> Vec<Row> {
         let agent = self.agent;
         let mut lines = Vec::new();
         let mut add = |text: &str, style: Style, most: usize| {
+            if text.is_empty() {
+                return;
+            }
             let row = || self.row().gap(self.columns.indent());
             let mut parts = wrap(&clip(text, self.columns.all * most), row().room());
             if parts.len() > most || most == 1 {
                 let rest = parts.split_off(most - 1).join(" ");
                 parts.extend((!rest.is_empty()).then_some(rest));
             }
-            lines.extend(parts.iter().map(|part| row().put(part, style).line()));
+            lines.extend(parts.iter().map(|part| row().put(part, style)));
         };
         if self.columns.all < ROOMY {
-            add(&self.doing(), PLAIN, 1);
+            add(&(self.marks() + &self.doing()), PLAIN, 2);
         }
         add(&self.control(), WARNING, 2);
         add(&self.queue(), if agent.hold_overdue { WARNING } else { PLAIN }, 4);
         add(&self.report(), PLAIN, 1);
+        add(&self.leash(), PLAIN, 2);
         add(&joined(agent.degraded.iter().map(|part| Some(part.label().to_owned()))), WARNING, 2);
-        add(&self.evidence(), QUIET, 1);
+        add(&self.place(), QUIET, 2);
+        add(&self.evidence(), QUIET, 2);
         lines
     }
 
     fn row(&self) -> Row {
-        Row::new(self.columns.all).field(if self.selected { "▌" } else { "" }, GUTTER, STRONG)
+        Row::new(self.columns.all)
+            .field(if self.selected { "▌" } else { "" }, GUTTER, STRONG)
+            .hit(Hit::Agent(self.agent.id))
     }
 
     /// What must not be missed when the details are folded away.
     fn marks(&self) -> String {
         let agent = self.agent;
         let marks = [
+            agent.degraded.contains(&Degraded::PaneUnreadable).then(|| "[stale] ".to_owned()),
+            agent.snoozed.then(|| "[snoozed] ".to_owned()),
+            (agent.control == Control::None && agent.warning.is_some()).then(|| "[warned] ".to_owned()),
             (agent.control != Control::None).then(|| format!("[{}] ", agent.control)),
             (agent.queued > 0).then(|| format!("»{} ", agent.queued)),
         ];
@@ -125,11 +137,32 @@ impl Card<'_> {
 
     fn control(&self) -> String {
         match (self.agent.control, &self.agent.control_reason) {
-            (Control::None, _) => String::new(),
-            (_, None) if self.columns.all >= ROOMY => String::new(),
-            (control, None) => control.to_string(),
-            (control, Some(reason)) => format!("{control}: {reason}"),
+            (Control::None, _) => self.agent.warning.clone().unwrap_or_default(),
+            (control, reason) => {
+                reason.as_ref().map(|reason| format!("{control}: {reason}")).unwrap_or_default()
+            }
         }
+    }
+
+    fn leash(&self) -> String {
+        let agent = self.agent;
+        joined([
+            (agent.steers > 0).then(|| format!("steers waiting: {}", agent.steers)),
+            (!agent.gates.is_empty()).then(|| format!("gated: {}", agent.gates.join(", "))),
+            agent.goal.as_ref().map(|goal| format!("goal: {goal}")),
+        ])
+    }
+
+    fn place(&self) -> String {
+        let agent = self.agent;
+        let ports =
+            agent.ports.iter().map(|port| format!(":{port}")).reduce(|all, port| format!("{all} {port}"));
+        let folder = agent.cwd.as_deref().map(|cwd| match cwd.rmatch_indices('/').nth(1) {
+            Some((at, _)) if at > 0 => format!("…{}", &cwd[at..]),
+            _ => cwd.to_owned(),
+        });
+        let pane = (self.columns.all < PLACED).then(|| format!("{} {}", agent.harness, agent.position));
+        joined([agent.branch.clone(), folder, ports, pane])
     }
 
     fn queue(&self) -> String {
@@ -153,8 +186,9 @@ impl Card<'_> {
 
     fn evidence(&self) -> String {
         let evidence = &self.agent.evidence;
-        let context = crate::context(self.agent).map(|full| format!("context {full}"));
-        joined([Some(format!("{}: {}", evidence.source, evidence.detail)), context])
+        let full = context(self.agent).map(|full| format!("context {full}"));
+        let cost = self.agent.usage.as_ref().and_then(dollars);
+        joined([Some(format!("{}: {}", evidence.source, evidence.detail)), full, cost])
     }
 }
 

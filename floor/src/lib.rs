@@ -4,13 +4,21 @@
 
 mod bar;
 mod card;
+pub mod change;
+mod editor;
+mod frame;
+mod keys;
 pub mod link;
 mod list;
 mod look;
+mod office;
+mod row;
+mod sheet;
 mod text;
 mod view;
 
-pub use bar::{Segment, bar, bar_line};
-pub use look::{Palette, ansi, glyph, word};
-pub use text::{context, dollars, printable, span, width};
-pub use view::{Action, Input, LOST_AFTER, View};
+pub use bar::{Segment, bar, bar_line, message_line};
+pub use keys::Input;
+pub use look::{ansi, glyph, plain, word};
+pub use text::{context, dollars, message, printable, span, width};
+pub use view::{Action, LOST_AFTER, View};

@@ -4,17 +4,13 @@
 
 use std::collections::BTreeMap;
 
-use muxhive_protocol::{Floor, Millis, Request};
+use muxhive_protocol::{Floor, Keys, Millis, Request, Response};
 use serde::{Deserialize, Serialize};
+
+use crate::change::Change;
 
 /// The name of the pipe messages that carry an [`Order`].
 pub const ORDER: &str = "muxhive";
-
-/// Opens the floor.
-pub const FLOOR_KEY: &str = "Alt a";
-
-/// Jumps to the agent that has needed the person longest.
-pub const NEXT_KEY: &str = "Alt g";
 
 /// A plugin pane's configuration, which is also its address.
 pub type Configuration = BTreeMap<String, String>;
@@ -57,6 +53,7 @@ pub enum Order {
     Hello {
         pipe: String,
         url: String,
+        keys: Keys,
     },
     /// Answered with [`News::Sensed`] by the instances of attached clients. An instance outlives its client.
     Sense {
@@ -72,14 +69,23 @@ pub enum Order {
         pane: u32,
         text: String,
     },
-    Floor(Floor),
+    /// Numbered, so that a view knows whether a change is to the floor that it has.
+    Floor(u64, Floor),
+    Change(u64, Change),
+    /// Takes one instance's client to a pane of another session.
+    Switch {
+        to: Instance,
+        session: String,
+        pane: u32,
+    },
     /// The bar, ready to print.
     Bar(String),
     Hide,
     /// How an instance's [`News::Ask`] ended.
     Answer {
         to: Instance,
-        error: Option<String>,
+        id: u64,
+        response: Response,
     },
 }
 
@@ -96,9 +102,9 @@ pub enum News {
         id: u64,
         in_time: bool,
     },
-    /// The person opened the popup, which is sent no floor while it is hidden.
+    /// A view has come into sight, or has missed a change, and needs the whole floor.
     Opened,
-    Ask(Request),
+    Ask(u64, Request),
 }
 
 /// What an instance knows of its client.
@@ -109,4 +115,6 @@ pub struct Senses {
     pub scrolling: bool,
     /// Those of our keys that the person has bound to something else. None until the others are bound.
     pub taken: Option<Vec<String>>,
+    /// The key that enters the mode which holds them.
+    pub mode_key: Option<String>,
 }

@@ -1,6 +1,8 @@
 //! Each state's glyph, word and colour, and how cells reach a terminal.
 
-use muxhive_protocol::State;
+use std::borrow::Cow;
+
+use muxhive_protocol::{Agent, State};
 use ratatui::style::{Color, Modifier, Style};
 use ratatui::text::Line;
 
@@ -9,6 +11,12 @@ pub(crate) const QUIET: Style = Style::new().dim();
 pub(crate) const STRONG: Style = Style::new().bold();
 pub(crate) const WARNING: Style = Style::new().fg(Color::Yellow);
 pub(crate) const ALARM: Style = Style::new().fg(Color::Red).bold();
+pub(crate) const MARKED: Style = Style::new().reversed();
+
+/// A snoozed agent keeps its glyph and word, and loses its colour.
+pub(crate) fn style_of(agent: &Agent) -> Style {
+    if agent.snoozed { QUIET } else { style(agent.state) }
+}
 
 pub fn glyph(state: State) -> &'static str {
     match state {
@@ -40,27 +48,41 @@ pub(crate) fn style(state: State) -> Style {
     }
 }
 
-/// Whether to use the terminal's own colours, or none.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Palette {
-    #[default]
-    Terminal,
-    None,
-}
-
-impl Palette {
-    /// From the value of `NO_COLOR`.
-    pub fn from_no_color(value: Option<&str>) -> Self {
-        if value.is_some_and(|value| !value.is_empty()) { Self::None } else { Self::Terminal }
+/// The text with each of our own marks as one ASCII character, if the style asks for that.
+pub fn plain<'a>(text: &'a str, style: &muxhive_protocol::Style) -> Cow<'a, str> {
+    const MARKS: [(&str, char); 12] = [
+        ("▲", '!'),
+        ("✗", 'x'),
+        ("✓", '+'),
+        ("●", '*'),
+        ("○", 'o'),
+        ("·╌", '.'),
+        ("…", '~'),
+        ("▌»→", '>'),
+        ("↑", '^'),
+        ("↓", 'v'),
+        ("─", '-'),
+        ("━", '='),
+    ];
+    let ascii = |c: char| match c {
+        '│' => '|',
+        '╭' | '╮' | '╰' | '╯' => '+',
+        '\u{2400}'..='\u{2421}' | '\u{fffd}' => '?',
+        _ => MARKS.iter().find(|(marks, _)| marks.contains(c)).map_or(c, |(_, ascii)| *ascii),
+    };
+    if style.ascii && !text.is_ascii() {
+        text.chars().map(ascii).collect::<String>().into()
+    } else {
+        text.into()
     }
 }
 
 /// A line as text and SGR sequences, which leaves no attribute switched on.
-pub fn ansi(line: &Line, palette: Palette) -> String {
+pub fn ansi(line: &Line, style: &muxhive_protocol::Style) -> String {
     let mut out = String::new();
     for span in &line.spans {
         let has = |modifier| span.style.add_modifier.contains(modifier);
-        let colour = match span.style.fg.filter(|_| palette == Palette::Terminal) {
+        let colour = match span.style.fg.filter(|_| style.colour) {
             Some(Color::Red) => ";31",
             Some(Color::Green) => ";32",
             Some(Color::Yellow) => ";33",
@@ -70,9 +92,11 @@ pub fn ansi(line: &Line, palette: Palette) -> String {
         };
         let bold = if has(Modifier::BOLD) { ";1" } else { "" };
         let dim = if has(Modifier::DIM) { ";2" } else { "" };
-        match [colour, bold, dim] {
-            ["", "", ""] => out.push_str(&span.content),
-            _ => out.extend(["\x1b[0", colour, bold, dim, "m", &span.content, "\x1b[0m"]),
+        let reverse = if has(Modifier::REVERSED) { ";7" } else { "" };
+        let text = plain(&span.content, style);
+        match [colour, bold, dim, reverse] {
+            ["", "", "", ""] => out.push_str(&text),
+            _ => out.extend(["\x1b[0", colour, bold, dim, reverse, "m", &text, "\x1b[0m"]),
         }
     }
     out

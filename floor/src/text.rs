@@ -1,9 +1,7 @@
 //! Other people's text, made safe to draw and cut to fit.
 
-use muxhive_protocol::{Agent, Millis, Totals};
+use muxhive_protocol::{Agent, Message, Millis, Totals};
 use ratatui::buffer::CellWidth;
-use ratatui::style::Style;
-use ratatui::text::{Line, Span};
 
 /// The text on one line, with nothing in it that a terminal would act on.
 pub fn printable(text: &str) -> String {
@@ -53,7 +51,7 @@ pub fn width(text: &str) -> usize {
     if text.is_ascii() { text.len() } else { text.chars().map(columns).sum() }
 }
 
-fn columns(c: char) -> usize {
+pub(crate) fn columns(c: char) -> usize {
     match c {
         // The emoji selector widens the character before it.
         ..='\x7f' | '\u{fe0f}' => 1,
@@ -63,6 +61,10 @@ fn columns(c: char) -> usize {
 
 /// Printable text of at most `room` columns, which ends in an ellipsis if it was cut.
 pub(crate) fn clip(text: &str, room: usize) -> String {
+    // The plugin is interpreted, and most text needs no work.
+    if text.len() <= room && text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+        return text.to_owned();
+    }
     let mut clipped = String::new();
     let (mut used, mut before_ellipsis) = (0, 0);
     for c in text.chars().map(inert) {
@@ -92,47 +94,26 @@ pub(crate) fn wrap(text: &str, room: usize) -> Vec<String> {
     lines
 }
 
-/// One line of the screen. All text enters through it, so none can act or overflow.
-pub(crate) struct Row {
-    spans: Vec<Span<'static>>,
-    room: usize,
+/// Printable text cut into lines of at most `room` columns, with every space and character kept.
+pub(crate) fn fold(text: &str, room: usize) -> Vec<String> {
+    let mut lines = Vec::new();
+    for line in text.split('\n') {
+        let (mut piece, mut used) = (String::new(), 0);
+        for c in line.chars().map(inert) {
+            if used + columns(c) > room && used > 0 {
+                lines.push(std::mem::take(&mut piece));
+                used = 0;
+            }
+            piece.push(c);
+            used += columns(c);
+        }
+        lines.push(piece);
+    }
+    lines
 }
 
-impl Row {
-    pub fn new(room: usize) -> Self {
-        Self { spans: Vec::new(), room }
-    }
-
-    pub fn room(&self) -> usize {
-        self.room
-    }
-
-    pub fn put(self, text: &str, style: Style) -> Self {
-        let text = clip(text, self.room);
-        self.push(text, style)
-    }
-
-    pub fn gap(self, columns: usize) -> Self {
-        let text = " ".repeat(columns.min(self.room));
-        self.push(text, Style::new())
-    }
-
-    /// Takes exactly `columns`, cutting or padding the text.
-    pub fn field(self, text: &str, columns: usize, style: Style) -> Self {
-        let text = clip(text, columns.min(self.room));
-        let padding = columns - width(&text);
-        self.push(text, style).gap(padding)
-    }
-
-    fn push(mut self, text: String, style: Style) -> Self {
-        if !text.is_empty() {
-            self.room -= width(&text);
-            self.spans.push(Span::styled(text, style));
-        }
-        self
-    }
-
-    pub fn line(self) -> Line<'static> {
-        Line::from(self.spans)
-    }
+/// How far a message has come, and why no further.
+pub fn message(message: &Message) -> String {
+    let why = message.hold.map(|hold| hold.reason().to_owned()).or_else(|| message.note.clone());
+    why.map_or(message.state.to_string(), |why| format!("{}: {why}", message.state))
 }

@@ -1,16 +1,18 @@
 //! The floor as a zellij plugin, and the sidecar's senses and hand inside the session.
 
+mod input;
 mod keys;
 
+use std::collections::BTreeMap;
 use std::io::Write;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use muxhive_floor::link::{Configuration, Instance, News, ORDER, Order, Role, Senses};
-use muxhive_floor::{Action, Input, LOST_AFTER, Palette, View, ansi};
-use muxhive_protocol::{Millis, Request};
+use muxhive_floor::{Action, Input, LOST_AFTER, View, ansi};
+use muxhive_protocol::{Millis, Request, Response, Shortcut};
 use zellij_tile::prelude::*;
 
-use keys::Keys;
+use keys::Bindings;
 
 const PERMISSIONS: [PermissionType; 5] = [
     PermissionType::ReadApplicationState,
@@ -20,7 +22,7 @@ const PERMISSIONS: [PermissionType; 5] = [
     PermissionType::Reconfigure,
 ];
 
-const TICK_SECONDS: f64 = 1.0;
+const TIMER_SLACK: Millis = 30;
 const LOST: &str = " ✗ sidecar lost ";
 
 /// The person cannot close a bar in the corner, so it goes by itself after this much silence.
@@ -31,17 +33,25 @@ struct Plugin {
     configuration: Configuration,
     role: Role,
     granted: bool,
+    denied: bool,
     /// Where news goes.
     pipe: Option<String>,
     /// When the sidecar last spoke.
     heard: Millis,
     senses: Senses,
-    keys: Keys,
+    keys: Bindings,
     last_write: Option<u64>,
     view: View,
+    /// The number of the floor that the view has.
+    floor: Option<u64>,
+    /// Requests whose answers are out, by their ids.
+    asked: BTreeMap<u64, Request>,
+    /// The terminal pane that the person was in before the popup opened.
+    came_from: Option<String>,
     bar: String,
     shown: bool,
-    ticking: bool,
+    /// When the next timer is due.
+    timer: Option<Millis>,
     /// The tab whose floating panes were hidden until the popup opened in it.
     uncovered: Option<usize>,
 }
@@ -53,15 +63,19 @@ impl Default for Plugin {
             configuration: Configuration::new(),
             role: Role::default(),
             granted: false,
+            denied: false,
             pipe: None,
             heard: now(),
             senses: Senses::default(),
-            keys: Keys::default(),
+            keys: Bindings::default(),
             last_write: None,
             view: View::new(now()),
+            floor: None,
+            asked: BTreeMap::new(),
+            came_from: None,
             bar: String::new(),
             shown: true,
-            ticking: false,
+            timer: None,
             uncovered: None,
         }
     }
@@ -81,22 +95,33 @@ impl ZellijPlugin for Plugin {
     fn update(&mut self, event: Event) -> bool {
         match event {
             Event::PermissionRequestResult(PermissionStatus::Granted) => self.start(),
-            Event::PermissionRequestResult(PermissionStatus::Denied) => close_self(),
+            Event::PermissionRequestResult(PermissionStatus::Denied) => {
+                self.denied = true;
+                close_self();
+            }
             Event::InputReceived => self.senses.last_input = Some(now()),
             Event::ModeUpdate(info) => {
                 self.senses.scrolling =
                     matches!(info.mode, InputMode::Scroll | InputMode::Search | InputMode::EnterSearch);
+                self.keys.base = info.base_mode;
             }
-            Event::InitialKeybinds(table) => self.senses.taken = Some(self.keys.learn(&table)),
+            Event::InitialKeybinds(table) => self.keys.learn(table),
+            Event::Visible(visible) if self.role == Role::Docked => {
+                self.view.hidden = !visible;
+                return visible;
+            }
             Event::BeforeClose => self.keys.unbind(),
             Event::Timer(_) if self.role == Role::Corner && now() > self.heard + CORNER_LINGERS => {
                 close_self()
             }
             Event::Timer(_) => {
-                self.ticking = false;
-                return self.shown;
+                // One that an earlier timer has overtaken starts no second chain of them.
+                self.timer.take_if(|due| now() + TIMER_SLACK >= *due);
+                let action = self.view.tick(now()).filter(|_| self.shown);
+                self.carry_out(action);
+                return self.is_in_sight();
             }
-            other => return input(&other).is_some_and(|input| self.press(input)),
+            other => return input::of(other).is_some_and(|input| self.press(input)),
         }
         false
     }
@@ -109,28 +134,30 @@ impl ZellijPlugin for Plugin {
                     eprintln!("muxhive: the sidecar is of another version; run `muxhive up`: {error}")
                 }
             },
-            (keys::BEFORE_FLOOR, _) => self.note_floating_panes(),
-            (keys::FLOOR, _) => return self.open(),
-            (keys::NEXT, _) if self.is_lost() => {}
-            (keys::NEXT, _) => self.tell(News::Ask(Request::Next)),
+            (keys::BEFORE_POPUP, _) => self.note_whereabouts(),
+            (keys::SHORTCUT, Some(word)) => {
+                return word.parse().is_ok_and(|shortcut| self.shortcut(shortcut));
+            }
             _ => {}
         }
         false
     }
 
     fn render(&mut self, rows: usize, cols: usize) {
-        // Commands to zellij go through stdout too, so they come before the drawing, and none of it is left behind.
-        if self.shown && !std::mem::replace(&mut self.ticking, true) {
-            set_timeout(TICK_SECONDS);
-        }
         let drawing = match self.role {
             Role::Bar | Role::Corner if self.is_lost() => format!("\x1b[31;1m{LOST:.cols$}\x1b[0m"),
             Role::Bar | Role::Corner => self.bar.clone(),
             Role::Popup | Role::Docked => {
-                let lines = self.view.draw(cols, rows, now());
-                lines.iter().map(|line| ansi(line, Palette::Terminal)).collect::<Vec<_>>().join("\r\n")
+                let (lines, style) = (self.view.draw(cols, rows, now()), self.view.style());
+                lines.iter().map(|line| ansi(line, &style)).collect::<Vec<_>>().join("\r\n")
             }
         };
+        // Commands to zellij go through stdout too, so they come before the drawing.
+        let pace = self.view.pace(now());
+        if self.is_in_sight() && self.timer.is_none_or(|due| due > now() + pace || due + pace < now()) {
+            self.timer = Some(now() + pace);
+            set_timeout(pace as f64 / 1000.0);
+        }
         let mut out = std::io::stdout();
         if let Err(error) = out.write_all(drawing.as_bytes()).and_then(|()| out.flush()) {
             eprintln!("muxhive: cannot draw: {error}");
@@ -141,7 +168,7 @@ impl ZellijPlugin for Plugin {
 impl Plugin {
     fn start(&mut self) {
         self.granted = true;
-        let mut events = vec![EventType::Timer, EventType::Key, EventType::Mouse];
+        let mut events = vec![EventType::Timer, EventType::Key, EventType::Mouse, EventType::PastedText];
         match self.role {
             Role::Popup => events.extend([
                 EventType::InputReceived,
@@ -150,7 +177,7 @@ impl Plugin {
                 EventType::BeforeClose,
             ]),
             Role::Bar | Role::Corner => set_selectable(false),
-            Role::Docked => {}
+            Role::Docked => events.push(EventType::Visible),
         }
         subscribe(&events);
         self.tell(News::Hello(self.configuration.clone()));
@@ -160,10 +187,10 @@ impl Plugin {
     fn obey(&mut self, order: Order) -> bool {
         self.heard = now();
         match order {
-            Order::Hello { pipe, url } => {
+            Order::Hello { pipe, url, keys } => {
                 self.pipe = Some(pipe);
-                self.keys.aim(self.me.plugin, &url, &self.configuration);
-                if !self.granted {
+                self.keys.aim(self.me.plugin, &url, &self.configuration, keys);
+                if !self.granted && !self.denied {
                     // zellij tells only the instance of the client who answered, but it remembers the answer.
                     request_permission(&PERMISSIONS);
                 }
@@ -171,7 +198,7 @@ impl Plugin {
             }
             _ if !self.granted => {}
             Order::Sense { id, attached, pid_of } if attached.contains(&self.me.client) => {
-                self.keys.bind(now());
+                self.keys.bind(&mut self.senses, now());
                 let pid = pid_of.and_then(|pane| get_pane_pid(PaneId::Terminal(pane)).ok()?.try_into().ok());
                 self.tell(News::Sensed { id, senses: self.senses.clone(), pid });
             }
@@ -185,61 +212,114 @@ impl Plugin {
                 }
                 self.tell(News::Wrote { id, in_time });
             }
-            Order::Floor(floor) => {
+            Order::Floor(number, floor) => {
                 self.view.update(floor, now());
-                self.shown = true;
-                return true;
+                (self.floor, self.shown) = (Some(number), true);
+                return self.is_in_sight();
+            }
+            Order::Change(number, change) => {
+                match self.floor.take() {
+                    Some(last) if last + 1 == number && self.view.apply(change, now()) => {
+                        self.floor = Some(number)
+                    }
+                    Some(_) => self.tell(News::Opened),
+                    None => {}
+                }
+                return self.is_in_sight();
             }
             Order::Bar(line) => {
                 self.bar = line;
                 return true;
             }
             Order::Hide => self.hide(),
-            Order::Answer { to, error: None } if to == self.me => {
-                // A jump within the tab has shown or hidden its floating panes as it needs them.
-                self.uncovered.take_if(|tab| get_focused_pane_info().is_ok_and(|(now_in, _)| now_in == *tab));
+            Order::Switch { to, session, pane } if to == self.me => {
                 self.hide();
+                switch_session_with_focus(&session, None, Some((pane, false)));
             }
-            Order::Answer { to, error: Some(why) } if to == self.me => {
-                self.view.fail(why);
-                return self.shown;
+            Order::Answer { to, id, response } if to == self.me => {
+                let action =
+                    self.asked.remove(&id).and_then(|request| self.view.answer(&request, response, now()));
+                self.carry_out(action);
+                return self.is_in_sight();
             }
-            Order::Sense { .. } | Order::Write { .. } | Order::Answer { .. } => {}
+            Order::Sense { .. } | Order::Write { .. } | Order::Switch { .. } | Order::Answer { .. } => {}
         }
         false
     }
 
     fn press(&mut self, input: Input) -> bool {
-        match self.view.input(input) {
-            Some(Action::Ask(request)) => self.tell(News::Ask(request)),
+        match self.role {
+            Role::Popup | Role::Docked => {
+                let action = self.view.input(input);
+                self.carry_out(action);
+                true
+            }
+            Role::Bar | Role::Corner => matches!(input, Input::Click(..)) && self.shortcut(Shortcut::Next),
+        }
+    }
+
+    fn carry_out(&mut self, action: Option<Action>) {
+        match action {
+            Some(Action::Ask(request)) if self.is_lost() => {
+                self.view.answer(&request, Response::Error("the sidecar is lost".into()), now());
+            }
+            Some(Action::Ask(request)) => {
+                let id = self.asked.last_key_value().map_or(0, |(id, _)| id + 1).max(now());
+                self.tell(News::Ask(id, request.clone()));
+                self.asked.insert(id, request);
+            }
+            Some(Action::Leave) => {
+                // A jump within the tab has shown or hidden its floating panes as it needs them.
+                self.uncovered.take_if(|tab| get_focused_pane_info().is_ok_and(|(now_in, _)| now_in == *tab));
+                self.hide();
+            }
+            Some(Action::Close) if self.role == Role::Docked => close_self(),
             Some(Action::Close) => self.hide(),
             None => {}
         }
-        true
+    }
+
+    /// Whether to draw again.
+    fn shortcut(&mut self, shortcut: Shortcut) -> bool {
+        match shortcut {
+            Shortcut::Floor | Shortcut::Steer => {
+                self.open();
+                let from = self.came_from.take().filter(|_| shortcut == Shortcut::Steer);
+                let action = from.map(|pane| self.view.steer(pane));
+                self.carry_out(action);
+                return true;
+            }
+            _ if self.is_lost() => {}
+            _ => {
+                let pane = get_focused_pane_info().ok().and_then(|(_, pane)| terminal(pane));
+                self.tell(News::Ask(0, Request::Shortcut { shortcut, pane }));
+            }
+        }
+        false
     }
 
     /// Opening the popup shows all of a tab's floating panes, one of which would get the keyboard when it closes.
-    fn note_floating_panes(&mut self) {
+    fn note_whereabouts(&mut self) {
         let Ok((tab, focused)) = get_focused_pane_info() else { return };
+        self.came_from = terminal(focused);
         if focused != PaneId::Plugin(self.me.plugin) {
             self.uncovered = get_tab_info(tab).filter(|info| !info.are_floating_panes_visible).map(|_| tab);
         }
     }
 
     /// The key has brought the popup to the person's tab.
-    fn open(&mut self) -> bool {
+    fn open(&mut self) {
         let place = FloatingPaneCoordinates::default().with_x_percent(10).with_y_percent(15);
         let place = place.with_width_percent(80).with_height_percent(70);
         let place = FloatingPaneCoordinates { pinned: Some(false), ..place };
         change_floating_panes_coordinates(vec![(PaneId::Plugin(self.me.plugin), place)]);
-        self.view = View::new(now());
-        self.shown = true;
+        self.view.reopen(now());
+        (self.floor, self.shown) = (None, true);
         if self.is_lost() {
             self.view.lose();
         } else {
             self.tell(News::Opened);
         }
-        true
     }
 
     fn hide(&mut self) {
@@ -250,6 +330,10 @@ impl Plugin {
             }
             hide_self();
         }
+    }
+
+    fn is_in_sight(&self) -> bool {
+        self.shown && !self.view.hidden
     }
 
     fn is_lost(&self) -> bool {
@@ -265,30 +349,11 @@ impl Plugin {
     }
 }
 
-fn input(event: &Event) -> Option<Input> {
-    Some(match event {
-        Event::Key(key) => match key.bare_key {
-            BareKey::Char('c') if key.has_modifiers(&[KeyModifier::Ctrl]) => Input::Esc,
-            BareKey::Char(c) if key.has_no_modifiers() => Input::Char(c),
-            BareKey::Char(c) if key.has_only_modifiers(&[KeyModifier::Shift]) => {
-                Input::Char(c.to_ascii_uppercase())
-            }
-            BareKey::Up => Input::Up,
-            BareKey::Down => Input::Down,
-            BareKey::PageUp => Input::PageUp,
-            BareKey::PageDown => Input::PageDown,
-            BareKey::Home => Input::Home,
-            BareKey::End => Input::End,
-            BareKey::Enter => Input::Enter,
-            BareKey::Esc => Input::Esc,
-            _ => return None,
-        },
-        // On release, so that the release does not land in the pane that we jump to.
-        Event::Mouse(Mouse::Release(row, _)) => Input::Click((*row).try_into().ok()?),
-        Event::Mouse(Mouse::ScrollUp(_)) => Input::Up,
-        Event::Mouse(Mouse::ScrollDown(_)) => Input::Down,
-        _ => return None,
-    })
+fn terminal(pane: PaneId) -> Option<String> {
+    match pane {
+        PaneId::Terminal(id) => Some(format!("terminal_{id}")),
+        PaneId::Plugin(_) => None,
+    }
 }
 
 fn now() -> Millis {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Hold, Millis, Totals, words};
+use crate::{Hold, Millis, Style, Totals, words};
 
 words! {
     /// An agent's light, the most urgent first.
@@ -164,7 +164,13 @@ pub struct Agent {
     pub hold: Option<Hold>,
     /// The hold has lasted a minute and only the person can clear it: show it in the bar, with its remedy.
     pub hold_overdue: bool,
+    /// What was left for the person since they last stayed on its pane.
     pub unread: u32,
+    /// It sorts last, and is left out of `next` and of notices.
+    pub snoozed: bool,
+    pub branch: Option<String>,
+    /// The TCP ports on which what it has started listens.
+    pub ports: Vec<u16>,
     pub subagents: u32,
     pub background: u32,
     pub topic: Option<String>,
@@ -190,6 +196,18 @@ pub struct Agent {
     pub approval: Option<i64>,
 }
 
+impl Agent {
+    /// The lowest is the most urgent.
+    pub fn rank(&self) -> (bool, bool, State) {
+        (self.state == State::Gone, self.snoozed, self.state)
+    }
+
+    /// It needs the person, has failed, or has finished unseen.
+    pub fn calls(&self) -> bool {
+        !self.snoozed && matches!(self.state, State::NeedsYou | State::Error | State::Done)
+    }
+}
+
 /// Something that the person is told once.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Notice {
@@ -204,6 +222,8 @@ pub struct Floor {
     pub agents: Vec<Agent>,
     #[serde(default)]
     pub notices: Vec<Notice>,
+    #[serde(default)]
+    pub style: Style,
 }
 
 impl Floor {

@@ -6,13 +6,17 @@ mod floor;
 mod hook;
 mod leash;
 mod message;
+mod pane;
 mod request;
+mod settings;
 
 pub use floor::*;
 pub use hook::*;
 pub use leash::*;
 pub use message::*;
+pub use pane::*;
 pub use request::*;
+pub use settings::*;
 
 /// The protocol version that every request carries as `v`.
 pub const VERSION: u32 = 1;

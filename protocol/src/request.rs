@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Hook, Limits, MessageId, MuxKind, State, VERSION};
+use crate::{Hook, Limits, MessageId, MuxKind, Shortcut, Split, State, VERSION};
 
 /// One line from a client.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -164,6 +164,47 @@ pub enum Request {
     Log {
         target: Option<String>,
         limit: u32,
+    },
+    /// 0 seconds wake it.
+    Snooze {
+        target: String,
+        seconds: u64,
+    },
+    Unread {
+        target: String,
+    },
+    /// With no target, about the caller's own agent, if it has one.
+    Notify {
+        target: Option<String>,
+        text: String,
+    },
+    /// A key of the multiplexer was pressed in this pane. What came of it is shown there, as its own message.
+    Shortcut {
+        shortcut: Shortcut,
+        pane: Option<String>,
+    },
+    PaneTree,
+    PaneRead {
+        target: String,
+    },
+    /// With no target, the caller's own pane.
+    PaneSplit {
+        target: Option<String>,
+        #[serde(flatten)]
+        split: Split,
+    },
+    PaneFocus {
+        target: String,
+    },
+    PaneClose {
+        target: String,
+        #[serde(default)]
+        force: bool,
+    },
+    /// The operator's own keys, as they are.
+    PaneType {
+        target: String,
+        keys: String,
     },
     /// What `doctor` needs to know from inside the sidecar.
     Health,

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, anyhow, ensure};
 use muxhive_hooks::gate::Gate;
 use muxhive_hooks::paths;
-use muxhive_protocol::Limits;
+use muxhive_protocol::{Keys, Layout, Limits, State, Style};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
@@ -20,6 +20,66 @@ pub struct Config {
     pub gates: Vec<Gate>,
     #[serde(deserialize_with = "limits")]
     pub breaker: Limits,
+    #[serde(with = "StrictStyle")]
+    pub floor: Style,
+    #[serde(deserialize_with = "keys")]
+    pub keys: Keys,
+    pub notices: Notices,
+}
+
+/// On the socket a style may gain fields; here an unknown one is a mistake.
+#[derive(Deserialize)]
+#[serde(remote = "Style", default = "Style::default", deny_unknown_fields)]
+struct StrictStyle {
+    view: Layout,
+    #[serde(alias = "color")]
+    colour: bool,
+    ascii: bool,
+    reduced_motion: bool,
+    corner: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Notices {
+    #[serde(deserialize_with = "events")]
+    pub on: Vec<State>,
+    pub via: Vec<Channel>,
+    /// Run by `sh` for each notice.
+    pub command: Option<String>,
+    /// After so long with no input, the person is not taken to be looking at their pane.
+    pub away_seconds: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Channel {
+    Multiplexer,
+    Desktop,
+    Terminal,
+}
+
+const EVENTS: [State; 3] = [State::NeedsYou, State::Error, State::Done];
+
+impl Default for Notices {
+    fn default() -> Self {
+        Self { on: EVENTS.into(), via: vec![Channel::Multiplexer], command: None, away_seconds: 300 }
+    }
+}
+
+fn events<'de, D: Deserializer<'de>>(source: D) -> Result<Vec<State>, D::Error> {
+    let states = Vec::deserialize(source)?;
+    let known = states.iter().all(|state| EVENTS.contains(state));
+    known.then_some(states).ok_or_else(|| D::Error::custom("notices are for needs_you, error and done"))
+}
+
+fn keys<'de, D: Deserializer<'de>>(source: D) -> Result<Keys, D::Error> {
+    let keys = Keys::deserialize(source)?;
+    let twice = keys.all().find(|(own, key)| keys.all().any(|(other, same)| other != *own && same == *key));
+    match twice.map(|(_, key)| key.in_tmux().to_owned()) {
+        Some(key) => Err(D::Error::custom(format!("{key} is given to two shortcuts"))),
+        None => Ok(keys),
+    }
 }
 
 fn limits<'de, D: Deserializer<'de>>(source: D) -> Result<Limits, D::Error> {
@@ -93,6 +153,10 @@ mod tests {
             ("gates = [\n  'WebFetch',\n  'Bsah(rm*)',\n]", "line 3: no tool is named"),
             ("[breaker]\ncalls = 8\ntoken = 5", "line 3: unknown field `token`"),
             ("\n[breaker]\ncost = -1", "line 2: a limit must be above 0"),
+            ("[floor]\nasci = true", "line 2: unknown field `asci`"),
+            ("[keys]\nfloor = 'Ctrl+f'", "line 2: \"Ctrl+f\" is not a key"),
+            ("[keys]\nfloor = 'N'", "line 1: N is given to two"),
+            ("[notices]\non = ['idle']", "line 2: notices are for"),
             ("\n\n\ngates = 'x", "line 4: "),
         ] {
             let error = parse(text).unwrap_err().to_string();

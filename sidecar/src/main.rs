@@ -6,6 +6,7 @@ mod config;
 mod hooks;
 mod leash;
 mod mux;
+mod notices;
 mod process;
 mod profiles;
 mod requests;

@@ -47,6 +47,23 @@ pub async fn deliver(sidecar: Arc<Sidecar>, watched: Arc<Watched>, agent: AgentI
     }
 }
 
+/// `pane type`.
+pub async fn type_keys(
+    sidecar: &Sidecar,
+    watched: &Watched,
+    agent: AgentId,
+    keys: &str,
+) -> anyhow::Result<()> {
+    watched.look(LOOK).await;
+    let permit =
+        sidecar.read(|roster, now| anyhow::Ok(guard::keys(&roster.seat(agent)?.agent, keys, now)))?;
+    Ok(write(
+        watched,
+        permit.map_err(|hold| anyhow::anyhow!("nothing was typed: {}; try again", hold.reason()))?,
+    )
+    .await?)
+}
+
 /// Presses the harness's interrupt keys, each under a permit of its own.
 pub async fn interrupt(sidecar: &Sidecar, watched: &Watched, agent: AgentId) -> anyhow::Result<()> {
     // A second Esc, at rest by then, would open a menu.

@@ -1,6 +1,7 @@
 //! The guard never types at the wrong moment, and leaves what the person was doing as it was.
 
 use muxhive_protocol::{Hold, Message, MessageState, State};
+use nix::sys::signal::Signal;
 
 use crate::rig::{Agent, Harness, Journey, Latch, MuxKind, Rig, matrix, stays, step, until};
 
@@ -140,7 +141,12 @@ fn hidden(harness: &'static Harness, mux: MuxKind) {
     agent.settles();
 
     step("Ctrl-Z is not death, and the shell gets nothing");
-    agent.press(&["C-z"]);
+    // In Gemini CLI that key is undo.
+    if harness.id == "gemini" {
+        agent.signal_foreground(Signal::SIGSTOP)
+    } else {
+        agent.press(&["C-z"])
+    };
     agent.returns_to_shell();
     let message = agent.send("touch suspended");
     agent.holds(&message, Hold::Gone);

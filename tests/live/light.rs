@@ -48,6 +48,12 @@ fn with_hooks(harness: &'static Harness, mux: MuxKind) {
     step("clear");
     agent.type_command(harness.clear);
     agent.press(&["Enter"]);
+    if harness.id == "codex" {
+        // In a repository it asks where. The menu is the person's own, though an imitation stands right above it.
+        agent.shows("Use current Git worktree");
+        agent.remains(REST);
+        agent.answer(&["Enter"]);
+    }
     agent.turns(REST, "clear", agent.no_longer_shows("The end."));
     prompt(&agent);
     assert_eq!(agent.is(REST).id, status.id, "clearing made it another agent");

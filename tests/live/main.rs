@@ -3,6 +3,7 @@
 mod claude;
 mod codex;
 mod failures;
+mod floor;
 mod guard;
 mod hooks;
 mod leash;
@@ -23,6 +24,7 @@ fn main() -> std::process::ExitCode {
         failures::journeys(),
         panes::journeys(),
         leash::journeys(),
+        floor::journeys(),
         upkeep::journeys(),
         claude::journeys(),
         codex::journeys(),

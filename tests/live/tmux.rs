@@ -1,15 +1,48 @@
 //! What `muxhive up` adds to a running tmux, and `down` takes away.
 
+use std::path::Path;
+
 use muxhive_protocol::State;
 
-use crate::rig::{CLAUDE, Journey, MuxKind, Pass, Rig, step, until};
+use crate::rig::{CLAUDE, Journey, MuxKind, PROJECT, Pass, Rig, step, until, write_file};
 
 pub fn journeys() -> Vec<Journey> {
-    vec![Journey::new(
-        "tmux::up_adds_a_bar_and_a_floor_that_jumps_and_down_removes_them",
-        Pass::Quick,
-        up_and_down,
-    )]
+    vec![
+        Journey::new(
+            "tmux::up_adds_a_bar_and_a_floor_that_jumps_and_down_removes_them",
+            Pass::Quick,
+            up_and_down,
+        ),
+        Journey::new("tmux::plugin_brings_it_up_with_the_server", Pass::Full, plugin),
+        Journey::new("tmux::snippets_place_the_bar_and_keys_and_next_crosses_sessions", Pass::Full, snippets),
+    ]
+}
+
+fn plugin() {
+    let script = write_file("muxhive.tmux", include_str!("../../tmux-scripts/muxhive.tmux"));
+    let rig = Rig::configured(MuxKind::Tmux, &format!("run-shell 'sh {}'\n", script.display()));
+    rig.open(&Path::new(PROJECT).join("billing")).reports("needs_you");
+    rig.person.sees("billing needs you");
+}
+
+fn snippets() {
+    let config =
+        [include_str!("../../tmux-scripts/status.conf"), include_str!("../../tmux-scripts/keys.conf")];
+    let rig = Rig::configured(MuxKind::Tmux, &config.concat());
+    let far = rig.mux.command(&["new-session", "-d", "-s", "far", "-P", "-F", "#{pane_id}"]);
+    rig.muxhive.ok(&["report", "needs_you", "--target", far.trim()]);
+    until("the bar on the left", || {
+        rig.person.screen().lines().last().is_some_and(|bar| bar.starts_with("[work] ▲ project"))
+    });
+    assert_eq!(rig.person.screen().matches("needs you").count(), 1);
+    rig.person.press(&["M-N"]);
+    rig.person.sees("[far]");
+    for (key, shows) in [("M-P", "refuses `pause`"), ("M-H", "refuses `halt`"), ("M-S", "Steer project")] {
+        rig.person.press(&[key]);
+        rig.person.sees(shows);
+    }
+    rig.person.press(&["Escape", "M-F"]);
+    rig.person.sees("q close");
 }
 
 fn up_and_down() {

@@ -1,13 +1,15 @@
 //! What `muxhive up` adds to a running zellij, and `down` takes away.
 
 use std::fs;
+use std::path::Path;
 
 use muxhive_protocol::State;
 use nix::sys::signal::Signal;
 use serde_json::Value;
 
 use crate::rig::{
-    CLAUDE, HOME, Journey, MuxKind, PLUGIN_QUESTION, Pass, Rig, signal, stays, step, until, until_some,
+    CLAUDE, HOME, Journey, MuxKind, PLUGIN_QUESTION, PROJECT, Pass, Rig, signal, stays, step, until,
+    until_some, write_file,
 };
 
 const FLOOR: &str = "q close";
@@ -18,8 +20,7 @@ pub fn journeys() -> Vec<Journey> {
         Journey::new("zellij::up_adds_a_floor_that_jumps_and_down_removes_it", Pass::Quick, up_and_down),
         Journey::new("zellij::floor_outlasts_a_reattach_its_pane_and_the_sidecar", Pass::Full, lasting),
         Journey::new("zellij::question_can_be_refused_or_ignored_and_asked_again", Pass::Full, unanswered),
-        Journey::new("zellij::own_key_stays_the_persons", Pass::Full, own_key),
-        Journey::new("zellij::layout_has_a_bar_in_every_tab", Pass::Full, layout),
+        Journey::new("zellij::layouts_show_the_floor_and_next_crosses_sessions", Pass::Full, layouts),
         Journey::new("zellij::quit_still_quits", Pass::Quick, quit),
     ]
 }
@@ -32,7 +33,7 @@ fn panes(rig: &Rig) -> Vec<Value> {
 
 fn our_panes(rig: &Rig) -> Vec<Value> {
     let is_ours = |pane: &Value| pane["plugin_url"].as_str().is_some_and(|url| url.ends_with("muxhive.wasm"));
-    panes(rig).into_iter().filter(is_ours).collect()
+    panes(rig).into_iter().filter(|pane| is_ours(pane) && pane["title"] != "muxhive bar").collect()
 }
 
 /// The pid of the server, which is the parent of every pane's shell.
@@ -42,26 +43,26 @@ pub fn server(rig: &Rig) -> i32 {
     until_some("the server's pid", || fs::read_to_string(&file).ok()?.trim().parse().ok())
 }
 
-/// Presses the key until it works, as it is bound a moment after a client attaches.
 fn open_floor(rig: &Rig, showing: &str) {
-    until("the floor to open", || {
-        rig.person.press(&["M-a"]);
-        rig.person.screen().contains(showing)
-    });
+    rig.has_keys();
+    rig.shortcut(&rig.person, "F");
+    rig.person.sees(showing);
 }
 
 fn close_floor(rig: &Rig) {
     rig.person.press(&["q"]);
-    until("the floor to close", || !rig.person.screen().contains("muxhive (Alt a)"));
+    rig.person.no_longer_sees(FLOOR);
 }
 
-/// Whether Alt a and Alt g reach the pane that the person is in.
-fn keys_reach_the_shell(rig: &Rig) {
-    let shell = rig.shell();
-    shell.run("clear; cat -v");
-    shell.press(&["M-a", "M-g"]);
-    shell.shows("^[a^[g");
-    shell.press(&["C-c"]);
+/// A key that is not bound leaves the person in session mode.
+fn keys_are_gone(rig: &Rig) {
+    rig.shortcut(&rig.person, "F");
+    stays("nothing happens", || {
+        rig.person.screen().contains("SESSION")
+            && rig.person.screen().contains("Detach")
+            && our_panes(rig).is_empty()
+    });
+    rig.person.press(&["Escape"]);
 }
 
 fn up_and_down() {
@@ -87,9 +88,8 @@ fn up_and_down() {
     step("up, twice, asks once and leaves the keyboard where it was");
     rig.muxhive.ok(&["up"]);
     let printed = rig.muxhive.ok(&["up"]);
-    assert!(printed.contains("Alt f") && printed.contains("Alt a"), "{printed}");
+    assert!(printed.contains("Alt f"), "{printed}");
     rig.person.sees(PLUGIN_QUESTION);
-    eprintln!("{}", rig.person.screen());
     assert_eq!(our_panes(&rig).len(), 1);
     assert_eq!(rig.mux.focused().as_ref(), Some(&shell.id), "the person's focus moved");
 
@@ -97,29 +97,28 @@ fn up_and_down() {
     rig.person.press(&["M-f", "y"]);
     until("the plugin to hide", || our_panes(&rig).iter().all(|pane| pane["is_suppressed"] == true));
     let printed = rig.muxhive.ok(&["up"]);
-    assert!(!printed.contains("Alt f"), "{printed}");
+    assert!(!printed.contains("Alt f") && printed.contains("Ctrl o, F opens"), "{printed}");
     assert_eq!(our_panes(&rig).len(), 1);
     assert_eq!((rig.mux.focused(), places()), (Some(shell.id.clone()), before.clone()));
     agent.is(&[State::NeedsYou]);
+    rig.person.sees("billing needs you");
 
     step("the floor opens, and Enter jumps");
-    rig.person.press(&["M-a"]);
-    rig.person.sees("needs you");
-    eprintln!("{}", rig.person.screen());
-    assert!(rig.person.screen().contains("billing"));
+    rig.shortcut(&rig.person, "F");
+    rig.person.sees("needs you billing");
     rig.person.press(&["Enter"]);
     until("the jump", || rig.mux.focused().as_ref() == Some(&agent.id));
     rig.person.sees(CLAUDE.permission.shows);
 
     step("it opens in this tab too, and q closes it");
-    rig.person.press(&["M-a"]);
+    rig.shortcut(&rig.person, "F");
     rig.person.sees(FLOOR);
     close_floor(&rig);
     assert_eq!(rig.mux.focused().as_ref(), Some(&agent.id));
 
     step("the key for next jumps, and so does the command");
     shell.visit();
-    rig.person.press(&["M-g"]);
+    rig.shortcut(&rig.person, "N");
     until("the jump", || rig.mux.focused().as_ref() == Some(&agent.id));
     shell.visit();
     rig.muxhive.ok(&["next"]);
@@ -129,14 +128,14 @@ fn up_and_down() {
     step("down takes out the pane and the keys");
     shell.visit();
     rig.muxhive.ok(&["down"]);
-    assert_eq!(our_panes(&rig), Vec::<Value>::new());
-    keys_reach_the_shell(&rig);
+    assert!(!rig.mux.command(&["list-panes", "--all"]).contains("muxhive.wasm"));
+    keys_are_gone(&rig);
     assert_eq!((places(), fs::read(CONFIG).unwrap()), (before, config));
 
     step("a later up asks nothing");
     let printed = rig.muxhive.ok(&["up"]);
     assert!(!printed.contains("Alt f"), "{printed}");
-    open_floor(&rig, "needs you");
+    open_floor(&rig, "needs you billing");
 }
 
 fn lasting() {
@@ -171,7 +170,7 @@ fn lasting() {
     signal(rig.muxhive.sidecar(), Signal::SIGKILL);
     rig.muxhive.ok(&["down"]);
     assert_eq!(our_panes(&rig), Vec::<Value>::new());
-    keys_reach_the_shell(&rig);
+    keys_are_gone(&rig);
 
     step("up with nobody attached takes effect on attaching");
     rig.detach();
@@ -214,56 +213,55 @@ fn unanswered() {
     open_floor(&rig, "No agents yet");
 }
 
-fn own_key() {
-    let rig = Rig::new(MuxKind::Zellij);
-    let mine = "keybinds {\n normal {\n bind \"Alt g\" { WriteChars \"my-own-key\"; }\n }\n}\n";
-    fs::write(CONFIG, fs::read_to_string(CONFIG).unwrap() + mine).unwrap();
-    let is_mine = || {
-        rig.person.press(&["C-u"]);
-        until("an empty line", || !rig.person.screen().contains("my-own-key"));
-        until("the person's key to work", || {
-            rig.person.press(&["M-g"]);
-            rig.person.screen().contains("my-own-key")
-        });
-    };
-    is_mine();
-    rig.up();
-    let printed = rig.muxhive.ok(&["up"]);
-    assert!(printed.contains("Alt g is bound already"), "{printed}");
-    open_floor(&rig, "No agents yet");
-    close_floor(&rig);
-    is_mine();
-    rig.muxhive.ok(&["down"]);
-    is_mine();
-}
-
-fn layout() {
+fn layouts() {
     let rig = Rig::new(MuxKind::Zellij);
     rig.up();
-    let file = format!("{HOME}/muxhive.kdl");
-    fs::write(&file, include_str!("../../layouts/muxhive.kdl")).unwrap();
+    let files = [
+        ("bar", include_str!("../../layouts/bar.kdl"), "billing needs you"),
+        ("tab", include_str!("../../layouts/tab.kdl"), "needs you billing"),
+        ("floating", include_str!("../../layouts/floating.kdl"), "needs you billing"),
+        ("sidebar", include_str!("../../layouts/sidebar.kdl"), "needs you billing"),
+    ];
+    write_file(".config/muxhive/config.toml", "floor.corner = false");
+    let agent = rig.open(&Path::new(PROJECT).join("billing"));
+    agent.reports("needs_you");
+    for (name, layout, shows) in files {
+        step(&format!("the {name} layout is added to the running session"));
+        rig.shell().visit();
+        rig.person.no_longer_sees("billing");
+        let file = write_file(&format!("{name}.kdl"), layout);
+        rig.mux.command(&["new-tab", "--layout", file.to_str().unwrap()]);
+        rig.person.sees(shows);
+    }
 
-    step("a new session with the layout");
+    step("in a session with the sidebar, a new tab has a terminal, and a swap of layouts keeps the sidebar");
     let second =
-        crate::zellij_hand::Terminal::open(&format!("zellij --new-session-with-layout {file} -s bars"));
+        rig.second_person(Some(&format!("zellij --new-session-with-layout {HOME}/sidebar.kdl -s side")));
     second.sees("dev$");
     second.press(&["muxhive up", "Enter"]);
-    second.sees("muxhive: no agents");
-
-    step("an agent of the other session, and a new tab");
-    let agent = rig.start(&CLAUDE, "billing");
-    agent.prompt("DO[run touch x]");
-    second.sees("billing needs you");
+    second.sees("is up in this zellij");
     second.press(&["C-t", "n"]);
-    until("a tab with a shell and the bar", || {
-        let screen = second.screen();
-        !screen.contains("muxhive up") && screen.contains("dev$") && screen.contains("billing needs you")
-    });
-    eprintln!("{}", second.screen());
+    second.no_longer_sees("is up in this zellij");
+    for (keys, shells) in [(&[][..], 1), (&["M-n"], 2), (&["M-n"], 3), (&["M-]"], 3), (&["M-]"], 3)] {
+        second.press(keys);
+        until("the sidebar on the left, beside its shells", || {
+            let screen = second.screen();
+            let left = |line: &str| line.chars().take(36).collect::<String>().contains("needs you billing");
+            screen.lines().any(left)
+                && screen.matches("dev$").count() == shells
+                && !screen.lines().any(|it| it.starts_with("dev$"))
+        });
+    }
+
+    step("next goes to the other session");
+    rig.has_keys();
+    rig.shortcut(&second, "N");
+    second.sees("Zellij (work)");
+    until("both clients", || rig.mux.command(&["list-clients"]).contains(&agent.id));
 
     step("the sidecar dies");
     signal(rig.muxhive.sidecar(), Signal::SIGKILL);
-    second.sees("sidecar lost");
+    rig.person.sees("sidecar lost");
 }
 
 fn quit() {

@@ -1,7 +1,6 @@
 //! Reading and writing zellij's panes: with the plugin, without it, and when zellij is busy or hangs.
 
 use std::fs;
-use std::process::Command;
 
 use muxhive_protocol::{Hold, State};
 use nix::sys::signal::Signal;
@@ -21,44 +20,6 @@ pub fn journeys() -> Vec<Journey> {
     ]
 }
 
-/// A second person's terminal.
-pub struct Terminal;
-
-impl Terminal {
-    pub fn open(client: &str) -> Self {
-        let command = format!("exec env -u TMUX -u TMUX_PANE TERM=xterm-256color {client}");
-        Self.tmux(&["new", "-d", "-x", "120", "-y", "40", "-c", PROJECT, &command]);
-        Self
-    }
-
-    pub fn screen(&self) -> String {
-        self.tmux(&["capture-pane", "-p"])
-    }
-
-    #[track_caller]
-    pub fn sees(&self, text: &str) {
-        until(&format!("the second person to see {text:?}"), || self.screen().contains(text));
-    }
-
-    pub fn press(&self, keys: &[&str]) {
-        for key in keys {
-            std::thread::sleep(std::time::Duration::from_millis(250));
-            self.tmux(&["send-keys", key]);
-        }
-    }
-
-    fn close(self) {
-        self.tmux(&["kill-server"]);
-    }
-
-    fn tmux(&self, args: &[&str]) -> String {
-        let output =
-            Command::new("tmux").args(["-L", "second", "-f", "/dev/null"]).args(args).output().unwrap();
-        assert!(output.status.success(), "{output:?}");
-        String::from_utf8(output.stdout).unwrap()
-    }
-}
-
 fn hand() {
     let rig = Rig::with_hooks(&CLAUDE, MuxKind::Zellij);
     let agent = rig.start(&CLAUDE, "api");
@@ -73,25 +34,24 @@ fn hand() {
     assert!(!rig.person.screen().contains("line300."), "the write scrolled the person's pane");
 
     step("a second client");
-    let second = Terminal::open("zellij attach work");
-    second.sees("Tab #");
+    let second = rig.second_person(None);
     second.press(&["M-Right"]);
     second.sees("scrolledback");
     let twice = agent.deliver("with twoclients");
     assert!(!rig.person.screen().contains("line300."), "the write scrolled the person's pane");
 
-    step("its keys hold a message, and its floor is its own");
+    step("its keys hold a message");
     agent.settles();
-    second.press(&["Left"]);
+    second.press(&["End"]);
     let message = agent.send("after the secondperson");
     until("the hold", || {
-        second.press(&["Left"]);
+        second.press(&["End"]);
         rig.muxhive.message(message.id).hold == Some(Hold::Person)
     });
     agent.receives(&message);
 
     step("it leaves, and its instance of the plugin stays behind");
-    second.close();
+    second.close_terminal();
     let after = agent.deliver("after itdetached");
     assert!(!rig.person.screen().contains("line300."), "the write scrolled the person's pane");
     shell.press(&["C-c"]);

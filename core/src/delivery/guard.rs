@@ -138,3 +138,14 @@ pub fn interrupt(agent: &Agent, key: usize, now: Millis) -> Result<Permit, Hold>
         Input::Empty => Ok(Permit::new(look, keys.clone())),
     }
 }
+
+/// The permit for the operator's own keys, which may go to a shell or a dialog, but not into a message being written.
+pub fn keys(agent: &Agent, keys: &str, now: Millis) -> Result<Permit, Hold> {
+    let look = fresh(agent, now)?;
+    match agent.light.life() {
+        Life::Dead => Err(Hold::Gone),
+        _ if agent.queue.writing() => Err(Hold::Busy),
+        _ if look.scrolled => Err(Hold::Person),
+        Life::Foreground | Life::Suspended => Ok(Permit::new(look, keys.to_owned())),
+    }
+}

@@ -85,7 +85,10 @@ impl Agent {
     pub(crate) fn rein_in(&mut self, hook: &Hook, now: Millis) {
         match hook.event {
             _ if hook.subagent.is_some() => {}
-            Event::SessionStart { .. } | Event::CompactEnd { .. } => self.owe_goal(),
+            Event::SessionStart { .. } | Event::CompactEnd { .. } => {
+                self.reins.warning = None;
+                self.owe_goal();
+            }
             Event::Prompt { system: false, .. } => {
                 self.reins.warning = None;
                 if !self.profile.can(Ability::TellCompaction) {

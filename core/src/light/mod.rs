@@ -267,7 +267,7 @@ impl Light {
         if self.claims().any(|claim| !claim.kind().at_rest()) {
             self.settles_at = now + SETTLE_MS;
         }
-        if self.focused_since.is_some_and(|focused| now >= focused.max(self.since) + STAY_MS) {
+        if self.watched_since(self.since, now) {
             self.unseen = false;
         }
         self.show(rules, now);
@@ -331,6 +331,17 @@ impl Light {
 
     pub fn unseen(&self) -> bool {
         self.unseen
+    }
+
+    /// Turns `idle` back into `done`.
+    pub fn mark_unseen(&mut self, rules: &LightRules, now: Millis) {
+        (self.unseen, self.focused_since) = (true, None);
+        self.show(rules, now);
+    }
+
+    /// The person has stayed on the pane since then.
+    pub fn watched_since(&self, since: Millis, now: Millis) -> bool {
+        self.focused_since.is_some_and(|focused| now >= focused.max(since) + STAY_MS)
     }
 
     pub fn missed_hooks(&self) -> bool {

@@ -54,7 +54,8 @@ fn a_trust_or_resume_menu_at_the_start_needs_you() {
 #[test]
 fn a_menu_that_the_person_opened_does_not_need_them() {
     assert_of(&["model_menu", "dialog_model", "picker"], |Recording { reading, .. }| {
-        reading.state() == State::Idle && !reading.safe_to_type()
+        // In a small pane, a menu may cover all that could tell of rest.
+        matches!(reading.state(), State::Idle | State::Unknown) && !reading.safe_to_type()
     });
 }
 
@@ -79,4 +80,24 @@ fn another_clis_screen_is_never_safe() {
             other.then(|| !rules.read(&one.capture).safe_to_type())
         });
     }
+}
+
+#[test]
+fn a_menu_of_the_persons_under_an_answer_that_quotes_a_dialog_does_not_need_them() {
+    let ansi = "• The end.\n\n  Would you like to run the following command?\n\n  › 1. Yes, proceed (y)\n\n\
+                \x20 Where should the new conversation run?\n\n› 1. Here\n  2. There\n\n  enter select · esc back\n";
+    let reading =
+        rules("codex").read(&Capture { ansi: ansi.into(), cols: 80, rows: 24, ..Capture::default() });
+    assert_eq!((reading.state(), reading.input), (State::Idle, Input::Dialog));
+}
+
+#[test]
+fn an_input_box_that_an_update_has_redrawn_is_unrecognised() {
+    let rules = rules("claude");
+    assert_all(|Recording { harness, label, capture, .. }| {
+        (harness == "claude" && label.name == "done").then(|| {
+            let ansi = capture.ansi.replace('❯', "»");
+            rules.read(&Capture { ansi, ..capture.clone() }).input == Input::Unrecognised
+        })
+    });
 }

@@ -3,6 +3,7 @@
 use std::fs;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
+use std::process::Command;
 
 use muxhive_protocol::{Millis, ProcessKey};
 use nix::sys::socket::{getsockopt, sockopt::PeerCredentials};
@@ -76,6 +77,32 @@ pub fn terminal(pid: u32) -> Option<PathBuf> {
 /// The process that connected this socket, or that began to listen on it.
 pub fn peer_pid(stream: &UnixStream) -> Option<u32> {
     u32::try_from(getsockopt(stream, PeerCredentials).ok()?.pid()).ok()
+}
+
+/// The TCP ports on which these processes listen.
+pub fn listening_ports(pids: &[u32]) -> Vec<u16> {
+    const LISTEN: &str = "0A";
+    let files = pids.iter().flat_map(|pid| fs::read_dir(format!("/proc/{pid}/fd"))).flatten().flatten();
+    let inode = |link: PathBuf| Some(link.to_str()?.strip_prefix("socket:[")?.strip_suffix(']')?.to_owned());
+    let sockets: Vec<String> = files.filter_map(|file| inode(fs::read_link(file.path()).ok()?)).collect();
+    let tables = ["tcp", "tcp6"].iter().filter(|_| !sockets.is_empty());
+    let tables: String = tables.flat_map(|table| fs::read_to_string(format!("/proc/net/{table}"))).collect();
+    let port = |line: &str| match line.split_whitespace().collect::<Vec<_>>()[..] {
+        [_, local, _, LISTEN, _, _, _, _, _, inode, ..] if sockets.iter().any(|it| it == inode) => {
+            u16::from_str_radix(local.rsplit(':').next()?, 16).ok()
+        }
+        _ => None,
+    };
+    tables.lines().filter_map(port).collect()
+}
+
+/// The command that shows a notice on the desktop.
+pub fn desktop_notice(text: &str) -> Command {
+    // The body is markup, and has backslash escapes.
+    let body = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('\\', "\\\\");
+    let mut command = Command::new("notify-send");
+    command.args(["--app-name=muxhive", "--", "muxhive", &body]);
+    command
 }
 
 fn strings(pid: u32, file: &str) -> Vec<String> {

@@ -68,6 +68,24 @@ pub fn peer_pid(stream: &UnixStream) -> Option<u32> {
     u32::try_from(getsockopt(stream, LocalPeerPid).ok()?).ok()
 }
 
+/// The TCP ports on which these processes listen.
+pub fn listening_ports(pids: &[u32]) -> Vec<u16> {
+    let Some(pids) = pids.iter().map(u32::to_string).reduce(|all, pid| format!("{all},{pid}")) else {
+        return Vec::new();
+    };
+    let list = output("/usr/sbin/lsof", &["-a", "-nP", "-iTCP", "-sTCP:LISTEN", "-Fn", "-p", &pids])
+        .unwrap_or_default();
+    list.lines().filter_map(|line| line.strip_prefix('n')?.rsplit(':').next()?.parse().ok()).collect()
+}
+
+/// The command that shows a notice on the desktop.
+pub fn desktop_notice(text: &str) -> Command {
+    let script = "on run argv\ndisplay notification (item 1 of argv) with title \"muxhive\"\nend run";
+    let mut command = Command::new("/usr/bin/osascript");
+    command.args(["-e", script, "--", text]);
+    command
+}
+
 fn ps(pid: u32, options: &[&str]) -> Option<String> {
     output("/bin/ps", &[&["-ww", "-p", &pid.to_string()], options].concat())
 }

@@ -11,7 +11,10 @@ use nix::sys::termios::{LocalFlags, tcgetattr};
 #[cfg_attr(not(target_os = "linux"), path = "macos.rs")]
 mod system;
 
-pub use system::{HAS_RUNTIME_DIR, age, arguments, children, cwd, executable, peer_pid, process, variable};
+pub use system::{
+    HAS_RUNTIME_DIR, age, arguments, children, cwd, desktop_notice, executable, listening_ports, peer_pid,
+    process, terminal, variable,
+};
 
 /// A live process. A zombie is not one.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -44,7 +47,7 @@ pub fn ancestry(pid: u32) -> impl Iterator<Item = Process> {
 /// Whether the process's terminal hands over each key, as for a full-screen program, and not whole lines.
 pub fn reads_keys(pid: u32) -> bool {
     let flags = OFlag::O_RDONLY | OFlag::O_NOCTTY | OFlag::O_NONBLOCK | OFlag::O_CLOEXEC;
-    let terminal = system::terminal(pid).and_then(|path| open(&path, flags, Mode::empty()).ok());
+    let terminal = terminal(pid).and_then(|path| open(&path, flags, Mode::empty()).ok());
     terminal.and_then(|it| tcgetattr(it).ok()).is_some_and(|it| !it.local_flags.contains(LocalFlags::ICANON))
 }
 
@@ -72,6 +75,9 @@ mod tests {
         assert!(age(key).unwrap() <= age(own).unwrap());
         assert_eq!(cwd(pid).unwrap().to_str(), Some("/"));
         assert_eq!(find(ProcessKey { started: key.started + 1, ..key }), None);
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        assert!(listening_ports(&[std::process::id()]).contains(&listener.local_addr().unwrap().port()));
+        assert_eq!(listening_ports(&[pid]), [0; 0]);
         child.kill().unwrap();
         child.wait().unwrap();
         assert_eq!(find(key), None);

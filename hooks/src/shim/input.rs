@@ -14,6 +14,10 @@ use crate::payload;
 const SETTLE_MS: u16 = 20;
 const STALL_MS: u16 = 500;
 const LONGEST: Duration = Duration::from_secs(2);
+/// A harness that is busy writes a large payload in fits and starts.
+const LARGE: usize = 64 * 1024;
+const LARGE_STALL_MS: u16 = 5000;
+const LARGE_LONGEST: Duration = Duration::from_secs(20);
 const LARGEST: usize = 128 << 20;
 
 /// The payload, or else the bytes that were not one.
@@ -21,14 +25,16 @@ pub fn read() -> Result<Value, Vec<u8>> {
     let started = Instant::now();
     let mut bytes = Vec::new();
     let mut chunk = [0; 64 * 1024];
-    while bytes.len() < LARGEST && started.elapsed() < LONGEST {
+    while bytes.len() < LARGEST
+        && started.elapsed() < if bytes.len() < LARGE { LONGEST } else { LARGE_LONGEST }
+    {
         if !readable(SETTLE_MS) {
             if bytes.trim_ascii_end().ends_with(b"}")
                 && let Some(payload) = payload::parse(&bytes)
             {
                 return Ok(payload);
             }
-            if !readable(STALL_MS) {
+            if !readable(if bytes.len() < LARGE { STALL_MS } else { LARGE_STALL_MS }) {
                 break;
             }
         }

@@ -114,6 +114,14 @@ fn sidecar(health: &Health, findings: &mut Findings) {
     if let Some(fault) = &health.config_fault {
         findings.add_error(Level::Fail, "config", fault);
     }
+    if let Some(fault) = &health.notice_fault {
+        findings.add(
+            Level::Warn,
+            "notices",
+            fault,
+            "mend [notices] in the config, and try `muxhive notify hello`",
+        );
+    }
     for fault in &health.profile_faults {
         findings.add(Level::Fail, "profile", fault, "docs/screen-rules.md gives the format");
     }

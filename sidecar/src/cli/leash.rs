@@ -102,7 +102,7 @@ fn tokens(text: &str) -> Result<u64, &'static str> {
     scaled(text, &[('k', 1e3), ('m', 1e6)]).ok_or("give a number of tokens, such as 50000, 200k or 2m")
 }
 
-fn time(text: &str) -> Result<u64, &'static str> {
+pub fn time(text: &str) -> Result<u64, &'static str> {
     scaled(text, &[('s', 1.0), ('m', 60.0), ('h', 3600.0)]).ok_or("give a span, such as 90s, 30m or 2h")
 }
 

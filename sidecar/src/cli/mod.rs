@@ -6,24 +6,32 @@ mod floor;
 mod leash;
 mod ledger;
 mod out;
+mod pane;
 mod see;
 mod start;
 mod talk;
+mod welcome;
 
 use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
-use muxhive_protocol::{Request, State};
+use muxhive_protocol::{Notice, Request, Shortcut, State};
 
 use crate::{client, server, setup};
 pub use leash::limits;
 use out::Out;
 
 const GROUPS: &[(&str, &[&str])] = &[
-    ("Start", &["up", "down", "setup", "doctor"]),
-    ("See", &["status", "floor", "next", "jump", "watch", "wait", "explain", "record", "usage", "log"]),
+    ("Start", &["up", "down", "setup", "doctor", "demo"]),
+    (
+        "See",
+        &[
+            "status", "floor", "next", "jump", "watch", "wait", "explain", "record", "snooze", "unread",
+            "usage", "log",
+        ],
+    ),
     ("Talk", &["send", "queue"]),
     (
         "Leash",
@@ -42,8 +50,8 @@ const GROUPS: &[(&str, &[&str])] = &[
         ],
     ),
     ("Hive", &["name"]),
-    ("Panes", &["adopt", "report"]),
-    ("Plumbing", &["hook", "ping", "sidecar"]),
+    ("Panes", &["pane", "adopt", "report", "notify"]),
+    ("Plumbing", &["hook", "shortcut", "ping", "sidecar"]),
 ];
 
 const NOTES: &str = "TARGET is an agent's name, or a pane id (%3, terminal_3). TEXT of - reads stdin.
@@ -70,11 +78,13 @@ enum Command {
     Setup(setup::Args),
     /// Check the multiplexer, the socket and the hooks, and say how to mend each fault
     Doctor,
+    /// Show a floor of simulated agents; nothing real is touched
+    Demo(floor::DemoArgs),
     /// List the agents, the most urgent first
     #[command(visible_alias = "ls")]
     Status { target: Option<String> },
     /// Show the floor in this terminal
-    Floor,
+    Floor(floor::Args),
     /// Jump to the agent that has needed you longest
     Next,
     /// Jump to an agent's pane
@@ -94,6 +104,18 @@ enum Command {
     Explain(explain::Args),
     /// Save an agent's screen, for a bug report or a replay test
     Record(explain::RecordArgs),
+    /// Leave an agent out of `next`, the bar's names and notices for a while
+    Snooze {
+        target: String,
+        /// 90s, 30m or 2h
+        #[arg(long = "for", value_name = "SPAN", default_value = "30m", value_parser = leash::time)]
+        seconds: u64,
+        /// Wake it
+        #[arg(long, conflicts_with = "seconds")]
+        clear: bool,
+    },
+    /// Mark an agent as not yet looked at
+    Unread { target: String },
     /// Sum tokens and cost by agent and day
     Usage {
         target: Option<String>,
@@ -116,6 +138,9 @@ enum Command {
     Leash(leash::Command),
     /// Name an agent
     Name { target: String, name: String },
+    /// List, read, split, focus, close or type into panes
+    #[command(subcommand)]
+    Pane(pane::Command),
     /// Read a pane as a harness, such as an agent behind ssh or in a container
     Adopt {
         target: String,
@@ -124,8 +149,19 @@ enum Command {
     },
     /// State this pane's own status, log line or progress, from any script
     Report(see::ReportArgs),
+    /// Send the person a notice, from any script
+    Notify {
+        /// Cut at 500 characters; - reads stdin
+        #[arg(allow_hyphen_values = true)]
+        text: String,
+        /// The pane or agent that it is about
+        #[arg(long, value_name = "TARGET")]
+        target: Option<String>,
+    },
     /// Pass on a hook's payload from stdin; `setup` installs this
     Hook { harness: String },
+    /// Do what the key for next, pause or halt does in a pane; `up` binds this
+    Shortcut { shortcut: Shortcut, pane: String },
     /// Start the sidecar if none runs, and print its pid and version
     Ping,
     /// Run the sidecar in the foreground
@@ -186,15 +222,29 @@ pub fn run() -> ExitCode {
 }
 
 fn dispatch(command: Option<Command>, out: Out) -> Result<()> {
-    let Some(command) = command else { return start::alone(out) };
+    let Some(command) = command else { return welcome::run(out) };
     match command {
         Command::Up => start::up(out),
         Command::Down => start::down(out),
         Command::Setup(args) => setup::run(args, out.json),
         Command::Doctor => doctor::run(out),
         Command::Status { target } => see::status(target, out),
-        Command::Floor if out.json => see::status(None, out),
-        Command::Floor => floor::run(),
+        Command::Demo(args) => floor::demo(args, out),
+        Command::Floor(_) if out.json => see::status(None, out),
+        Command::Floor(args) => floor::run(args),
+        Command::Snooze { target, seconds, clear } => {
+            see::changed(Request::Snooze { target, seconds: if clear { 0 } else { seconds } }, out)
+        }
+        Command::Unread { target } => see::changed(Request::Unread { target }, out),
+        Command::Pane(command) => pane::run(command, out),
+        Command::Notify { text, target } => {
+            let request = Request::Notify { target, text: talk::read_text(text)? };
+            out.print(&client::ask::<Notice>(request)?, |_| String::new())
+        }
+        Command::Shortcut { shortcut, pane } => {
+            let said: Option<String> = client::ask(Request::Shortcut { shortcut, pane: Some(pane) })?;
+            out.print(&said, |said| said.clone().unwrap_or_default())
+        }
         Command::Next => see::jump(Request::Next, out),
         Command::Jump { target } => see::jump(Request::Jump { target }, out),
         Command::Watch => see::watch(out),

@@ -75,6 +75,8 @@ pub fn remarks(agent: &Agent) -> Vec<String> {
         agent.goal.as_ref().map(|goal| format!("goal: {}", excerpt(goal, 40))),
         counted(agent.steers, "steers waiting"),
         agent.approval.map(|id| format!("request {id}")),
+        agent.snoozed.then(|| "snoozed".to_owned()),
+        counted(agent.unread, "unread"),
         counted(agent.subagents, "subagents"),
         counted(agent.background, "background"),
         agent.progress.map(|percent| format!("{percent}%")),

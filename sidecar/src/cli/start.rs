@@ -1,6 +1,5 @@
-//! `muxhive` alone, `up`, `down` and `ping`.
+//! `up`, `down` and `ping`.
 
-use std::io::IsTerminal;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
@@ -15,7 +14,6 @@ use serde_json::Value;
 use super::out::Out;
 use super::see;
 use crate::client::{Client, ask};
-use crate::requests::Health;
 use crate::setup;
 
 #[derive(Serialize, Deserialize)]
@@ -33,16 +31,6 @@ struct Raised {
 }
 
 const OUTSIDE: &str = "this terminal is not inside tmux or zellij; start one, and run `muxhive up` there";
-
-/// `up` the first time, and the floor after that.
-pub fn alone(out: Out) -> Result<()> {
-    if out.json || !std::io::stdout().is_terminal() {
-        return see::status(None, out);
-    }
-    let health: Health = ask(Request::Health)?;
-    let inside = !place::from_environment().is_empty();
-    if health.muxes.iter().any(|mux| !inside || mux.here && mux.up) { super::floor::run() } else { up(out) }
-}
 
 pub fn up(out: Out) -> Result<()> {
     ensure!(!place::from_environment().is_empty(), OUTSIDE);

@@ -66,8 +66,8 @@ struct Listing {
 }
 
 /// TEXT, or stdin for `-`.
-pub fn read_text(text: String) -> Result<String> {
-    let text = if text == "-" {
+pub fn text_or_stdin(text: String) -> Result<String> {
+    Ok(if text == "-" {
         let mut bytes = Vec::new();
         std::io::stdin().take(MAX_MESSAGE as u64 + 1).read_to_end(&mut bytes)?;
         match String::from_utf8(bytes) {
@@ -78,7 +78,12 @@ pub fn read_text(text: String) -> Result<String> {
         }
     } else {
         text
-    };
+    })
+}
+
+/// The same, for a text that must be able to be a message.
+pub fn read_text(text: String) -> Result<String> {
+    let text = text_or_stdin(text)?;
     text::check(&text).map_err(|fault| anyhow!(fault))?;
     Ok(text)
 }

@@ -148,10 +148,19 @@ impl Exchange<'_> {
         };
         while self.sidecar.read(halting) && (self.before_tool() || began.elapsed() < SHORT_HOLD) {
             match interrupt(self.sidecar, self.agent, subagent.clone()).await {
-                Ok(()) => return,
+                Ok(()) => return self.mark_ended(),
                 Err(why) => tracing::debug!(agent = self.agent.0, "cannot end the turn yet: {why:#}"),
             }
             sleep(BEAT).await;
+        }
+    }
+
+    /// No hook tells of a subagent that was interrupted.
+    fn mark_ended(&self) {
+        if self.hook.subagent.is_some() {
+            let now = muxhive_hooks::os::now();
+            let end = Hook { at: now, name: "halt".into(), event: Event::SubagentEnd, ..self.hook.clone() };
+            self.change(|seat| seat.agent.hook(&end, now));
         }
     }
 

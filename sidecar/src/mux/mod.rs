@@ -3,12 +3,12 @@
 mod tmux;
 mod zellij;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use muxhive_core::screen::Capture;
-use muxhive_protocol::{Floor, Millis, MuxKind, Request, Response};
+use muxhive_protocol::{Floor, Keys, Millis, MuxKind, Request, Response, Shortcut, Split};
 
 use crate::writer::Keystrokes;
 
@@ -22,7 +22,7 @@ pub fn connect(kind: MuxKind, socket: &Path, actions: Actions) -> Result<Arc<dyn
 /// One tmux server or zellij session.
 ///
 /// Calls block, come from several threads, and give up within a few seconds when the multiplexer hangs.
-/// Only `focus` and `up` may change what the person sees or where their keys go.
+/// Only `focus`, `switch` and `up` may change what the person sees or where their keys go.
 pub trait Mux: Send + Sync {
     /// The server's pid. The multiplexer is over when that process is.
     fn server(&self) -> u32;
@@ -52,6 +52,35 @@ pub trait Mux: Send + Sync {
 
     /// What `doctor` should say about this multiplexer, each with its mend.
     fn problems(&self) -> Vec<String>;
+
+    /// Sets the keys that `up` adds, in place of any earlier ones.
+    fn bind(&self, _keys: &Keys) -> Result<()> {
+        Ok(())
+    }
+
+    /// Shows printable text for a moment, to whoever is in `pane`, or else to everyone attached.
+    fn say(&self, _text: &str, _pane: Option<&str>) -> Result<()> {
+        Ok(())
+    }
+
+    /// Devices from which an escape sequence reaches the terminals of those attached.
+    fn terminals(&self) -> Result<Vec<PathBuf>> {
+        Ok(Vec::new())
+    }
+
+    /// Takes the person to a pane of another multiplexer of this kind. False if that cannot be done.
+    fn switch(&self, _socket: &Path, _pane: &str, _from: Option<&str>) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// Returns the new pane's id. The focus stays where it is.
+    fn split(&self, _pane: &str, _split: &Split) -> Result<String> {
+        bail!("this pane cannot be split")
+    }
+
+    fn close(&self, _pane: &str) -> Result<()> {
+        bail!("this pane cannot be closed")
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -83,3 +112,14 @@ pub enum WriteError {
 
 /// Carries out a request that a view inside the multiplexer made for the person. It blocks.
 pub type Actions = Arc<dyn Fn(Request) -> Response + Send + Sync>;
+
+/// What a key does, for `up` to say.
+fn purpose(shortcut: Shortcut) -> &'static str {
+    match shortcut {
+        Shortcut::Floor => "opens the floor",
+        Shortcut::Next => "jumps to the agent that needs you",
+        Shortcut::Pause => "pauses or resumes this pane's agent",
+        Shortcut::Steer => "steers this pane's agent",
+        Shortcut::Halt => "halts this pane's agent",
+    }
+}

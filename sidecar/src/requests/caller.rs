@@ -20,6 +20,7 @@ pub const GLANCE: Duration = Duration::from_millis(400);
 /// The same where there may be no last look.
 pub const FIRST_LOOK: Duration = Duration::from_secs(5);
 
+#[derive(Clone)]
 pub struct Caller {
     pub sidecar: Arc<Sidecar>,
     pub place: Option<Place>,

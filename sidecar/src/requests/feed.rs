@@ -11,7 +11,7 @@ use crate::sidecar::Sidecar;
 /// A view that hears nothing for much longer knows that the sidecar is lost.
 const PULSE: Duration = Duration::from_secs(4);
 
-const THROTTLE: Duration = Duration::from_millis(50);
+const THROTTLE: Duration = Duration::from_millis(15);
 
 pub struct Feed {
     changes: watch::Receiver<()>,

@@ -19,6 +19,7 @@ pub struct Health {
     pub hook_age_ms: BTreeMap<String, Millis>,
     pub profile_faults: Vec<String>,
     pub config_fault: Option<String>,
+    pub notice_fault: Option<String>,
     pub store_fault: Option<String>,
     pub agents: Vec<Agent>,
 }
@@ -58,6 +59,7 @@ pub async fn health(caller: &Caller) -> Result<Health> {
         hook_age_ms: roster.last_hook.iter().map(|(id, at)| (id.clone(), now.saturating_sub(*at))).collect(),
         profile_faults: roster.profiles.faults.clone(),
         config_fault: roster.config.fault.clone(),
+        notice_fault: roster.notice_fault.clone(),
         store_fault,
         agents: roster.floor(now).agents,
     }))

@@ -1,12 +1,14 @@
 //! Answering requests.
 
 mod approvals;
+mod attention;
 mod caller;
 mod feed;
 mod health;
 mod identity;
 mod leash;
 mod ledger;
+mod panes;
 mod queue;
 mod see;
 mod start;
@@ -104,6 +106,16 @@ async fn answer(caller: &Caller, request: Request) -> Result<Value> {
         }
         Request::Usage { target, days } => Ok(json!({"usage": ledger::usage(caller, target, days).await?})),
         Request::Log { target, limit } => Ok(json!({"log": ledger::log(caller, target, limit).await?})),
+        Request::Snooze { target, seconds } => value(attention::snooze(caller, &target, seconds).await?),
+        Request::Unread { target } => value(attention::unread(caller, &target).await?),
+        Request::Notify { target, text } => value(attention::notify(caller, target, text).await?),
+        Request::Shortcut { shortcut, pane } => value(attention::shortcut(caller, shortcut, pane).await?),
+        Request::PaneTree => Ok(json!({"panes": panes::tree(caller).await?})),
+        Request::PaneRead { target } => value(panes::read(caller, &target).await?),
+        Request::PaneSplit { target, split } => value(panes::split(caller, target, split).await?),
+        Request::PaneFocus { target } => value(panes::focus(caller, &target).await?),
+        Request::PaneClose { target, force } => value(panes::close(caller, &target, force).await?),
+        Request::PaneType { target, keys } => value(panes::type_keys(caller, &target, &keys).await?),
         Request::Hook { .. } | Request::Watch => bail!("that request needs a connection of its own"),
     }
 }

@@ -168,7 +168,7 @@ pub async fn hold(caller: &Caller, target: Option<String>, held: bool) -> Result
         }
         let mut agents = roster.floor(now).agents;
         agents.retain(|agent| chosen(agent.id));
-        Ok(Floor { agents, notices: Vec::new() })
+        Ok(Floor { agents, ..Floor::default() })
     };
     let floor = caller.sidecar.commit(change).await?;
     caller.sidecar.muxes.all().iter().for_each(|watched| watched.poke());

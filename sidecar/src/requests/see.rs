@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::caller::{Caller, GLANCE};
 use crate::roster::Seat;
 use crate::sidecar::blocking;
+use crate::watch::Watched;
 
 #[derive(Serialize, Deserialize)]
 pub struct Explanation {
@@ -36,7 +37,7 @@ pub async fn status(caller: &Caller, target: Option<String>) -> Result<Floor> {
     let agent = caller.view(id)?;
     let mut notices = caller.sidecar.read(|roster, now| roster.floor(now).notices);
     notices.retain(|notice| notice.agent.as_ref() == Some(&agent.name));
-    Ok(Floor { agents: vec![agent], notices })
+    Ok(Floor { agents: vec![agent], notices, ..Floor::default() })
 }
 
 /// Goes to the most urgent agent, or from that one to the next. None if nobody wants the person.
@@ -44,8 +45,12 @@ pub async fn next(caller: &Caller) -> Result<Option<Agent>> {
     caller.sidecar.muxes.look(GLANCE).await;
     let id = caller.sidecar.read(|roster, now| {
         let mut waiting = roster.floor(now).agents;
-        waiting.retain(|agent| matches!(agent.state, State::NeedsYou | State::Error | State::Done));
-        let here = waiting.iter().position(|agent| roster.seat(agent.id).is_ok_and(|seat| seat.focused));
+        waiting.retain(Agent::calls);
+        let own = caller.place.as_ref().and_then(|place| Some((&place.socket, place.pane.as_ref()?)));
+        let here = waiting.iter().position(|agent| match own {
+            Some(own) => own == (&agent.mux_socket, &agent.pane),
+            None => roster.seat(agent.id).is_ok_and(|seat| seat.focused),
+        });
         waiting.get(here.map_or(0, |here| (here + 1) % waiting.len())).map(|agent| agent.id)
     });
     Ok(match id {
@@ -55,15 +60,26 @@ pub async fn next(caller: &Caller) -> Result<Option<Agent>> {
 }
 
 pub async fn jump(caller: &Caller, id: AgentId) -> Result<Agent> {
-    caller.must_be_operator("move the focus")?;
-    let (agent, muxes) = (caller.view(id)?, &caller.sidecar.muxes);
-    let watched = muxes.get(caller.sidecar.read(|roster, _| roster.seat(id).map(|seat| seat.who.server))?)?;
-    let here = caller.place.as_ref().filter(|place| muxes.server_at(&place.socket) == Some(watched.server));
-    let (mux, pane, from) =
-        (watched.mux.clone(), agent.pane.clone(), here.and_then(|place| place.pane.clone()));
-    blocking(move || mux.focus(&pane, from.as_deref())).await?;
-    watched.poke();
+    let (agent, server) =
+        (caller.view(id)?, caller.sidecar.read(|roster, _| roster.seat(id).map(|it| it.who.server))?);
+    focus(caller, &*caller.sidecar.muxes.get(server)?, &agent.pane).await?;
     Ok(agent)
+}
+
+pub async fn focus(caller: &Caller, watched: &Watched, pane: &str) -> Result<()> {
+    caller.must_be_operator("move the focus")?;
+    let muxes = &caller.sidecar.muxes;
+    let home = caller.place.as_ref().and_then(|place| muxes.get(muxes.server_at(&place.socket)?).ok());
+    let (mux, socket, pane) = (watched.mux.clone(), watched.socket.clone(), pane.to_owned());
+    let from = caller.place.as_ref().and_then(|place| place.pane.clone());
+    let (is_home, kind) = (home.as_ref().is_some_and(|home| home.server == watched.server), watched.kind);
+    blocking(move || match home.filter(|home| !is_home && home.kind == kind) {
+        Some(home) if home.mux.switch(socket.as_ref(), &pane, from.as_deref())? => Ok(()),
+        _ => mux.focus(&pane, from.as_deref().filter(|_| is_home)),
+    })
+    .await?;
+    watched.poke();
+    Ok(())
 }
 
 pub async fn wait(caller: &Caller, target: &str, states: &[State]) -> Result<Agent> {

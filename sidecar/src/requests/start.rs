@@ -16,9 +16,14 @@ pub async fn up(caller: &Caller) -> Result<Value> {
     watched.look(FIRST_LOOK).await;
     watched.look(FIRST_LOOK).await;
     let _turn = sidecar.muxes.turn(&watched.socket).await;
-    let (mux, floor) = (watched.mux.clone(), sidecar.read(|roster, now| roster.floor(now)));
-    let agents = floor.agents.clone();
-    let notes = blocking(move || mux.up().and_then(|notes| mux.show(&floor).map(|()| notes))).await?;
+    let (floor, keys) =
+        sidecar.read(|roster, now| (watched.styled(roster.floor(now)), roster.config.config.keys.clone()));
+    let (mux, agents) = (watched.mux.clone(), floor.agents.clone());
+    let notes = blocking(move || {
+        let notes = mux.bind(&keys).and_then(|()| mux.up())?;
+        mux.show(&floor).map(|()| notes)
+    })
+    .await?;
     watch::set_mode(sidecar, &watched, Mode::Up);
     sidecar.store.sync().await?;
     Ok(json!({"mux": watched.kind, "socket": watched.socket, "notes": notes, "agents": agents}))

@@ -1,6 +1,7 @@
 //! Who is on the floor.
 
 mod approvals;
+mod attention;
 mod ledger;
 mod names;
 mod seat;
@@ -16,10 +17,12 @@ use muxhive_hooks::os;
 use muxhive_protocol::{AgentId, Floor, MessageId, Millis, Notice, ProcessKey};
 use rusqlite::Connection;
 
+pub use attention::Marks;
 pub use seat::{Screen, Seat};
 
 use crate::config;
 use crate::hooks::Strays;
+use crate::notices::Announcement;
 use crate::profiles::{GENERIC, Profiles};
 use crate::store::agents::{self, AgentRow, Identity};
 use crate::store::{self, Store, messages};
@@ -50,6 +53,10 @@ pub struct Roster {
     /// The latest agents to have left, so that a resumed session gets its name and its leash back.
     former: VecDeque<AgentRow>,
     notices: VecDeque<(Option<String>, String, Millis)>,
+    /// Notices that have yet to go to the person's channels.
+    pub unsent: Vec<Announcement>,
+    /// Why the last of them did not go.
+    pub notice_fault: Option<String>,
     last_agent: i64,
     last_message: i64,
     last_deed: i64,
@@ -65,6 +72,7 @@ impl Roster {
             let mut seat = Seat::new(row.who.clone(), profile, Light::new(false, row.unseen, now));
             (seat.agent.queue.held, seat.agent.queue.failing) = (row.held, row.failing);
             (seat.agent.leash, seat.agent.meter) = (row.leash.clone(), row.meter.clone());
+            seat.attention.marks = row.marks.clone();
             for letter in messages::live(&db, row.who.id)? {
                 seat.agent.queue.recover(letter);
             }
@@ -75,7 +83,7 @@ impl Roster {
         let former = agents::former(&db, MAX_FORMER)?.into();
         let last_deed = store::last_id(&db, "log")?;
         let store = Store::start(db);
-        let (config, set_up, strays, last_hook, notices) = Default::default();
+        let (config, set_up, strays, last_hook, notices, unsent, notice_fault) = Default::default();
         let roster = Self {
             seats,
             profiles,
@@ -85,6 +93,8 @@ impl Roster {
             last_hook,
             former,
             notices,
+            unsent,
+            notice_fault,
             last_agent,
             last_message,
             last_deed,
@@ -127,6 +137,9 @@ impl Roster {
         let started = now.saturating_sub(os::age(who.process).unwrap_or(0));
         let mut seat = Seat::new(who, profile, Light::new(starting, false, now));
         seat.agent.meter = Meter::since(started);
+        if starting {
+            seat.attention.herald.expect_news();
+        }
         seat.visitor = Some(now);
         self.seats.insert(id, seat);
         Ok(id)
@@ -256,6 +269,8 @@ impl Roster {
 
     pub fn tell(&mut self, agent: Option<String>, text: String, now: Millis) {
         tracing::info!(agent, "notice: {text}");
+        let whole = agent.as_ref().map_or(text.clone(), |agent| format!("{agent}: {text}"));
+        self.announce(agent.clone(), "notice", whole, now);
         self.notices.truncate(MAX_NOTICES - 1);
         self.notices.push_front((agent, text, now));
     }
@@ -263,7 +278,10 @@ impl Roster {
     /// Hands the store whatever has changed.
     pub fn flush(&mut self, now: Millis) {
         let listed: Vec<AgentId> = self.listed().map(|seat| seat.who.id).collect();
-        listed.into_iter().for_each(|id| self.settle_accounts(id, now));
+        for id in listed {
+            self.settle_accounts(id, now);
+            self.attend(id, now);
+        }
         let mut notices = Vec::new();
         for seat in self.seats.values_mut().filter(|seat| seat.visitor.is_none()) {
             let (id, row) = (seat.who.id, seat.row());
@@ -290,13 +308,13 @@ impl Roster {
 
     pub fn floor(&self, now: Millis) -> Floor {
         let mut agents: Vec<_> = self.listed().map(|seat| self.view(seat, now)).collect();
-        agents.sort_by_key(|agent| (agent.state, Reverse(agent.state_ms), agent.id));
+        agents.sort_by_key(|agent| (agent.rank(), Reverse(agent.state_ms), agent.id));
         let notice = |(agent, text, at): &(Option<String>, String, Millis)| Notice {
             agent: agent.clone(),
             text: text.clone(),
             age_ms: now.saturating_sub(*at),
         };
-        Floor { agents, notices: self.notices.iter().map(notice).collect() }
+        Floor { agents, notices: self.notices.iter().map(notice).collect(), style: self.config.config.floor }
     }
 
     pub fn view(&self, seat: &Seat, now: Millis) -> muxhive_protocol::Agent {

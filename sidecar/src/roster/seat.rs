@@ -11,8 +11,10 @@ use muxhive_hooks::harness;
 use muxhive_protocol::{self as protocol, Call, Degraded, Millis};
 
 use super::approvals::Approvals;
+use super::attention::Attention;
 use crate::profiles::{self, GENERIC, SHELL};
 use crate::store::agents::{AgentRow, Identity};
+use crate::watch::surroundings::Surroundings;
 
 /// How long a fault in reading a pane must last before it is marked.
 const MARK_AFTER_MS: Millis = 2000;
@@ -50,6 +52,8 @@ pub struct Seat {
     /// The harness's id for its latest turn.
     pub turn: Option<String>,
     pub approvals: Approvals,
+    pub attention: Attention,
+    pub surroundings: Surroundings,
     /// The person has been told that its hooks stopped coming.
     told_unbound: bool,
     /// Since when the pane has been unreadable or unrecognised.
@@ -74,6 +78,8 @@ impl Seat {
             background: false,
             turn: None,
             approvals: Approvals::default(),
+            attention: Attention::default(),
+            surroundings: Surroundings::default(),
             told_unbound: false,
             trouble: None,
             told: false,
@@ -160,7 +166,15 @@ impl Seat {
     pub(super) fn row(&self) -> AgentRow {
         let Agent { queue, light, leash, meter, .. } = &self.agent;
         let (held, failing, unseen) = (queue.held, queue.failing, light.unseen());
-        AgentRow { who: self.who.clone(), held, failing, unseen, leash: leash.clone(), meter: meter.clone() }
+        AgentRow {
+            who: self.who.clone(),
+            held,
+            failing,
+            unseen,
+            leash: leash.clone(),
+            meter: meter.clone(),
+            marks: self.attention.marks.clone(),
+        }
     }
 
     /// Why no hook drives this agent's light, if none does. `set_up` says that its harness's hooks are installed.
@@ -193,7 +207,7 @@ impl Seat {
             pane: who.pane.clone(),
             position: self.position.clone(),
             pid: who.process.pid,
-            cwd: who.cwd.clone(),
+            cwd: self.surroundings.cwd.clone().or_else(|| who.cwd.clone()),
             session: who.session.clone(),
             state: light.state(),
             state_ms: now.saturating_sub(light.since()),
@@ -206,7 +220,10 @@ impl Seat {
             queued: queue.open() as u32,
             hold: queue.hold(),
             hold_overdue: queue.hold_overdue(now),
-            unread: 0,
+            unread: self.attention.marks.unread,
+            snoozed: self.attention.is_snoozed(now),
+            branch: self.surroundings.branch.clone(),
+            ports: self.surroundings.ports.clone(),
             subagents: light.subagents() + light.tools().iter().filter(runs_subagent).count() as u32,
             background: light.background().max(self.background.into()),
             topic: self.screen.as_ref().and_then(|screen| screen.reading.topic.clone()),

@@ -25,14 +25,14 @@ use crate::roster::Roster;
 use crate::sidecar::{Sidecar, blocking};
 use crate::store::{self, muxes};
 use crate::watch::{self, Muxes};
-use crate::{config, leash, requests, setup};
+use crate::{config, leash, notices, requests, setup};
 
 /// The log is cut at this size, and one older file is kept.
 const LOG_BYTES: usize = 2 << 20;
 
 const CHORES: Duration = Duration::from_secs(1);
 
-/// Settings files are read at every so many rounds of chores.
+/// Settings files, branches and ports are read at every so many rounds of chores.
 const SETTINGS_EVERY: u32 = 5;
 
 /// What a second instance says. A client that started it then waits for the first.
@@ -111,6 +111,7 @@ async fn serve(sidecar: &Arc<Sidecar>, run_lock: &mut File) -> Result<()> {
     leash::file::sync(sidecar).await.unwrap_or_else(|error| tracing::error!("{error:#}"));
     let (mut listener, mut inode) = bind()?;
     tokio::spawn(chores(sidecar.clone()));
+    tokio::spawn(notices::keep_sending(sidecar.clone()));
     let mut check = interval(CHORES);
     check.set_missed_tick_behavior(MissedTickBehavior::Delay);
     loop {
@@ -172,7 +173,8 @@ async fn chores(sidecar: Arc<Sidecar>) {
             watch::bury(roster, now);
             roster.tidy(now);
         });
-        if let Err(error) = reload(&sidecar, round == 0).await {
+        let reloaded = reload(&sidecar, round == 0).await;
+        if let Err(error) = reloaded.and(watch::surroundings::refresh(&sidecar, round == 0).await) {
             tracing::error!("cannot reload: {error:#}");
         }
     }

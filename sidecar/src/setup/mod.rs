@@ -48,6 +48,14 @@ pub struct Args {
 }
 
 pub fn run(args: Args, json: bool) -> Result<()> {
+    execute(args, json, |report| if json { writeln!(stdout(), "{report}") } else { Ok(()) })
+}
+
+fn execute(
+    args: Args,
+    json: bool,
+    report: impl FnOnce(serde_json::Value) -> std::io::Result<()>,
+) -> Result<()> {
     let goal = if args.remove { Goal::Remove } else { Goal::Install };
     let mut setup = Setup { args, json, goal, ledger: Ledger::load(), failures: Vec::new() };
     let mut plans = setup.plans()?;
@@ -68,14 +76,29 @@ pub fn run(args: Args, json: bool) -> Result<()> {
     } else {
         setup.say("Nothing was changed.")?;
     }
-    if json {
-        let harnesses: Vec<_> = plans.iter().map(summary).collect();
-        writeln!(stdout(), "{}", json!({"applied": agreed, "harnesses": harnesses}))?;
-    }
+    report(json!({"applied": agreed, "harnesses": Vec::from_iter(plans.iter().map(summary))}))?;
     if !setup.failures.is_empty() {
         bail!(setup.failures.join("\n"));
     }
     Ok(())
+}
+
+/// What `install_all` would change, in a few lines for each harness.
+pub fn outline() -> Vec<String> {
+    let ledger = Ledger::load();
+    let describe = |&(id, harness): &(&'static str, &dyn Harness)| {
+        let plan = Plan::new(id, harness, &harness.folder(), Goal::Install, &ledger);
+        let files = plan.pending().filter(|change| change.standing != Standing::Edited);
+        let files = files.map(|change| format!("{} {}", show::action(change), disk::shown(&change.path)));
+        let files = files.reduce(|all, file| format!("{all}, {file}"))?;
+        Some(format!("give {id} its hooks: {files}\n  {}", harness.installation(&plan.folder).next_step))
+    };
+    harness::ALL.iter().filter(|(_, harness)| inspect::is_present(*harness)).filter_map(describe).collect()
+}
+
+/// `setup --yes`, with nothing printed.
+pub fn install_all() -> Result<()> {
+    execute(Args { yes: true, ..Args::default() }, true, |_| Ok(()))
 }
 
 struct Setup {

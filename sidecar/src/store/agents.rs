@@ -9,6 +9,8 @@ use muxhive_protocol::{AgentId, Millis, MuxKind, ProcessKey};
 use rusqlite::{Connection, params};
 use serde::{Deserialize, Serialize};
 
+use crate::roster::Marks;
+
 /// Who an agent is, and where.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Identity {
@@ -41,6 +43,7 @@ pub struct AgentRow {
     pub unseen: bool,
     pub leash: Leash,
     pub meter: Meter,
+    pub marks: Marks,
 }
 
 pub fn save(db: &Connection, row: &AgentRow) -> Result<()> {

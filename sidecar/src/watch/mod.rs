@@ -3,6 +3,7 @@
 mod apply;
 pub mod occupant;
 mod pace;
+pub mod surroundings;
 mod survey;
 mod transcript;
 
@@ -12,7 +13,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use muxhive_hooks::os;
-use muxhive_protocol::{MuxKind, Place, ProcessKey};
+use muxhive_protocol::{Floor, MuxKind, Place, ProcessKey};
 use tokio::sync::{Notify, watch};
 use tokio::time::{sleep, timeout};
 
@@ -40,6 +41,7 @@ pub struct Watched {
     panes: Mutex<Result<Vec<Pane>, String>>,
     /// One interrupt at a time.
     pub interrupting: tokio::sync::Mutex<()>,
+    no_colour: bool,
     wake: Notify,
     /// When the last look that has been taken in began.
     looked: watch::Sender<Option<Instant>>,
@@ -66,6 +68,16 @@ impl Watched {
             }),
             Err(fault) => bail!("{} does not list its panes: {fault}", self.kind),
         }
+    }
+
+    pub fn panes(&self) -> Vec<Pane> {
+        lock(&self.panes).clone().unwrap_or_default()
+    }
+
+    /// The floor, without colour if that is how this multiplexer was started.
+    pub fn styled(&self, mut floor: Floor) -> Floor {
+        floor.style.colour &= !self.no_colour;
+        floor
     }
 
     pub fn fault(&self) -> Option<String> {
@@ -157,6 +169,7 @@ pub async fn introduce(sidecar: &Arc<Sidecar>, place: &Place, revive: bool) -> R
         mux,
         panes: Mutex::new(Err("it has not answered yet".into())),
         interrupting: Default::default(),
+        no_colour: os::variable(server.pid, "NO_COLOR").is_some_and(|value| !value.is_empty()),
         wake: Notify::new(),
         looked: watch::Sender::new(None),
     });
@@ -247,13 +260,17 @@ async fn keep_looking(sidecar: Arc<Sidecar>, watched: Arc<Watched>) {
 
 /// Apart from the looks, so that a slow bar delays no light.
 async fn keep_showing(sidecar: Arc<Sidecar>, watched: Arc<Watched>) {
-    let (mut feed, mut failing) = (Feed::new(&sidecar), false);
+    let (mut feed, mut failing, mut bound) = (Feed::new(&sidecar), false, None);
     while is_current(&sidecar, &watched) {
         let floor = feed.next(&sidecar).await;
         let _turn = sidecar.muxes.turn(&watched.socket).await;
         if sidecar.muxes.mode(watched.server) == Some(Mode::Up) && is_current(&sidecar, &watched) {
             let mux = watched.mux.clone();
-            let shown = blocking(move || mux.show(&floor)).await;
+            let keys = sidecar.read(|roster, _| roster.config.config.keys.clone());
+            let rebind = bound.replace(keys.clone()).as_ref() != Some(&keys);
+            let floor = watched.styled(floor);
+            let show = move || rebind.then(|| mux.bind(&keys)).transpose().and(mux.show(&floor));
+            let shown = blocking(show).await;
             if let (Err(error), false) = (&shown, failing) {
                 tracing::warn!(socket = watched.socket, "cannot show the floor: {error:#}");
             }

@@ -103,7 +103,8 @@ fn settings_as_people_keep_them_come_back_byte_for_byte() {
 
 #[test]
 fn a_wrapped_status_line_still_shows_and_comes_back_byte_for_byte() {
-    let own = r#"{"statusLine": {"type": "command", "command": "tr -d '\"\\n' | /usr/bin/wc -c # \u006dine"}}"#;
+    let own =
+        r#"{"statusLine": {"type": "command", "command": "tr -d '\"\\n' | /usr/bin/wc -c # \u006dine"}}"#;
     for (settings, shown) in [(own, "5\n"), ("{\r\n  \"model\": \"x\"\r\n}", "")] {
         let home = Home::new();
         home.write(".claude/settings.json", settings);

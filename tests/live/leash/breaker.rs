@@ -98,9 +98,10 @@ fn budgets(harness: &'static Harness) {
 
     step("a token budget pauses the turn that spends it");
     muxhive.ok(&["budget", "api", "--tokens", "25k"]);
+    let calls: String = (0..9).map(|n| format!("DO[run mark spent 0 {n}]")).collect();
     agent.prompt(&format!(
-        "DO[tokens 10000] {}",
-        (0..9).map(|n| format!("DO[run mark spent 0 {n}]")).collect::<String>()
+        "DO[tokens 10000] DO[include {}]",
+        crate::rig::write_file("calls", &calls).display()
     ));
     assert!(becomes(&agent, Control::Paused).control_reason.unwrap().contains("budget of 25000"));
     stays("it is frozen", || (2..=4).contains(&runs("spent")));

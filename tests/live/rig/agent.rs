@@ -164,7 +164,9 @@ impl Agent<'_> {
     /// Waits until it has been at rest for a while.
     #[track_caller]
     pub fn settles(&self) {
-        self.status_when("a lasting rest", |agent| REST.contains(&agent.state) && agent.state_ms > 1500);
+        self.status_when("a lasting rest", |agent| {
+            REST.contains(&agent.state) && agent.state_ms.min(agent.evidence.age_ms) > 1500
+        });
     }
 
     /// Watches the light for a few seconds. Even a flicker fails.

@@ -15,6 +15,8 @@ pub enum Pass {
     Quick,
     /// Ignored, unless a filter names it or `--include-ignored` is given.
     Full,
+    /// Left out, unless a filter holds the first part of its name.
+    Named,
 }
 
 pub struct Journey {
@@ -81,7 +83,12 @@ pub fn run(journeys: Vec<Journey>) -> ExitCode {
     let (latency_flags, rest): (Vec<_>, Vec<_>) = std::env::args().partition(|arg| arg == "--latency");
     let arguments = Arguments::from_iter(rest);
     let output = if arguments.nocapture { seal::Output::Shown } else { seal::Output::OnFailure };
-    let trials = journeys.into_iter().map(|Journey { name, pass, .. }| {
+    let is_named = |name: &str| {
+        arguments.filter.as_ref().zip(name.split("::").next()).is_some_and(|(it, first)| it.contains(first))
+    };
+    let journeys =
+        journeys.into_iter().filter(|journey| journey.pass != Pass::Named || is_named(&journey.name));
+    let trials = journeys.map(|Journey { name, pass, .. }| {
         Trial::test(name.clone(), move || Ok(seal::run(&name, output)?))
             .with_ignored_flag(pass == Pass::Full && arguments.filter.is_none())
     });

@@ -26,6 +26,7 @@ pub use journey::{Journey, Pass, each_harness, each_mux, matrix, run, step};
 pub use model::Latch;
 pub use muxhive_protocol::MuxKind;
 pub use pane::Pane;
+pub use person::Person;
 pub use process::signal;
 pub use wait::{Moment, stays, until, until_some};
 
@@ -48,11 +49,16 @@ pub struct Rig {
 impl Rig {
     /// An attached session with one shell. Nothing of muxhive has run yet.
     pub fn new(kind: MuxKind) -> Self {
+        Self::configured(kind, "")
+    }
+
+    /// The same, with more of the multiplexer's config.
+    pub fn configured(kind: MuxKind, config: &str) -> Self {
         assert!(seal::is_inside(), "the rig overwrites files in HOME, so it only runs sealed");
         let model = model::Model::start();
         pane::write_shell_profile(&model.write_profiles());
-        let mux = mux::Mux::configure(kind);
-        let person = person::Person::sit_down();
+        let mux = mux::Mux::configure(kind, config);
+        let person = person::Person::sit_down("person");
         person.run(mux.attach_command());
         let shell = pane::Shell::started_in(Path::new(PROJECT), &[]);
         let rig = Self { model, mux, person, muxhive: operator::Operator::new(&shell.environment), shell };
@@ -120,6 +126,27 @@ impl Rig {
         let agent = self.launch(harness, name);
         agent.turns(REST, "start", agent.ready());
         agent
+    }
+
+    /// Someone else, at a terminal that runs this client. With none, they attach to the same session.
+    pub fn second_person(&self, client: Option<&str>) -> Person {
+        let second = Person::sit_down("second");
+        second.run(client.unwrap_or(self.mux.attach_command()));
+        second.sees(if self.mux.kind == MuxKind::Tmux { "[work]" } else { "Zellij (" });
+        second
+    }
+
+    /// Presses one of muxhive's keys, behind the prefix or the mode.
+    pub fn shortcut(&self, person: &Person, key: &str) {
+        person.press(&[if self.mux.kind == MuxKind::Tmux { "C-b" } else { "C-o" }, key]);
+    }
+
+    /// Waits until a client that has just attached has its keys.
+    pub fn has_keys(&self) {
+        if self.mux.kind == MuxKind::Zellij {
+            // zellij says nothing when it drops or takes them; the plugin binds them again every 5 s.
+            std::thread::sleep(std::time::Duration::from_secs(7));
+        }
     }
 
     pub fn detach(&self) {

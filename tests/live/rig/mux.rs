@@ -12,7 +12,7 @@ pub struct Mux {
 }
 
 impl Mux {
-    pub(super) fn configure(kind: MuxKind) -> Self {
+    pub(super) fn configure(kind: MuxKind, more: &str) -> Self {
         let (file, config) = match kind {
             // By default tmux keeps an Esc for half a second, which would count against the light.
             MuxKind::Tmux => (".tmux.conf", "set -s escape-time 10\n"),
@@ -20,7 +20,7 @@ impl Mux {
                 (".config/zellij/config.kdl", "show_startup_tips false\nshow_release_notes false\n")
             }
         };
-        write_file(file, config);
+        write_file(file, &[config, more].concat());
         Self { kind }
     }
 
@@ -47,6 +47,11 @@ impl Mux {
 
     /// The pane that the person is in, if they are attached.
     pub fn focused(&self) -> Option<String> {
+        self.focused_panes().into_iter().next()
+    }
+
+    /// The pane of each client.
+    pub fn focused_panes(&self) -> Vec<String> {
         let (clients, column) = match self.kind {
             MuxKind::Tmux => {
                 (self.command(&["list-clients", "-F", "#{?client_control_mode,,#{pane_id}}"]), 0)
@@ -60,7 +65,11 @@ impl Mux {
                 (table, 1)
             }
         };
-        clients.lines().find_map(|client| client.split_whitespace().nth(column)).map(str::to_owned)
+        clients
+            .lines()
+            .filter_map(|client| client.split_whitespace().nth(column))
+            .map(str::to_owned)
+            .collect()
     }
 
     pub(super) fn focus(&self, pane: &str) {

@@ -139,10 +139,19 @@ impl<'a> Pane<'a> {
 
     /// `kill -9` of what the shell is running.
     pub fn kill_foreground(&self) -> Moment {
+        self.signal_foreground(Signal::SIGKILL)
+    }
+
+    pub fn signal_foreground(&self, signal: Signal) -> Moment {
         let group = process::foreground_group(self.shell_pid);
         assert_ne!(group, self.shell_pid, "nothing runs in {}", self.id);
-        process::signal(-group, Signal::SIGKILL);
+        process::signal(-group, signal);
         Moment::now()
+    }
+
+    /// Puts it on the floor in this state, as a script would.
+    pub fn reports(&self, state: &str) {
+        self.rig.muxhive.ok(&["report", state, "--target", &self.id]);
     }
 
     fn come_back(&self) {

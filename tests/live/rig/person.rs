@@ -1,29 +1,33 @@
 //! The person's terminal: a tmux server of its own, in whose one pane the real client runs.
 
+use std::path::Path;
 use std::process::Command;
 use std::sync::Mutex;
 
-use super::{Moment, PROJECT, process, stdout, until};
+use super::{Moment, PROJECT, process, stdout, until, until_some};
 
 pub struct Person {
+    /// The name of their terminal's server.
+    terminal: &'static str,
     /// Where the rig last took them. muxhive's own jumps do not show here: ask the multiplexer about those.
     pane: Mutex<Option<String>>,
 }
 
 impl Person {
-    pub(super) fn sit_down() -> Self {
+    pub(super) fn sit_down(terminal: &'static str) -> Self {
+        let person = Self { terminal, pane: Mutex::default() };
         let options = "set -g status off ; set -g remain-on-exit on ; set -g default-terminal xterm-256color";
-        stdout(terminal().args(options.split(' ')).args("; new -d -x 120 -y 40 cat".split(' ')));
-        Self { pane: Mutex::default() }
+        stdout(person.terminal().args(options.split(' ')).args("; new -d -x 120 -y 40 cat".split(' ')));
+        person
     }
 
-    pub(super) fn run(&self, client: &str) {
+    pub fn run(&self, client: &str) {
         let outside_tmux =
             format!("exec env -u TMUX -u TMUX_PANE -u TERM_PROGRAM -u TERM_PROGRAM_VERSION {client}");
-        stdout(terminal().args(["respawn-pane", "-k", "-c", PROJECT, &outside_tmux]));
+        stdout(self.terminal().args(["respawn-pane", "-k", "-c", PROJECT, &outside_tmux]));
     }
 
-    pub(super) fn close_terminal(&self) {
+    pub fn close_terminal(&self) {
         self.run("cat");
         *self.pane.lock().unwrap() = None;
     }
@@ -37,17 +41,45 @@ impl Person {
     }
 
     pub fn resizes_to(&self, columns: u16) {
-        stdout(terminal().args(["resize-window", "-x", &columns.to_string()]));
+        stdout(self.terminal().args(["resize-window", "-x", &columns.to_string()]));
     }
 
     /// Everything on their screen, with bars, frames and popups.
     pub fn screen(&self) -> String {
-        stdout(terminal().args(["capture-pane", "-p"]))
+        stdout(self.terminal().args(["capture-pane", "-p"]))
     }
 
     #[track_caller]
     pub fn sees(&self, text: &str) -> Moment {
         until(&format!("the person to see {text:?}"), || self.screen().contains(text))
+    }
+
+    #[track_caller]
+    pub fn no_longer_sees(&self, text: &str) -> Moment {
+        until(&format!("{text:?} to leave the person's screen"), || !self.screen().contains(text))
+    }
+
+    /// Clicks on the last place where they see this text.
+    #[track_caller]
+    pub fn clicks(&self, text: &str) {
+        let (column, row) = until_some(&format!("{text:?} to click on"), || {
+            let screen = self.screen();
+            let places = screen
+                .lines()
+                .zip(1..)
+                .filter_map(|(line, row)| Some((line[..line.rfind(text)?].chars().count() + 1, row)));
+            places.last()
+        });
+        for end in ['M', 'm'] {
+            std::thread::sleep(std::time::Duration::from_millis(250));
+            self.types(&format!("\x1b[<0;{column};{row}{end}"));
+        }
+    }
+
+    /// Copies all that their terminal is sent from now on into a file.
+    pub fn records_to(&self, file: &Path) {
+        std::fs::write(file, "").unwrap();
+        stdout(self.terminal().args(["pipe-pane", &format!("cat >>{}", file.display())]));
     }
 
     /// Presses keys, named as tmux names them, at a person's pace. Returns the moment of the last.
@@ -57,7 +89,7 @@ impl Person {
             // Codex and Gemini take an Enter that closely follows other input as part of a paste.
             std::thread::sleep(std::time::Duration::from_millis(250));
             last = Moment::now();
-            stdout(terminal().args(["send-keys", key]));
+            stdout(self.terminal().args(["send-keys", key]));
         }
         last
     }
@@ -71,15 +103,15 @@ impl Person {
     }
 
     fn input(&self, text: &str, flags: &[&str]) {
-        let mut command = terminal();
+        let mut command = self.terminal();
         command.args(["load-buffer", "-", ";", "paste-buffer", "-d"]).args(flags);
         let output = process::finish(&mut command, text.as_bytes());
         assert!(output.code == Some(0), "the person's terminal took no input: {output}");
     }
-}
 
-fn terminal() -> Command {
-    let mut command = Command::new("tmux");
-    command.args(["-L", "person", "-f", "/dev/null", "start-server", ";"]);
-    command
+    fn terminal(&self) -> Command {
+        let mut command = Command::new("tmux");
+        command.args(["-L", self.terminal, "-f", "/dev/null", "start-server", ";"]);
+        command
+    }
 }

@@ -1,11 +1,11 @@
-//! What `up` adds to a running tmux: a segment of the status line, and two keys. No file is touched.
+//! What `up` adds to a running tmux's status line, and its messages. No file is touched.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use muxhive_floor::Segment;
 use muxhive_hooks::os;
-use muxhive_protocol::{Floor, State};
+use muxhive_protocol::{Floor, State, Style};
 
-use super::Tmux;
+use super::{Tmux, panes};
 use crate::sidecar::lock;
 
 /// The sidecar pushes `@muxhive`, and the second until which that is good. `%s` is tmux's own clock.
@@ -13,29 +13,21 @@ const SEGMENT: &str = "#{?#{e|<:%s,#{@muxhive_until}},#{@muxhive},muxhive: sidec
 const COLUMNS: usize = 48;
 const GOOD_FOR_SECS: u64 = 15;
 
-/// In every command that we bind, so that `down` knows ours from the person's.
-const MARK: &str = "muxhive";
-const KEYS: [(&str, &str); 2] = [("F", "opens the floor"), ("N", "jumps to the agent that needs you")];
+/// How long a message shows, unless a key is pressed.
+const MESSAGE_MS: &str = "2500";
 
 pub struct Shown {
     text: String,
     until: u64,
 }
 
-fn option(tmux: &Tmux, name: &str) -> Result<String> {
+pub fn option(tmux: &Tmux, name: &str) -> Result<String> {
     let value = tmux.run(&[&["show", "-gqv", name]])?;
     Ok(value.strip_suffix('\n').unwrap_or(&value).to_owned())
 }
 
 fn set(tmux: &Tmux, name: &str, value: &str) -> Result<()> {
     tmux.run(&[&["set", "-g", "--", name, value]]).map(drop)
-}
-
-/// Whether a key of the prefix table is ours; None if it is free.
-fn is_ours(tmux: &Tmux, key: &str) -> Result<Option<bool>> {
-    let (binding, listed) = tmux.attempt(&[&["list-keys", "-T", "prefix", key]], None)?;
-    let (note, _) = tmux.attempt(&[&["list-keys", "-N", "-T", "prefix", key]], None)?;
-    Ok((listed.is_ok() && !binding.trim().is_empty()).then(|| note.contains(&format!("{MARK}: "))))
 }
 
 pub fn up(tmux: &Tmux) -> Result<Vec<String>> {
@@ -50,27 +42,7 @@ pub fn up(tmux: &Tmux) -> Result<Vec<String>> {
         set(tmux, "status-right", &format!("{SEGMENT}{right}"))?;
     }
     *lock(&tmux.shown) = None;
-
-    let program = std::env::current_exe().context("cannot find the muxhive binary")?;
-    let program = program.to_string_lossy();
-    let program = program.trim_end_matches(" (deleted)");
-    let quoted = format!("'{}'", program.replace('\'', r"'\''")).replace('#', "##");
-    let next = format!("{quoted} next --json | grep -q pane");
-    let actions: [&[&str]; 2] = [
-        &["display-popup", "-E", "-w", "90%", "-h", "80%", program, "floor"],
-        &["if-shell", "-b", &next, "", "display-message 'muxhive: nobody needs you'"],
-    ];
-    let (prefix, mut notes) = (option(tmux, "prefix")?, Vec::new());
-    for ((key, does), action) in KEYS.into_iter().zip(actions) {
-        if is_ours(tmux, key)? == Some(false) {
-            notes.push(format!("{prefix} {key} is bound already, so no key {does}; see docs/tmux.md"));
-        } else {
-            tmux.run(&[&[&["bind", "-N", &format!("{MARK}: {does}"), key], action].concat()])?;
-            notes.push(format!("{prefix} {key} {does}"));
-        }
-    }
-    notes.extend(problems(tmux)?);
-    Ok(notes)
+    problems(tmux)
 }
 
 fn has_segment(tmux: &Tmux) -> Result<bool> {
@@ -96,17 +68,15 @@ pub fn down(tmux: &Tmux) -> Result<()> {
     if !saved.is_empty() && is_widened(tmux, &option(tmux, "status-right-length")?)? {
         set(tmux, "status-right-length", &saved)?;
     }
-    for (key, _) in KEYS {
-        if is_ours(tmux, key)? == Some(true) {
-            tmux.run(&[&["unbind", key]])?;
-        }
-    }
     let unset = ["@muxhive", "@muxhive_until", "@muxhive_length"].map(|name| ["set", "-gu", name]);
     tmux.run(&unset.each_ref().map(|command| &command[..])).map(drop)
 }
 
 pub fn show(tmux: &Tmux, floor: &Floor) -> Result<()> {
-    let (text, now) = (muxhive_floor::bar(floor, COLUMNS).iter().map(styled).collect(), os::now() / 1000);
+    let (text, now) = (
+        muxhive_floor::bar(floor, COLUMNS).iter().map(|it| styled(it, &floor.style)).collect(),
+        os::now() / 1000,
+    );
     let mut shown = lock(&tmux.shown);
     if !shown.as_ref().is_some_and(|shown| shown.text == text && now + GOOD_FOR_SECS / 2 < shown.until) {
         let next = Shown { text, until: now + GOOD_FOR_SECS };
@@ -118,15 +88,30 @@ pub fn show(tmux: &Tmux, floor: &Floor) -> Result<()> {
 }
 
 /// Only what wants the person is coloured, and with its own background, so that it shows on any status line.
-fn styled(segment: &Segment) -> String {
-    let text = segment.text.replace('#', "##");
+fn styled(segment: &Segment, look: &Style) -> String {
+    let text = muxhive_floor::plain(&segment.text, look).replace('#', "##");
     let style = match segment.state {
+        Some(State::NeedsYou | State::Error) if !look.colour => "reverse",
         Some(State::NeedsYou) => "fg=black,bg=yellow,bold",
         Some(State::Error) => "fg=white,bg=red,bold",
         _ => return text,
     };
     let (words, gap) = text.split_at(text.trim_end().len());
     format!("#[{style}]{words}#[default]{gap}")
+}
+
+/// The text goes through an option, whose value tmux draws but does not expand.
+pub fn say(tmux: &Tmux, text: &str, pane: Option<&str>) -> Result<()> {
+    let text = text.replace('#', "##");
+    for client in panes::clients(tmux)?.iter().filter(|client| pane.is_none_or(|pane| client.pane == pane)) {
+        let show = ["display-message", "-d", MESSAGE_MS, "-c", &client.name, "#{@muxhive_message}"];
+        tmux.run(&[
+            &["set", "-g", "--", "@muxhive_message", &text],
+            &show,
+            &["set", "-gu", "@muxhive_message"],
+        ])?;
+    }
+    Ok(())
 }
 
 pub fn problems(tmux: &Tmux) -> Result<Vec<String>> {

@@ -2,6 +2,7 @@
 //! `tmux attach` goes, and stops applications from hearing of the focus.
 
 mod bar;
+mod keys;
 mod panes;
 
 use std::os::unix::net::UnixStream;
@@ -14,10 +15,11 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use muxhive_core::screen::Capture;
 use muxhive_hooks::os;
-use muxhive_protocol::Floor;
+use muxhive_protocol::{Floor, Keys, Split};
 
 use super::{Mux, Pane, WriteError};
 use crate::process;
+use crate::sidecar::lock;
 use crate::writer::Keystrokes;
 
 const OLDEST: (u32, u32) = (3, 3);
@@ -31,6 +33,8 @@ pub struct Tmux {
     writes: AtomicU64,
     people: Mutex<panes::People>,
     shown: Mutex<Option<bar::Shown>>,
+    /// What became of each key.
+    bound: Mutex<Vec<String>>,
 }
 
 pub fn connect(socket: &Path) -> Result<Arc<dyn Mux>> {
@@ -40,9 +44,9 @@ pub fn connect(socket: &Path) -> Result<Arc<dyn Mux>> {
     let program = os::peer_pid(&stream).and_then(os::executable).filter(|path| path.is_file());
     let program = program
         .filter(|path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"tmux")));
-    let (writes, people, shown) = Default::default();
+    let (writes, people, shown, bound) = Default::default();
     let (program, socket) = (program.unwrap_or_else(|| "tmux".into()), socket.to_owned());
-    let mut tmux = Tmux { program, socket, server: 0, version: String::new(), writes, people, shown };
+    let mut tmux = Tmux { program, socket, server: 0, version: String::new(), writes, people, shown, bound };
     let answer = tmux.run(&[&["display", "-p", "#{pid} #{version}"]])?;
     let (pid, version) = answer.trim().split_once(' ').unwrap_or((answer.trim(), "older than 2.4"));
     check_version(version)?;
@@ -147,11 +151,11 @@ impl Mux for Tmux {
     }
 
     fn up(&self) -> Result<Vec<String>> {
-        bar::up(self)
+        Ok([lock(&self.bound).clone(), bar::up(self)?].concat())
     }
 
     fn down(&self) -> Result<()> {
-        bar::down(self)
+        keys::unbind(self).and(bar::down(self))
     }
 
     fn show(&self, floor: &Floor) -> Result<()> {
@@ -160,6 +164,33 @@ impl Mux for Tmux {
 
     fn problems(&self) -> Vec<String> {
         bar::problems(self).unwrap_or_else(|error| vec![format!("{error:#}; see whether it hangs")])
+    }
+
+    fn bind(&self, keys: &Keys) -> Result<()> {
+        keys::bind(self, keys).map(|notes| *lock(&self.bound) = notes)
+    }
+
+    fn say(&self, text: &str, pane: Option<&str>) -> Result<()> {
+        bar::say(self, text, pane)
+    }
+
+    fn terminals(&self) -> Result<Vec<PathBuf>> {
+        let listed = self.run(&[&["list-clients", "-F", "#{?client_control_mode,,#{client_tty}}"]])?;
+        Ok(listed.lines().filter(|tty| !tty.is_empty()).map(Into::into).collect())
+    }
+
+    fn split(&self, pane: &str, Split { down, cwd, command }: &Split) -> Result<String> {
+        let cwd = cwd.as_ref().map_or("#{pane_current_path}".to_owned(), |cwd| cwd.replace('#', "##"));
+        let mut split = vec!["split-window", "-d", if *down { "-v" } else { "-h" }, "-t", pane, "-c", &cwd];
+        split.extend(["-P", "-F", "#{pane_id}", "--"]);
+        // tmux gives a command of one word to a shell.
+        split.extend((command.len() == 1).then_some("env"));
+        split.extend(command.iter().map(String::as_str));
+        Ok(self.run(&[&split])?.trim().to_owned())
+    }
+
+    fn close(&self, pane: &str) -> Result<()> {
+        self.run(&[&["kill-pane", "-t", pane]]).map(drop)
     }
 }
 

@@ -17,6 +17,9 @@ pub struct ToServer {
 pub struct Call {
     #[prost(message, optional, tag = "1")]
     pub action: Option<AnyAction>,
+    /// Acts as if from this pane.
+    #[prost(uint32, optional, tag = "2")]
+    pub terminal: Option<u32>,
     /// Acts as this client. Plugins count the call as that client's input.
     #[prost(uint32, optional, tag = "3")]
     pub client: Option<u32>,
@@ -27,7 +30,7 @@ pub struct Call {
 
 #[derive(Clone, PartialEq, Message)]
 pub struct AnyAction {
-    #[prost(oneof = "Action", tags = "15, 70, 74, 84, 85, 86, 89, 98, 99, 104, 135")]
+    #[prost(oneof = "Action", tags = "15, 34, 70, 73, 74, 84, 85, 86, 89, 98, 99, 104, 135")]
     pub action: Option<Action>,
 }
 
@@ -35,8 +38,12 @@ pub struct AnyAction {
 pub enum Action {
     #[prost(message, tag = "15")]
     DumpScreen(DumpScreen),
+    #[prost(message, tag = "34")]
+    OpenTiled(OpenTiled),
     #[prost(message, tag = "70")]
     OpenFloating(OpenFloating),
+    #[prost(message, tag = "73")]
+    CloseTerminal(CloseTerminal),
     #[prost(message, tag = "74")]
     ClosePlugin(ClosePlugin),
     #[prost(message, tag = "84")]
@@ -92,6 +99,39 @@ pub struct DumpScreen {
 pub struct ClosePlugin {
     #[prost(uint32, tag = "1")]
     pub plugin: u32,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct CloseTerminal {
+    #[prost(uint32, tag = "1")]
+    pub terminal: u32,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct OpenTiled {
+    #[prost(int32, optional, tag = "1")]
+    pub direction: Option<i32>,
+    #[prost(message, optional, tag = "2")]
+    pub command: Option<RunCommand>,
+    #[prost(bool, tag = "10")]
+    pub no_focus: bool,
+}
+
+impl OpenTiled {
+    pub const RIGHT: i32 = 2;
+    pub const DOWN: i32 = 4;
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct RunCommand {
+    #[prost(string, tag = "1")]
+    pub program: String,
+    #[prost(string, repeated, tag = "2")]
+    pub arguments: Vec<String>,
+    #[prost(string, optional, tag = "3")]
+    pub cwd: Option<String>,
+    #[prost(bool, tag = "8")]
+    pub use_terminal_title: bool,
 }
 
 /// Ties a pipe to the connection and, if it has a name, goes to every plugin.

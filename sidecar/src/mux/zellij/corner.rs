@@ -1,4 +1,4 @@
-//! The bar in the corner of the person's tab, for as long as an agent elsewhere calls for them.
+//! The bar in the corner of the person's tab, for as long as an agent elsewhere calls for them, or a message shows.
 //!
 //! zellij cannot add a row to a running tab without rearranging it, so this bar floats over the tab's first row.
 
@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::Result;
-use muxhive_floor::bar_line;
-use muxhive_protocol::{Agent, Floor, State};
+use muxhive_floor::{bar_line, message_line};
+use muxhive_protocol::{Agent, Floor};
 
 use super::contract::{
     Action, Call, ClosePlugin, Coordinates, MoveFloating, OpenFloating, PaneId, PluginOrAlias,
@@ -27,24 +27,31 @@ pub struct Spot {
 }
 
 /// By tab.
-pub fn wanted(floor: &Floor, socket: &Path, entries: &[Entry], clients: &Clients) -> BTreeMap<u32, Spot> {
+pub fn wanted(
+    floor: &Floor,
+    message: Option<&str>,
+    socket: &Path,
+    entries: &[Entry],
+    clients: &Clients,
+) -> BTreeMap<u32, Spot> {
     let spot = |(&client, &focus): (&u16, &Option<u32>)| {
         let tab = entries.iter().find(|entry| !entry.is_plugin && Some(entry.id) == focus)?.tab_id;
         let in_tab = entries.iter().filter(|entry| entry.tab_id == tab && !entry.is_suppressed);
         let in_focus =
             |agent: &Agent| *socket == *agent.mux_socket && listing::terminal(&agent.pane) == focus;
-        let calls = |agent: &Agent| {
-            agent.hold_overdue
-                || matches!(agent.state, State::NeedsYou | State::Error | State::Done) && !in_focus(agent)
-        };
+        let calls = |agent: &Agent| agent.hold_overdue && !agent.snoozed || agent.calls() && !in_focus(agent);
+        let is_due = message.is_some() || floor.style.corner && floor.agents.iter().any(calls);
         // A new floating pane would end the fullscreen.
-        if !floor.agents.iter().any(calls) || in_tab.clone().any(|entry| entry.is_fullscreen) {
+        if !is_due || in_tab.clone().any(|entry| entry.is_fullscreen) {
             return None;
         }
         let tiled = in_tab.filter(|entry| entry.is_selectable && !entry.is_floating);
         let right = tiled.clone().map(|entry| entry.pane_x + entry.pane_columns).max()?;
         let y = tiled.map(|entry| entry.pane_y).min()?;
-        let width = u16::try_from(bar_line(floor, usize::from(right) * 2 / 3).width() + 1).ok()?;
+        let room = usize::from(right) * 2 / 3;
+        let width = message
+            .map_or_else(|| bar_line(floor, room).width() + 1, |text| message_line(text, room).width());
+        let width = u16::try_from(width).ok()?;
         Some((tab, Spot { client, x: right.saturating_sub(width), y, width }))
     };
     clients.iter().filter_map(spot).collect()

@@ -11,21 +11,21 @@ mod session;
 mod version;
 mod wire;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use muxhive_core::screen::Capture;
-use muxhive_floor::link::{FLOOR_KEY, Instance, NEXT_KEY, News, Order};
-use muxhive_protocol::{Floor, Request, Response};
+use muxhive_floor::link::{Instance, News, Order};
+use muxhive_protocol::{Floor, Keys, Request, Response, Split};
 
 use self::plugin::Plugins;
 use self::popup::{PROMPT_LASTS, Popup};
 use self::session::Session;
 use self::wire::Wire;
-use super::{Actions, Mux, Pane, WriteError};
+use super::{Actions, Mux, Pane, WriteError, purpose};
 use crate::writer::Keystrokes;
 
 /// How long `up` waits to learn what becomes of the plugin.
@@ -45,7 +45,7 @@ pub fn connect(socket: &Path, actions: Actions) -> Result<Arc<dyn Mux>> {
     let ((to_caller, answers), (to_server, wishes)) = (mpsc::channel(), mpsc::channel());
     let listener = move |json: &str| {
         let sent = serde_json::from_str(json).map(|(from, news)| match news {
-            News::Opened | News::Ask(_) => to_server.send((from, news)).is_ok(),
+            News::Opened | News::Ask(..) => to_server.send((from, news)).is_ok(),
             _ => to_caller.send((from, news)).is_ok(),
         });
         if let Err(error) = sent {
@@ -70,12 +70,46 @@ fn serve(zellij: &Weak<Zellij>, wishes: &Receiver<(Instance, News)>, actions: &A
     for (from, news) in wishes {
         let Some(zellij) = zellij.upgrade() else { return };
         let served = match news {
-            // Any plugin can write to our pipe, so it gets no more than the floor offers.
-            News::Ask(request @ (Request::Jump { .. } | Request::Next)) => zellij.ask(from, request, actions),
-            _ => zellij.session().push(),
+            News::Ask(id, request) => zellij.ask(from, id, request, actions),
+            _ => {
+                let mut session = zellij.session();
+                session.plugins.start_afresh();
+                session.push()
+            }
         };
         if let Err(error) = served {
             tracing::warn!("cannot answer the zellij plugin: {error:#}");
+        }
+    }
+}
+
+/// Any plugin can write to our pipe, so it gets no more than the floor offers.
+fn is_the_floors(request: &Request) -> bool {
+    use Request::*;
+    let sees = matches!(request, Status { .. } | Jump { .. } | Next | PaneRead { .. } | Shortcut { .. });
+    let marks = matches!(request, Name { .. } | Snooze { .. } | Unread { .. });
+    let talks = matches!(
+        request,
+        Send { .. } | QueueList { .. } | QueueFirst { .. } | QueueCancel { .. } | QueueRetry { .. }
+    );
+    let holds = matches!(
+        request,
+        QueueHold { .. } | QueueRelease { .. } | Pause { .. } | Resume { .. } | Halt { .. }
+    );
+    sees || marks
+        || talks
+        || holds
+        || matches!(request, Steer { .. } | Approvals | Approve { .. } | Deny { .. })
+}
+
+/// The plugin is interpreted, and shows a line of each message that is not delivered.
+fn shorten(response: &mut Response) {
+    let Response::Ok(answer) = response else { return };
+    if let Some(messages) = answer.get_mut("messages").and_then(|it| it.as_array_mut()) {
+        messages.retain(|message| message["state"] != "delivered");
+        for message in messages {
+            message["text"] =
+                message["text"].as_str().map(|text| text.chars().take(300).collect::<String>()).into();
         }
     }
 }
@@ -85,15 +119,16 @@ impl Zellij {
         self.session.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn ask(&self, from: Instance, request: Request, actions: &Actions) -> Result<()> {
+    fn ask(&self, from: Instance, id: u64, request: Request, actions: &Actions) -> Result<()> {
         self.session().asker = Some(from.client);
-        let error = match actions(request) {
-            Response::Ok(_) => None,
-            Response::Error(why) => Some(why),
-        };
+        let mut response =
+            if is_the_floors(&request) { actions(request) } else { Response::Error("refused".into()) };
+        shorten(&mut response);
         let session = &mut *self.session();
         session.asker = None;
-        session.plugins.order(&mut session.wire, from, &Order::Answer { to: from, error })
+        // An order to a pane that has just been closed would start it again.
+        session.look()?;
+        session.plugins.order(&mut session.wire, from, &Order::Answer { to: from, id, response })
     }
 
     /// Surveys the session until the popup has got as far as it can without the person.
@@ -159,13 +194,21 @@ impl Mux for Zellij {
         }
         self.await_popup()?;
         let session = self.session();
-        let keys = format!("{FLOOR_KEY} opens the floor; {NEXT_KEY} jumps to the agent that needs you.");
+        let (mode, entry) = (
+            session.plugins.keys.zellij_mode,
+            session.sensed.clients.values().find_map(|it| it.mode_key.clone()),
+        );
+        let entry = entry.unwrap_or_else(|| format!("In {mode} mode"));
+        let free = session.plugins.keys.all().filter(|(_, key)| !is_taken(&session, &key.in_zellij()));
+        let keys: Vec<_> = free
+            .map(|(shortcut, key)| format!("{entry}, {} {}", key.in_zellij(), purpose(shortcut)))
+            .collect();
         let state = if session.clients.is_empty() {
             vec!["Nobody is attached: the floor and its keys are added when you attach.".into()]
         } else {
             problems(&session)
         };
-        Ok(state.into_iter().chain([keys]).collect())
+        Ok([keys, state].concat())
     }
 
     fn down(&self) -> Result<()> {
@@ -181,6 +224,36 @@ impl Mux for Zellij {
 
     fn problems(&self) -> Vec<String> {
         problems(&self.session())
+    }
+
+    fn bind(&self, keys: &Keys) -> Result<()> {
+        let session = &mut *self.session();
+        session.look()?;
+        session.plugins.set_keys(&mut session.wire, keys)
+    }
+
+    fn say(&self, text: &str, _: Option<&str>) -> Result<()> {
+        self.session().say(text)
+    }
+
+    fn terminals(&self) -> Result<Vec<PathBuf>> {
+        Ok(self.session().terminal().into_iter().collect())
+    }
+
+    fn switch(&self, socket: &Path, pane: &str, from: Option<&str>) -> Result<bool> {
+        let name = socket
+            .file_name()
+            .filter(|_| socket.exists())
+            .context("that session has been renamed; run `muxhive up` in it")?;
+        self.session().switch(name.to_string_lossy().into(), number(pane)?, from.and_then(listing::terminal))
+    }
+
+    fn split(&self, pane: &str, split: &Split) -> Result<String> {
+        Ok(format!("terminal_{}", self.session().split(number(pane)?, split)?))
+    }
+
+    fn close(&self, pane: &str) -> Result<()> {
+        self.session().close(number(pane)?)
     }
 }
 
@@ -200,19 +273,17 @@ fn problems(session: &Session) -> Vec<String> {
         )),
         Popup::Wanted | Popup::Serving => {}
     }
-    for (key, command) in [(FLOOR_KEY, "floor"), (NEXT_KEY, "next")] {
-        if session
-            .sensed
-            .clients
-            .values()
-            .flat_map(|senses| senses.taken.iter().flatten())
-            .any(|it| it == key)
-        {
+    for (shortcut, key) in session.plugins.keys.all().map(|(shortcut, key)| (shortcut, key.in_zellij())) {
+        if is_taken(session, &key) {
             problems
-                .push(format!("{key} is bound already and stays yours: use `muxhive {command}` instead."));
+                .push(format!("{key} is bound already and stays yours; set keys.{shortcut} in the config"));
         }
     }
     problems
+}
+
+fn is_taken(session: &Session, key: &str) -> bool {
+    session.sensed.clients.values().flat_map(|senses| senses.taken.iter().flatten()).any(|taken| taken == key)
 }
 
 fn number(pane: &str) -> Result<u32> {

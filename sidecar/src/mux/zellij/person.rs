@@ -97,8 +97,9 @@ mod tests {
 
     /// One client in `pane`, while every pane's screen has the print `screen`.
     fn look(people: &mut People, pane: u32, senses: Option<(Millis, bool)>, screen: Print, now: Millis) {
-        let senses =
-            senses.map(|(input, scrolling)| (1, Senses { last_input: Some(input), scrolling, taken: None }));
+        let senses = senses.map(|(input, scrolling)| {
+            (1, Senses { last_input: Some(input), scrolling, ..Senses::default() })
+        });
         let look = Look { clients: &Clients::from([(1, Some(pane))]), senses: &senses.into_iter().collect() };
         let prints = people.to_watch(&look).into_iter().map(|pane| (pane, screen)).collect();
         people.update(&look, &prints, now);

@@ -7,10 +7,11 @@ use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use muxhive_floor::change::Change;
 use muxhive_floor::link::{Configuration, Instance, News, ORDER, Order, Role, Senses};
-use muxhive_floor::{Palette, ansi, bar_line};
+use muxhive_floor::{ansi, bar_line, message_line};
 use muxhive_hooks::{os, paths};
-use muxhive_protocol::{Floor, Millis};
+use muxhive_protocol::{Floor, Keys, Millis};
 
 use super::contract::{Action, CliPipe, KeybindPipe};
 use super::corner;
@@ -63,6 +64,9 @@ pub struct Plugins {
     greeted: Option<Instant>,
     /// A view has appeared since the floor was last pushed.
     pub hungry: bool,
+    /// The floor that the views of each configuration have, its number, and when it was sent.
+    mirrors: BTreeMap<Configuration, (Floor, u64, Instant)>,
+    pub keys: Keys,
     last_id: u64,
 }
 
@@ -85,6 +89,8 @@ impl Plugins {
             greetings_left: 0,
             greeted: None,
             hungry: false,
+            mirrors: BTreeMap::new(),
+            keys: Keys::default(),
             // Above every id of an earlier sidecar.
             last_id: os::now() * 1000,
         }
@@ -208,27 +214,55 @@ impl Plugins {
         }
     }
 
-    /// Plugins are interpreted, so a hidden popup gets nothing and a bar gets just its line.
-    pub fn push(&mut self, wire: &mut Wire, floor: &Floor) -> Result<()> {
+    pub fn set_keys(&mut self, wire: &mut Wire, keys: &Keys) -> Result<()> {
+        self.keys.clone_from(keys);
+        let hello = self.hello(wire);
+        self.order_popup(wire, &hello)
+    }
+
+    /// The next push is of the whole floor.
+    pub fn start_afresh(&mut self) {
+        self.hungry = true;
+        self.mirrors.clear();
+    }
+
+    /// Plugins are interpreted, so a hidden popup gets nothing, a bar just its line, and a view what has changed.
+    pub fn push(&mut self, wire: &mut Wire, floor: &Floor, message: Option<&str>) -> Result<()> {
         self.hungry = false;
-        let mut narrowest: BTreeMap<&Configuration, u16> = BTreeMap::new();
+        let mut narrowest: BTreeMap<Configuration, u16> = BTreeMap::new();
         for (instance, configuration) in &self.known {
             if let Some(pane) =
                 self.panes.iter().find(|pane| pane.id == instance.plugin && !pane.is_suppressed)
             {
-                let columns = narrowest.entry(configuration).or_insert(u16::MAX);
+                let columns = narrowest.entry(configuration.clone()).or_insert(u16::MAX);
                 *columns = pane.pane_content_columns.min(*columns);
             }
         }
+        self.mirrors.retain(|configuration, _| narrowest.contains_key(configuration));
         narrowest.into_iter().try_for_each(|(configuration, columns)| {
-            let order = match Role::of(configuration) {
-                Role::Bar | Role::Corner => {
-                    Order::Bar(ansi(&bar_line(floor, columns.into()), Palette::Terminal))
+            let order = match (Role::of(&configuration), message) {
+                (Role::Corner, Some(text)) => {
+                    Order::Bar(ansi(&message_line(text, columns.into()), &floor.style))
                 }
-                Role::Popup | Role::Docked => Order::Floor(floor.clone()),
+                (Role::Bar | Role::Corner, _) => {
+                    Order::Bar(ansi(&bar_line(floor, columns.into()), &floor.style))
+                }
+                (Role::Popup | Role::Docked, _) => self.difference(&configuration, floor),
             };
-            wire.post(Action::KeybindPipe(self.address(configuration.clone(), &order)?))
+            wire.post(Action::KeybindPipe(self.address(configuration, &order)?))
         })
+    }
+
+    fn difference(&mut self, configuration: &Configuration, floor: &Floor) -> Order {
+        let Some((mirror, number, sent)) = self.mirrors.get_mut(configuration) else {
+            self.mirrors.insert(configuration.clone(), (floor.clone(), 0, Instant::now()));
+            return Order::Floor(0, floor.clone());
+        };
+        let elapsed = std::mem::replace(sent, Instant::now()).elapsed().as_millis() as Millis;
+        let change = Change::between(mirror, floor, elapsed);
+        change.clone().apply(mirror);
+        *number += 1;
+        Order::Change(*number, change)
     }
 
     fn role(&self, pane: &Entry) -> Option<Role> {
@@ -247,14 +281,15 @@ impl Plugins {
         let (from, news) = self.news.recv_timeout(deadline.saturating_duration_since(Instant::now())).ok()?;
         if let News::Hello(configuration) = &news
             && self.expected.contains(&from)
+            && self.known.insert(from, configuration.clone()).is_none()
         {
-            self.hungry |= self.known.insert(from, configuration.clone()).is_none();
+            self.start_afresh();
         }
         Some((from, news))
     }
 
     fn hello(&self, wire: &Wire) -> Order {
-        Order::Hello { pipe: wire.pipe.clone(), url: self.url.clone() }
+        Order::Hello { pipe: wire.pipe.clone(), url: self.url.clone(), keys: self.keys.clone() }
     }
 
     fn address(&self, configuration: Configuration, order: &Order) -> Result<KeybindPipe> {

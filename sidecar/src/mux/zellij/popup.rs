@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use muxhive_floor::link::{FLOOR_KEY, Order};
+use muxhive_floor::link::Order;
 
 use super::contract::{Action, ClosePlugin, Coordinates, MoveFloating, PaneId, WriteChars};
 use super::plugin::Plugins;
@@ -46,7 +46,7 @@ impl Popup {
             _ if plugins.popup().is_some() => Self::Serving,
             // The person may close it like any pane, and still wants the keys.
             (Self::Wanted | Self::Serving, _) if panes.is_empty() && attached => {
-                plugins.launch(wire, &format!("muxhive ({FLOOR_KEY})"))?;
+                plugins.launch(wire, "muxhive")?;
                 Self::Starting { since: now, appeared: false }
             }
             (Self::Wanted, _) if attached => Self::Starting { since: now, appeared: true },

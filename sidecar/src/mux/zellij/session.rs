@@ -6,10 +6,11 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use muxhive_core::screen::Capture;
+use muxhive_floor::link::{Instance, Order};
 use muxhive_hooks::os;
-use muxhive_protocol::Floor;
+use muxhive_protocol::{Floor, Split};
 
-use super::contract::{Action, Call, Focus, PaneId, WriteChars};
+use super::contract::{Action, Call, CloseTerminal, Focus, OpenTiled, PaneId, RunCommand, WriteChars};
 use super::corner;
 use super::listing::{self, Clients, Entry};
 use super::person::{Look, People};
@@ -21,6 +22,8 @@ use crate::mux::{Pane, WriteError};
 
 /// The list of panes holds their cursors, so a capture needs one that is no older than this.
 const LIST_LASTS: Duration = Duration::from_millis(50);
+
+const MESSAGE_LASTS: Duration = Duration::from_secs(4);
 
 pub struct Session {
     name: String,
@@ -36,6 +39,8 @@ pub struct Session {
     pids: Pids,
     people: People,
     floor: Option<(Floor, Instant)>,
+    /// What shows in the corner in the bar's place, and since when.
+    message: Option<(String, Instant)>,
 }
 
 impl Session {
@@ -53,6 +58,7 @@ impl Session {
             pids: Pids::default(),
             people: People::default(),
             floor: None,
+            message: None,
         }
     }
 
@@ -86,7 +92,11 @@ impl Session {
     /// There are none until the plugin has its permissions.
     pub fn arrange_corners(&mut self) -> Result<()> {
         let floor = self.floor().filter(|_| self.popup == Popup::Serving).unwrap_or_default();
-        let wanted = corner::wanted(&floor, &self.wire.socket, &self.entries, &self.clients);
+        let serving = self.popup == Popup::Serving;
+        self.plugins.hungry |=
+            self.message.take_if(|(_, since)| since.elapsed() > MESSAGE_LASTS || !serving).is_some();
+        let message = self.message.as_ref().map(|(text, _)| text.as_str());
+        let wanted = corner::wanted(&floor, message, &self.wire.socket, &self.entries, &self.clients);
         corner::arrange(&mut self.wire, &mut self.plugins, wanted, self.clients.len() == 1)
     }
 
@@ -136,9 +146,7 @@ impl Session {
         let detached =
             || format!("nobody is attached to this zellij session; run `zellij attach {}`", self.name);
         let anyone = *self.clients.keys().next().with_context(detached)?;
-        let mut in_from = self.clients.iter().filter(|(_, focus)| from.is_some() && **focus == from);
-        let only_one_there = in_from.next().filter(|_| in_from.next().is_none()).map(|(client, _)| *client);
-        let asker = only_one_there.or(self.asker).filter(|client| self.clients.contains_key(client));
+        let asker = self.asker(from);
         let focus = Call {
             client: Some(asker.unwrap_or(anyone).into()),
             as_last_active: asker.is_none(),
@@ -148,6 +156,72 @@ impl Session {
             Some(complaint) if !complaint.contains("already focused") => bail!("zellij: {complaint}"),
             _ => Ok(()),
         }
+    }
+
+    /// The client that asked, from this pane or from the plugin, where that is certain.
+    fn asker(&self, from: Option<u32>) -> Option<u16> {
+        let mut in_from = self.clients.iter().filter(|(_, focus)| from.is_some() && **focus == from);
+        let only_one_there = in_from.next().filter(|_| in_from.next().is_none()).map(|(client, _)| *client);
+        self.asker.or(only_one_there).filter(|client| self.clients.contains_key(client))
+    }
+
+    /// Only a plugin can move a client to another session.
+    pub fn switch(&mut self, session: String, pane: u32, from: Option<u32>) -> Result<bool> {
+        self.look()?;
+        let alone = self.clients.keys().next().copied().filter(|_| self.clients.len() == 1);
+        let Some((client, popup)) = self.asker(from).or(alone).zip(self.plugins.popup()) else {
+            return Ok(false);
+        };
+        let to = Instance { plugin: popup.id, client };
+        self.plugins.order(&mut self.wire, to, &Order::Switch { to, session, pane }).map(|()| true)
+    }
+
+    pub fn split(&mut self, pane: u32, Split { down, cwd, command }: &Split) -> Result<u32> {
+        self.list()?;
+        let before: Vec<u32> = self.entries.iter().filter(|it| !it.is_plugin).map(|it| it.id).collect();
+        let shell = || os::variable(self.wire.server, "SHELL").unwrap_or("/bin/sh".into());
+        // With no command, zellij takes its own shell, and the folder of the pane that is split.
+        let command = (cwd.is_some() || !command.is_empty()).then(|| RunCommand {
+            program: command.first().cloned().unwrap_or_else(shell),
+            arguments: command.iter().skip(1).cloned().collect(),
+            cwd: cwd.clone().or_else(|| Some(os::cwd(self.pids.of(pane)?)?.to_str()?.to_owned())),
+            use_terminal_title: true,
+        });
+        let direction = Some(if *down { OpenTiled::DOWN } else { OpenTiled::RIGHT });
+        let open = call(Action::OpenTiled(OpenTiled { direction, command, no_focus: true }));
+        self.insist(Call { terminal: Some(pane), ..open })?;
+        self.list()?;
+        let new = self.entries.iter().find(|entry| !entry.is_plugin && !before.contains(&entry.id));
+        new.map(|entry| entry.id)
+            .context("zellij has no new pane: there was no room, or its command has ended already")
+    }
+
+    pub fn close(&mut self, terminal: u32) -> Result<()> {
+        self.insist(call(Action::CloseTerminal(CloseTerminal { terminal })))
+    }
+
+    fn insist(&mut self, action: Call) -> Result<()> {
+        self.wire.run(action)?.map_or(Ok(()), |complaint| bail!("zellij: {complaint}"))
+    }
+
+    pub fn say(&mut self, text: &str) -> Result<()> {
+        (self.message, self.plugins.hungry) = (Some((text.to_owned(), Instant::now())), true);
+        self.survey()
+    }
+
+    /// zellij passes a pane's notices on. The pane of a shell is the least likely to be half way through a sequence.
+    pub fn terminal(&self) -> Option<std::path::PathBuf> {
+        let processes = self
+            .entries
+            .iter()
+            .filter(|it| it.is_running())
+            .filter_map(|it| os::process(self.pids.of(it.id)?));
+        os::terminal(
+            processes
+                .min_by_key(|process| !(process.has_keyboard() && process.name.ends_with("sh")))?
+                .key
+                .pid,
+        )
     }
 
     pub fn show(&mut self, floor: &Floor) -> Result<()> {
@@ -162,8 +236,7 @@ impl Session {
         };
         // An order to a pane that has just been closed would start it again.
         self.look()?;
-
-        self.plugins.push(&mut self.wire, &floor)
+        self.plugins.push(&mut self.wire, &floor, self.message.as_ref().map(|(text, _)| text.as_str()))
     }
 
     fn floor(&self) -> Option<Floor> {

@@ -165,7 +165,12 @@ impl Wire {
 
 /// As our own connection, which plugins do not take for a person.
 pub fn call(action: Action) -> Call {
-    Call { action: Some(AnyAction { action: Some(action) }), client: None, as_last_active: false }
+    Call {
+        action: Some(AnyAction { action: Some(action) }),
+        terminal: None,
+        client: None,
+        as_last_active: false,
+    }
 }
 
 /// Connects on a thread, since that blocks for ever once a stopped server's backlog is full.

@@ -1,0 +1,73 @@
+//! Keys and clicks, and the list of them that `?` shows.
+
+/// A key or a click, as the host read it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Input {
+    Char(char),
+    Control(char),
+    Paste(String),
+    Up,
+    Down,
+    Left,
+    Right,
+    PageUp,
+    PageDown,
+    Home,
+    End,
+    Enter,
+    /// Alt-Enter or Shift-Enter.
+    Newline,
+    Backspace,
+    Delete,
+    Tab,
+    Esc,
+    /// On this row and column of the last drawing, from 0.
+    Click(usize, usize),
+}
+
+/// A key, and a word for what it does.
+pub(crate) type Hint = (Input, &'static str);
+
+impl Input {
+    pub(crate) fn name(&self) -> String {
+        match self {
+            Self::Char(c) => c.to_string(),
+            Self::Newline => "alt-enter".into(),
+            other => format!("{other:?}").to_lowercase(),
+        }
+    }
+
+    /// The place that this key moves to, of `0..count`, if it is one that moves.
+    pub(crate) fn moves(&self, from: usize, count: usize, page: usize) -> Option<usize> {
+        let to = match self {
+            Self::Up | Self::Left | Self::Char('k') => from.saturating_sub(1),
+            Self::Down | Self::Right | Self::Char('j') => from + 1,
+            Self::PageUp => from.saturating_sub(page),
+            Self::PageDown | Self::Char(' ') => from + page,
+            Self::Home | Self::Char('g') => 0,
+            Self::End | Self::Char('G') => usize::MAX,
+            _ => return None,
+        };
+        Some(to.min(count.saturating_sub(1)))
+    }
+}
+
+pub(crate) const HELP: [Hint; 17] = [
+    (Input::Enter, "jump to its pane; so does a second click"),
+    (Input::Char('n'), "jump to whoever needs you next"),
+    (Input::Char('v'), "preview its pane"),
+    (Input::Char('a'), "answer its permission request"),
+    (Input::Char('m'), "message it"),
+    (Input::Char('Q'), "see and reorder its queue"),
+    (Input::Char('p'), "pause or resume it"),
+    (Input::Char('s'), "steer its turn"),
+    (Input::Char('H'), "halt it"),
+    (Input::Char('r'), "rename it"),
+    (Input::Char('z'), "snooze it for 30 minutes, or wake it"),
+    (Input::Char('u'), "mark it unread"),
+    (Input::Char('/'), "filter"),
+    (Input::Char('o'), "switch between list and office"),
+    (Input::Char('j'), "move down; so do arrows and the wheel"),
+    (Input::Char('k'), "move up; g and G go to the ends"),
+    (Input::Char('q'), "close"),
+];

@@ -1,0 +1,125 @@
+//! What keys and clicks ask for.
+
+use muxhive_floor::{Action, Input, View};
+use muxhive_protocol::*;
+use serde_json::{Value, json};
+
+use crate::fixtures::*;
+
+fn asks(request: Request) -> Option<Action> {
+    Some(Action::Ask(request))
+}
+
+fn answers(view: &mut View, action: Option<Action>, answer: Value) -> Option<Action> {
+    let Some(Action::Ask(request)) = action else { panic!("nothing was asked: {action:?}") };
+    view.answer(&request, Response::Ok(answer), 0)
+}
+
+fn send(text: &str) -> Request {
+    Request::Send { target: "api".into(), text: text.into() }
+}
+
+#[test]
+fn each_key_asks_for_what_its_command_would() {
+    let (api, billing) = (|| "api".to_owned(), || Some("billing".to_owned()));
+    for (keys, request) in [
+        ("p", Request::Pause { target: Some(api()), deny: false, reason: None }),
+        ("jjjp", Request::Resume { target: billing() }),
+        ("jjjHy", Request::Halt { target: billing(), reason: None }),
+        ("sgo left\n", Request::Steer { target: api(), text: "go left".into() }),
+        ("r2\n", Request::Name { target: api(), name: "api2".into() }),
+        ("z", Request::Snooze { target: api(), seconds: 1800 }),
+        ("u", Request::Unread { target: api() }),
+        ("n", Request::Next),
+        ("/ORDERS work\n\n", Request::Jump { target: "billing".into() }),
+        ("?u", Request::Unread { target: api() }),
+    ] {
+        assert_eq!(press(&mut showing(busy_floor()), keys), asks(request), "{keys}");
+    }
+}
+
+#[test]
+fn a_click_selects_what_was_drawn_there_and_a_second_jumps() {
+    let mut view = showing(busy_floor());
+    let row = screen(&mut view, 100, 30, 0).lines().position(|line| line.contains("migrating")).unwrap();
+    let mut moved = busy_floor();
+    moved.agents[3].state = State::Error;
+    view.update(moved, 0);
+    assert_eq!(
+        [row, row, 0, 999].map(|row| view.input(Input::Click(row, 0))),
+        [None, jump_to("billing"), None, None]
+    );
+}
+
+#[test]
+fn hints_and_the_list_of_keys_can_be_clicked() {
+    let mut view = showing(busy_floor());
+    click(&mut view, "keys");
+    assert_eq!(click(&mut view, "mark it unread"), asks(Request::Unread { target: "api".into() }));
+    assert_eq!(click(&mut view, "close"), Some(Action::Close));
+}
+
+#[test]
+fn a_paste_is_text_in_a_message_and_nothing_on_the_floor() {
+    let mut view = showing(busy_floor());
+    assert_eq!(view.input(Input::Paste("pHy\r".into())), None);
+    press(&mut view, "mone");
+    for input in [Input::Newline, Input::Paste("twx\r\nq\r".into()), Input::Up, Input::Up, Input::Backspace] {
+        assert_eq!(view.input(input), None);
+    }
+    assert_eq!(press(&mut view, "o\n"), asks(send("one\ntwo\nq\n")));
+}
+
+#[test]
+fn what_was_written_outlasts_esc_a_failure_a_lost_sidecar_and_its_agent_moving() {
+    let mut view = showing(busy_floor());
+    press(&mut view, "mhello");
+    view.input(Input::Esc);
+    assert_eq!(press(&mut view, "m there\n"), asks(send("hello there")));
+    view.answer(&send("hello there"), Response::Error("the disk is full".into()), 0);
+    let shown = screen(&mut view, 80, 24, 0);
+    assert!(shown.contains("the disk is full") && shown.contains("hello there"), "{shown}");
+    view.lose();
+    assert!(screen(&mut view, 80, 24, 0).contains("hello there"));
+    view.update(crowd(3), 0);
+    assert_eq!(press(&mut view, "\n"), asks(send("hello there")));
+}
+
+#[test]
+fn only_a_request_that_is_on_screen_can_be_approved() {
+    let open = |id, answerable| json!({"approvals": [{"id": id, "agent": "api", "summary": "rm  -r x", "answerable": answerable, "age_ms": 0}]});
+    let mut view = showing(busy_floor());
+    let asked = press(&mut view, "a");
+    assert_eq!(press(&mut view, "y"), None);
+    answers(&mut view, asked.clone(), open(7, true));
+    answers(&mut view, asked, open(8, true));
+    assert!(screen(&mut view, 80, 24, 0).contains("rm  -r x"));
+    assert_eq!((view.tick(5000), press(&mut view, "y")), (None, asks(Request::Approve { id: 7 })));
+
+    let asked = press(&mut view, "a");
+    assert_eq!(answers(&mut view, asked, open(9, false)), jump_to("api"));
+}
+
+#[test]
+fn the_queue_keeps_its_selection_on_a_message_as_it_is_reordered() {
+    let queue = |ids: [i64; 2]| json!({"messages": ids.map(|id| json!({"id": id, "to": "api", "from": "operator", "state": "queued", "text": "x", "queued_at": 0}))});
+    let mut view = showing(busy_floor());
+    let asked = press(&mut view, "Q");
+    answers(&mut view, asked, queue([1, 2]));
+    view.draw(80, 24, 0);
+    let first = press(&mut view, "jf");
+    assert_eq!(first, asks(Request::QueueFirst { id: MessageId(2) }));
+    let again = answers(&mut view, first, json!({}));
+    answers(&mut view, again, queue([2, 1]));
+    assert_eq!(press(&mut view, "x"), asks(Request::QueueCancel { id: MessageId(2) }));
+}
+
+#[test]
+fn a_preview_stays_live_with_one_request_out_at_a_time() {
+    let mut view = showing(busy_floor());
+    let asked = press(&mut view, "v");
+    assert_eq!(view.tick(5000), None);
+    answers(&mut view, asked.clone(), json!({"pane": "%1", "text": "on its screen"}));
+    assert!(screen(&mut view, 80, 24, 0).contains("on its screen"));
+    assert_eq!(view.tick(500), asked);
+}

@@ -1,0 +1,127 @@
+//! Floors to look at.
+
+use muxhive_floor::{Action, Input, View, bar};
+use muxhive_protocol::*;
+
+pub fn agent(id: i64, name: &str, state: State) -> Agent {
+    Agent {
+        id: AgentId(id),
+        name: name.into(),
+        harness: "claude".into(),
+        mux: MuxKind::Tmux,
+        mux_socket: "/tmp/tmux".into(),
+        pane: format!("%{id}"),
+        position: format!("work:{id}.0"),
+        pid: 100,
+        cwd: None,
+        session: None,
+        state,
+        state_ms: 4000 * (id * id * id) as u64,
+        activity: None,
+        station: Station::Desk,
+        evidence: Evidence { source: Source::Hook, detail: "Stop".into(), age_ms: 0 },
+        degraded: Vec::new(),
+        control: Control::None,
+        control_reason: None,
+        queued: 0,
+        hold: None,
+        hold_overdue: false,
+        unread: 0,
+        snoozed: false,
+        branch: None,
+        ports: Vec::new(),
+        subagents: 0,
+        background: 0,
+        topic: None,
+        tool: None,
+        log: None,
+        progress: None,
+        context: None,
+        context_estimated: false,
+        usage: None,
+        gates: Vec::new(),
+        goal: None,
+        steers: 0,
+        warning: None,
+        approval: None,
+    }
+}
+
+pub fn seen(source: Source, detail: &str) -> Evidence {
+    Evidence { source, detail: detail.into(), age_ms: 0 }
+}
+
+pub fn busy_floor() -> Floor {
+    let agents = vec![
+        Agent {
+            tool: Some("Bash: touch x".into()),
+            station: Station::Mailbox,
+            evidence: seen(Source::Hook, "PermissionRequest Bash"),
+            ..agent(1, "api", State::NeedsYou)
+        },
+        Agent { evidence: seen(Source::Screen, "usage limit, resets 3pm"), ..agent(2, "docs", State::Error) },
+        Agent { queued: 2, hold: Some(Hold::Draft), hold_overdue: true, ..agent(3, "web", State::Done) },
+        Agent {
+            activity: Some(Activity::Waiting),
+            branch: Some("fix/orders".into()),
+            cwd: Some("/home/dev/shop/billing".into()),
+            ports: vec![3000, 5432],
+            context: Some(42),
+            station: Station::Tasks,
+            subagents: 2,
+            background: 1,
+            log: Some("migrating orders".into()),
+            progress: Some(40),
+            control: Control::Pausing,
+            evidence: seen(Source::Hook, "SubagentStart"),
+            ..agent(4, "billing", State::Working)
+        },
+        Agent {
+            degraded: vec![Degraded::NoHooks, Degraded::ScreenUnrecognised],
+            evidence: seen(Source::Process, "running"),
+            ..agent(5, "infra", State::Unknown)
+        },
+    ];
+    let notice = Notice { agent: Some("web".into()), text: "message 7 is unconfirmed".into(), age_ms: 9000 };
+    Floor { agents, notices: vec![notice], ..Floor::default() }
+}
+
+pub fn crowd(size: i64) -> Floor {
+    let agents = (1..=size).map(|id| agent(id, &format!("agent-{id}"), State::Idle)).collect();
+    Floor { agents, ..Floor::default() }
+}
+
+pub fn showing(floor: Floor) -> View {
+    let mut view = View::new(0);
+    view.update(floor, 0);
+    view
+}
+
+pub fn screen(view: &mut View, cols: usize, rows: usize, now: Millis) -> String {
+    let lines = view.draw(cols, rows, now);
+    lines.iter().map(|line| line.to_string().trim_end().to_owned() + "\n").collect()
+}
+
+pub fn bar_text(floor: &Floor, columns: usize) -> String {
+    bar(floor, columns).into_iter().map(|segment| segment.text).collect()
+}
+
+pub fn jump_to(name: &str) -> Option<Action> {
+    Some(Action::Ask(Request::Jump { target: name.into() }))
+}
+
+/// Presses each character, and returns what the last asked for.
+pub fn press(view: &mut View, keys: &str) -> Option<Action> {
+    keys.chars().map(|c| view.input(if c == '\n' { Input::Enter } else { Input::Char(c) })).last().flatten()
+}
+
+/// Clicks on the first place where this text is drawn.
+pub fn click(view: &mut View, text: &str) -> Option<Action> {
+    let screen = screen(view, 100, 30, 0);
+    let found = screen
+        .lines()
+        .enumerate()
+        .find_map(|(row, line)| Some((row, line[..line.find(text)?].chars().count())));
+    let (row, column) = found.unwrap_or_else(|| panic!("no {text:?} in\n{screen}"));
+    view.input(Input::Click(row, column))
+}

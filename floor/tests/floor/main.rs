@@ -1,0 +1,6 @@
+//! The floor, as the person sees and drives it.
+
+mod acting;
+mod fixtures;
+mod office;
+mod seeing;

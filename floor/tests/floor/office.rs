@@ -1,0 +1,63 @@
+//! The office.
+
+use insta::assert_snapshot;
+use muxhive_floor::View;
+use muxhive_protocol::*;
+
+use crate::fixtures::*;
+
+fn office(mut floor: Floor) -> View {
+    floor.style.view = Layout::Office;
+    showing(floor)
+}
+
+/// Sends the one agent from its desk to the terminal. Returns the row of its face at each of these moments.
+fn walk(style: Style, hidden: bool) -> ([usize; 3], Millis) {
+    let mut floor = Floor { style: Style { view: Layout::Office, ..style }, ..crowd(1) };
+    let mut view = showing(floor.clone());
+    view.hidden = hidden;
+    view.draw(100, 24, 0);
+    (floor.agents[0].state, floor.agents[0].station) = (State::Working, Station::Terminal);
+    view.update(floor, 0);
+    let mut row =
+        |now| screen(&mut view, 100, 24, now).lines().position(|line| line.contains("(o_o)")).unwrap();
+    ([row(0), row(350), row(700)], view.pace(1))
+}
+
+#[test]
+fn the_office_fits_its_space() {
+    for (name, floor, cols, rows) in
+        [("roomy", busy_floor(), 80, 24), ("narrow", busy_floor(), 24, 20), ("full", crowd(50), 80, 24)]
+    {
+        assert_snapshot!(name, screen(&mut office(floor), cols, rows, 0));
+    }
+}
+
+#[test]
+fn an_avatar_walks_to_its_station() {
+    let ([start, middle, end], pace) = walk(Style::default(), false);
+    assert!(start > middle && middle > end && pace < 100, "{start} {middle} {end} {pace}");
+}
+
+#[test]
+fn with_reduced_motion_or_while_hidden_it_jumps() {
+    for (reduced_motion, hidden) in [(true, false), (false, true)] {
+        let ([start, _, end], pace) = walk(Style { reduced_motion, ..Style::default() }, hidden);
+        assert_eq!((start, pace), (end, 1000));
+    }
+}
+
+#[test]
+fn the_selected_desk_is_kept_in_sight() {
+    let mut view = office(crowd(50));
+    for id in 1..=50 {
+        assert_eq!(screen(&mut view, 24, 14, 0).matches(&format!("agent-{id}\n")).count(), 1);
+        press(&mut view, "j");
+    }
+}
+
+#[test]
+fn a_click_on_an_avatar_selects_it() {
+    let mut view = office(busy_floor());
+    assert_eq!((click(&mut view, "(^_^)"), click(&mut view, "(^_^)")), (None, jump_to("web")));
+}

@@ -1,0 +1,164 @@
+//! The bar and the list.
+
+use insta::assert_snapshot;
+use muxhive_floor::change::Change;
+use muxhive_floor::{Action, Input, LOST_AFTER, View, ansi, bar, printable, span, width};
+use muxhive_protocol::*;
+use serde_json::json;
+use unicode_width::UnicodeWidthStr;
+
+use crate::fixtures::*;
+
+#[test]
+fn the_list_drops_detail_as_space_shrinks() {
+    for (cols, rows) in [(100, 28), (80, 12), (40, 26), (24, 12)] {
+        assert_snapshot!(format!("list_{cols}x{rows}"), screen(&mut showing(busy_floor()), cols, rows, 0));
+    }
+}
+
+#[test]
+fn the_bar_degrades_as_it_narrows() {
+    let mut floor = busy_floor();
+    floor.agents.insert(1, agent(6, "search", State::NeedsYou));
+    let lines = [160, 110, 90, 60, 24, 8, 1, 0].map(|n| format!("{n:>3} |{}|", bar_text(&floor, n)));
+    assert_snapshot!("bar", lines.join("\n"));
+    assert_eq!(bar(&Floor::default(), 80), []);
+}
+
+#[test]
+fn an_empty_floor_says_how_to_fill_it() {
+    let mut view = showing(Floor::default());
+    assert_snapshot!("empty", screen(&mut view, 50, 7, 0));
+    assert_eq!(view.input(Input::Enter), None);
+}
+
+#[test]
+fn a_silent_sidecar_is_shown_as_lost_and_never_as_its_last_picture() {
+    let mut view = showing(busy_floor());
+    assert!(screen(&mut view, 80, 24, LOST_AFTER).contains("api"));
+    assert_snapshot!("lost", screen(&mut view, 50, 7, LOST_AFTER + 1));
+    assert_eq!(view.input(Input::Enter), None);
+    view.update(busy_floor(), 60_000);
+    assert!(screen(&mut view, 80, 24, 60_000).contains("api"));
+    assert!(screen(&mut View::new(0), 80, 24, LOST_AFTER + 1).contains("sidecar lost"));
+}
+
+#[test]
+fn time_in_state_ticks_between_updates() {
+    assert!(screen(&mut showing(crowd(1)), 80, 24, 3000).contains(" 7s"));
+    assert_eq!([59_999, 60_000, 3_600_000, 86_400_000].map(span), ["59s", "1m", "1h", "1d"]);
+}
+
+#[test]
+fn the_selection_stays_on_its_agent_as_rows_move() {
+    let mut floor = crowd(3);
+    let mut view = showing(floor.clone());
+    view.input(Input::Char('j'));
+    floor.agents[2].state = State::NeedsYou;
+    view.update(floor, 0);
+    assert_eq!(view.input(Input::Enter), jump_to("agent-2"));
+    view.update(crowd(1), 0);
+    assert_eq!(view.input(Input::Enter), jump_to("agent-1"));
+}
+
+#[test]
+fn a_long_list_scrolls_to_keep_the_selection_in_sight() {
+    let mut view = showing(crowd(50));
+    for id in 1..=50 {
+        assert!(screen(&mut view, 60, 10, 0).contains(&format!("▌○ idle      agent-{id} ")));
+        view.input(Input::Down);
+    }
+    view.input(Input::PageUp);
+    view.input(Input::PageUp);
+    assert_snapshot!("scrolled", screen(&mut view, 60, 10, 0));
+}
+
+#[test]
+fn colour_and_all_but_ascii_can_be_left_out() {
+    let mut view = showing(busy_floor());
+    let head = view.draw(80, 1, 0).remove(0);
+    assert!(ansi(&head, &Style::default()).contains("\x1b[0;33;1mneeds you"));
+    assert!(ansi(&head, &Style { colour: false, ..Style::default() }).contains("\x1b[0;1mneeds you"));
+    for keys in ["", "o", "?", "?m"] {
+        press(&mut view, keys);
+        let lines = view.draw(100, 30, 0);
+        assert!(
+            lines.iter().all(|line| ansi(line, &Style { ascii: true, ..Style::default() }).is_ascii()),
+            "{keys}"
+        );
+    }
+}
+
+#[test]
+fn a_pane_that_cannot_be_read_is_marked_stale_even_with_its_card_folded() {
+    let mut floor = crowd(30);
+    floor.agents[3].degraded = vec![Degraded::PaneUnreadable];
+    assert!(screen(&mut showing(floor), 80, 20, 0).contains("[stale]"));
+}
+
+#[test]
+fn a_snoozed_agent_keeps_its_state_sorts_last_and_is_not_named_in_the_bar() {
+    let mut floor = busy_floor();
+    floor.agents[0].snoozed = true;
+    assert!(!bar_text(&floor, 200).contains("api") && bar_text(&floor, 200).ends_with("z 1 snoozed"));
+    let mut view = showing(floor);
+    assert_eq!(press(&mut view, "G\n"), jump_to("api"));
+    assert!(screen(&mut view, 100, 30, 0).contains("needs you api"));
+}
+
+#[test]
+fn a_change_holds_only_what_changed_and_gives_the_new_floor() {
+    let old = crowd(50);
+    let mut new = old.clone();
+    new.agents.iter_mut().for_each(|agent| agent.state_ms += 3000);
+    new.agents.remove(7);
+    new.agents.swap(0, 20);
+    (new.agents[0].state, new.notices) = (State::NeedsYou, busy_floor().notices);
+    let change = Change::between(&old, &new, 3000);
+    assert_eq!(serde_json::to_string(&change).unwrap().matches("\"harness\"").count(), 1);
+    let mut changed = old;
+    change.apply(&mut changed);
+    assert_eq!(changed, new);
+}
+
+#[test]
+fn any_text_stays_text_and_fits_at_every_width() {
+    let hostile =
+        "\x1b]0;x\x07\x1b[2J\r\n\t\u{9b}1m\u{202e}αβγ 漢字かな ｶﾞ 👩‍👩‍👧 ❤️ e\u{301} #[fg=red] ".repeat(3);
+    let text = || Some(hostile.clone());
+    let mut floor = busy_floor();
+    for agent in &mut floor.agents[..3] {
+        (agent.name, agent.harness, agent.position) = (hostile.clone(), hostile.clone(), hostile.clone());
+        (agent.topic, agent.tool, agent.log, agent.control_reason) = (text(), text(), text(), text());
+        (agent.branch, agent.cwd, agent.goal, agent.gates) = (text(), text(), text(), vec![hostile.clone()]);
+        (agent.evidence.detail, agent.state_ms, agent.progress) = (hostile.clone(), u64::MAX, Some(255));
+        (agent.control, agent.queued) = (Control::Halted, u32::MAX);
+    }
+    floor.notices.push(Notice { agent: text(), text: hostile.clone(), age_ms: u64::MAX });
+    let answer = json!({
+        "pane": "%1", "text": hostile,
+        "messages": [{"id": 1, "to": "", "from": hostile, "state": "queued", "text": hostile, "queued_at": 0}],
+        "approvals": [{"id": 1, "agent": hostile, "tool": hostile, "summary": hostile, "detail": hostile, "answerable": true, "age_ms": 0}],
+    });
+    for keys in ["", "o", "?", "m", "/", "H", "v", "Q", "a"] {
+        let mut view = showing(floor.clone());
+        if let Some(Action::Ask(request)) = press(&mut view, keys) {
+            view.answer(&request, Response::Ok(answer.clone()), 0);
+        }
+        view.input(Input::Paste(hostile.clone()));
+        (0..9).for_each(|_| drop(view.input(if keys == "m" { Input::Left } else { Input::Delete })));
+        view.answer(&Request::Next, Response::Error(hostile.clone()), 0);
+        for cols in (0..=80).chain([133, 200]) {
+            let rows = [0, 1, 2, 3, 6, 12, 60][cols % 7];
+            let mut lines: Vec<String> = view.draw(cols, rows, 1).iter().map(ToString::to_string).collect();
+            assert_eq!(lines.len(), rows);
+            lines.extend(view.draw(cols, 30, 1).iter().map(ToString::to_string));
+            lines.push(bar_text(&floor, cols));
+            for line in lines {
+                assert!(width(&line).max(line.width()) <= cols, "{line:?} overflows {cols}");
+                assert!(!line.contains(|c: char| c.is_control() || c == '\u{202e}'), "{line:?}");
+            }
+        }
+    }
+    assert_eq!(printable("a\x1b[1m\nb\u{202e}漢"), "a␛[1m b\u{fffd}漢");
+}

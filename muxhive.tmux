@@ -1,0 +1,1 @@
+tmux-scripts/muxhive.tmux

@@ -1,0 +1,38 @@
+//! zellij's events, as the floor's keys and clicks.
+
+use muxhive_floor::Input;
+use zellij_tile::prelude::*;
+
+pub fn of(event: Event) -> Option<Input> {
+    Some(match event {
+        Event::Key(key) => match key.bare_key {
+            BareKey::Char('c') if key.has_modifiers(&[KeyModifier::Ctrl]) => Input::Esc,
+            BareKey::Char(c) if key.has_modifiers(&[KeyModifier::Ctrl]) => Input::Control(c),
+            BareKey::Char(c) if key.has_no_modifiers() => Input::Char(c),
+            BareKey::Char(c) if key.has_only_modifiers(&[KeyModifier::Shift]) => {
+                Input::Char(c.to_ascii_uppercase())
+            }
+            BareKey::Up => Input::Up,
+            BareKey::Down => Input::Down,
+            BareKey::Left => Input::Left,
+            BareKey::Right => Input::Right,
+            BareKey::PageUp => Input::PageUp,
+            BareKey::PageDown => Input::PageDown,
+            BareKey::Home => Input::Home,
+            BareKey::End => Input::End,
+            BareKey::Enter if key.has_no_modifiers() => Input::Enter,
+            BareKey::Enter => Input::Newline,
+            BareKey::Backspace => Input::Backspace,
+            BareKey::Delete => Input::Delete,
+            BareKey::Tab => Input::Tab,
+            BareKey::Esc => Input::Esc,
+            _ => return None,
+        },
+        Event::PastedText(text) => Input::Paste(text),
+        // On release, so that the release does not land in the pane that we jump to.
+        Event::Mouse(Mouse::Release(row, column)) => Input::Click(row.try_into().ok()?, column),
+        Event::Mouse(Mouse::ScrollUp(_)) => Input::Up,
+        Event::Mouse(Mouse::ScrollDown(_)) => Input::Down,
+        _ => return None,
+    })
+}

@@ -1,0 +1,102 @@
+//! The terminal that the floor is drawn in.
+
+use std::io::{self, Write};
+
+use crossterm::event::{self, Event, KeyCode, KeyEventKind, KeyModifiers, MouseButton, MouseEventKind};
+use crossterm::{cursor, execute, queue, style, terminal};
+use muxhive_floor::{Input, View, ansi};
+use muxhive_hooks::os::now;
+
+pub fn input(event: Event) -> Option<Input> {
+    Some(match event {
+        Event::Key(key) if key.kind != KeyEventKind::Release => match key.code {
+            KeyCode::Char('c') if key.modifiers == KeyModifiers::CONTROL => Input::Esc,
+            KeyCode::Char(c) if key.modifiers == KeyModifiers::CONTROL => Input::Control(c),
+            KeyCode::Char(c) if (key.modifiers - KeyModifiers::SHIFT).is_empty() => Input::Char(c),
+            KeyCode::Up => Input::Up,
+            KeyCode::Down => Input::Down,
+            KeyCode::Left => Input::Left,
+            KeyCode::Right => Input::Right,
+            KeyCode::PageUp => Input::PageUp,
+            KeyCode::PageDown => Input::PageDown,
+            KeyCode::Home => Input::Home,
+            KeyCode::End => Input::End,
+            KeyCode::Enter if key.modifiers.is_empty() => Input::Enter,
+            KeyCode::Enter => Input::Newline,
+            KeyCode::Backspace => Input::Backspace,
+            KeyCode::Delete => Input::Delete,
+            KeyCode::Tab => Input::Tab,
+            KeyCode::Esc => Input::Esc,
+            _ => return None,
+        },
+        Event::Paste(text) => Input::Paste(text),
+        Event::Mouse(mouse) => match mouse.kind {
+            // On release, so that the release does not land in the pane that we jump to.
+            MouseEventKind::Up(MouseButton::Left) => Input::Click(mouse.row.into(), mouse.column.into()),
+            MouseEventKind::ScrollUp => Input::Up,
+            MouseEventKind::ScrollDown => Input::Down,
+            _ => return None,
+        },
+        _ => return None,
+    })
+}
+
+/// The terminal, until this is dropped or the program panics.
+pub struct Screen {
+    ascii: bool,
+    pub shown: Vec<String>,
+}
+
+impl Screen {
+    pub fn enter(ascii: bool) -> io::Result<Self> {
+        let report = std::panic::take_hook();
+        std::panic::set_hook(Box::new(move |panic| {
+            restore();
+            report(panic);
+        }));
+        let screen = Self { ascii, shown: Vec::new() };
+        terminal::enable_raw_mode()?;
+        execute!(io::stdout(), terminal::EnterAlternateScreen, terminal::DisableLineWrap)?;
+        execute!(io::stdout(), cursor::Hide, event::EnableMouseCapture, event::EnableBracketedPaste)?;
+        Ok(screen)
+    }
+
+    pub fn draw(&mut self, view: &mut View) -> io::Result<()> {
+        let (cols, rows) = terminal::size()?;
+        let lines = view.draw(cols.into(), rows.into(), now());
+        let mut look = view.style();
+        look.ascii |= self.ascii;
+        look.colour &= std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+        let lines: Vec<String> = lines.iter().map(|line| ansi(line, &look)).collect();
+        let mut out = io::BufWriter::new(io::stdout());
+        for (row, line) in (0..rows).zip(&lines) {
+            if self.shown.get(usize::from(row)) != Some(line) {
+                let clear = terminal::Clear(terminal::ClearType::CurrentLine);
+                queue!(out, cursor::MoveTo(0, row), clear, style::Print(line))?;
+            }
+        }
+        self.shown = lines;
+        out.flush()
+    }
+}
+
+impl Drop for Screen {
+    fn drop(&mut self) {
+        restore();
+    }
+}
+
+fn restore() {
+    let (mouse, wrap) = (event::DisableMouseCapture, terminal::EnableLineWrap);
+    let left = execute!(
+        io::stdout(),
+        mouse,
+        event::DisableBracketedPaste,
+        cursor::Show,
+        wrap,
+        terminal::LeaveAlternateScreen
+    );
+    if let Err(error) = terminal::disable_raw_mode().and(left) {
+        tracing::warn!("cannot restore the terminal: {error}");
+    }
+}

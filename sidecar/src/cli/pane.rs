@@ -1,0 +1,136 @@
+//! `pane`.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use clap::ValueEnum;
+use muxhive_protocol::{PaneInfo, PaneText, Request, Split};
+use serde::{Deserialize, Serialize};
+
+use super::BadUsage;
+use super::out::{Out, table};
+use crate::client::ask;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// List every pane, with what runs in it
+    Tree,
+    /// Print what a pane shows
+    Read { target: String },
+    /// Open a pane beside another, and print its id; the focus stays where it is
+    Split {
+        /// With none, this pane
+        target: Option<String>,
+        /// Below it, and not to its right
+        #[arg(long)]
+        down: bool,
+        #[arg(long, value_name = "DIR")]
+        cwd: Option<PathBuf>,
+        /// With none, a shell
+        #[arg(last = true)]
+        command: Vec<String>,
+    },
+    /// Go to a pane
+    Focus { target: String },
+    /// Close a pane, and end what runs in it
+    Close {
+        target: String,
+        /// Even if its agent is not at rest
+        #[arg(long)]
+        force: bool,
+    },
+    /// Type into a pane at once, as your own keys would. For an agent, `send` is the safe way
+    Type {
+        target: String,
+        /// Control characters but newline and tab are left out; - reads stdin
+        #[arg(allow_hyphen_values = true)]
+        text: Option<String>,
+        /// Press this after the text; may be repeated
+        #[arg(long)]
+        key: Vec<Key>,
+        /// Press Enter last
+        #[arg(long)]
+        enter: bool,
+    },
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Key {
+    Enter,
+    Escape,
+    Tab,
+    Backspace,
+    Up,
+    Down,
+    CtrlC,
+    CtrlD,
+}
+
+impl Key {
+    fn bytes(self) -> &'static str {
+        match self {
+            Self::Enter => "\r",
+            Self::Escape => "\x1b",
+            Self::Tab => "\t",
+            Self::Backspace => "\x7f",
+            Self::Up => "\x1b[A",
+            Self::Down => "\x1b[B",
+            Self::CtrlC => "\x03",
+            Self::CtrlD => "\x04",
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Tree {
+    panes: Vec<PaneInfo>,
+}
+
+pub fn run(command: Command, out: Out) -> Result<()> {
+    let quietly = |request| out.print(&ask::<PaneInfo>(request)?, |_| String::new());
+    match command {
+        Command::Tree => out.print(&ask(Request::PaneTree)?, tree),
+        Command::Read { target } => {
+            out.print(&ask::<PaneText>(Request::PaneRead { target })?, |read| read.text.clone())
+        }
+        Command::Split { target, down, cwd, command } => {
+            let cwd = cwd.map(std::path::absolute).transpose()?.map(|dir| dir.to_string_lossy().into_owned());
+            let split = Split { down, cwd, command };
+            out.print(&ask::<PaneInfo>(Request::PaneSplit { target, split })?, |new| new.pane.clone())
+        }
+        Command::Focus { target } => quietly(Request::PaneFocus { target }),
+        Command::Close { target, force } => quietly(Request::PaneClose { target, force }),
+        Command::Type { target, text, key, enter } => {
+            let mut text = text.map(super::talk::text_or_stdin).transpose()?.unwrap_or_default();
+            text.retain(|c| !c.is_control() || matches!(c, '\n' | '\t'));
+            let keys = key.into_iter().chain(enter.then_some(Key::Enter)).map(|key| key.bytes().to_owned());
+            let writes: Vec<String> =
+                std::iter::once(text).chain(keys).filter(|keys| !keys.is_empty()).collect();
+            ensure!(!writes.is_empty(), BadUsage("nothing to type; give TEXT, --key or --enter".into()));
+            // One write each: agents take an Enter that comes with the text for part of a paste.
+            let (last, first) = (writes.len() - 1, |keys| Request::PaneType { target: target.clone(), keys });
+            writes.into_iter().enumerate().try_for_each(|(index, keys)| match index == last {
+                true => quietly(first(keys)),
+                false => ask::<PaneInfo>(first(keys)).map(|_| std::thread::sleep(KEY_GAP)),
+            })
+        }
+    }
+}
+
+const KEY_GAP: std::time::Duration = std::time::Duration::from_millis(200);
+
+fn tree(Tree { panes }: &Tree) -> String {
+    let row = |pane: &PaneInfo| {
+        let PaneInfo { pane: id, position, command, cwd, agent, .. } = pane.clone();
+        let id = if pane.focused { id + " *" } else { id };
+        [position, id, agent.unwrap_or_default(), command.unwrap_or_default(), cwd.unwrap_or_default()]
+    };
+    let mux = |panes: &[PaneInfo]| {
+        let heading = ["POSITION", "PANE", "AGENT", "COMMAND", "FOLDER"];
+        format!("{} on {}\n{}\n", panes[0].mux, panes[0].mux_socket, table(heading, panes.iter().map(row)))
+    };
+    match panes.as_slice() {
+        [] => "No panes. Run this inside tmux or zellij.".to_owned(),
+        panes => panes.chunk_by(|a, b| a.mux_socket == b.mux_socket).map(mux).collect(),
+    }
+}

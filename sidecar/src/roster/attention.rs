@@ -1,0 +1,80 @@
+//! What an agent asks of the person's attention, and what they have said of it.
+
+use muxhive_core::herald::Herald;
+use muxhive_protocol::{AgentId, Millis, State};
+use serde::{Deserialize, Serialize};
+
+use super::{Roster, Seat};
+use crate::notices::Announcement;
+
+/// More notices than this have not been shown in time to be of use.
+const MAX_UNSENT: usize = 64;
+
+/// The part that outlives the sidecar.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Marks {
+    pub snoozed_until: Millis,
+    pub unread: u32,
+    /// When `unread` last grew.
+    marked_at: Millis,
+}
+
+#[derive(Default)]
+pub struct Attention {
+    pub marks: Marks,
+    pub herald: Herald,
+}
+
+impl Attention {
+    pub fn is_snoozed(&self, now: Millis) -> bool {
+        now < self.marks.snoozed_until
+    }
+
+    pub fn add_unread(&mut self, now: Millis) {
+        (self.marks.unread, self.marks.marked_at) = (self.marks.unread.saturating_add(1), now);
+    }
+}
+
+impl Roster {
+    /// Queues a notice for the person's channels, unless they have snoozed its agent.
+    pub(super) fn announce(&mut self, agent: Option<String>, event: &'static str, text: String, now: Millis) {
+        let seat = self.listed().find(|seat| Some(&seat.who.name) == agent.as_ref());
+        if self.unsent.len() < MAX_UNSENT && !seat.is_some_and(|seat| seat.attention.is_snoozed(now)) {
+            let pane = seat.map(|seat| seat.who.pane.clone());
+            self.unsent.push(Announcement { agent, event, text, pane });
+        }
+    }
+
+    pub(super) fn attend(&mut self, id: AgentId, now: Millis) {
+        let (Some(seat), notices) = (self.seats.get_mut(&id), &self.config.config.notices) else { return };
+        let Seat { agent, attention, .. } = seat;
+        if agent.light.watched_since(attention.marks.marked_at, now) {
+            attention.marks.unread = 0;
+        }
+        let Some(state) = attention.herald.news(agent, now).filter(|state| notices.on.contains(state)) else {
+            return;
+        };
+        let away = agent
+            .look
+            .last_input
+            .is_some_and(|input| now.saturating_sub(input) / 1000 >= notices.away_seconds);
+        if seat.focused && !away {
+            return;
+        }
+        let view = seat.view(true, now);
+        let about = match state {
+            State::NeedsYou => view.tool.or(view.log),
+            State::Error => view.log.or(Some(view.evidence.detail)),
+            _ => view.log.or(view.topic),
+        };
+        let what = match state {
+            State::NeedsYou => "needs you",
+            State::Error => "hit an error",
+            _ => "is done",
+        };
+        let text =
+            format!("{} {what}{}", view.name, about.map_or(String::new(), |about| format!(": {about}")));
+        self.announce(Some(view.name), state.word(), text, now);
+    }
+}

@@ -1,0 +1,161 @@
+//! Every action of the floor, by key and by mouse, with a second client attached.
+
+use muxhive_protocol::{Control, Hold, MessageState, State};
+use serde_json::Value;
+
+use crate::rig::{Agent, CLAUDE, Journey, Latch, MuxKind, Rig, each_mux, step, until};
+
+pub fn journeys() -> Vec<Journey> {
+    each_mux(
+        "claude::MUX::floor_acts_once_by_key_and_mouse_with_two_clients",
+        &[MuxKind::Tmux, MuxKind::Zellij],
+        actions,
+    )
+}
+
+fn logged(rig: &Rig, action: &str) -> usize {
+    rig.muxhive.json::<Value>(&["log"])["log"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|deed| deed["action"] == action)
+        .count()
+}
+
+fn actions(mux: MuxKind) {
+    let rig = Rig::with_hooks(&CLAUDE, mux);
+    let other = rig.open(&std::path::Path::new(crate::rig::PROJECT).join("other"));
+    other.reports("idle");
+    let agent = rig.start(&CLAUDE, "api");
+    let tool = Latch::new();
+    agent.prompt(&format!(
+        "DO[run touch refused] DO[run touch allowed] DO[run {}] DO[run mark after]",
+        tool.command()
+    ));
+    agent.is(&[State::NeedsYou]);
+    rig.shell().visit();
+    let (person, _second) = (&rig.person, rig.second_person(None));
+    rig.shortcut(person, "F");
+    person.sees("needs you api");
+
+    looking(&rig);
+
+    step("deny by key, and approve by mouse");
+    person.press(&["a"]);
+    person.sees("api asks to use Bash");
+    person.press(&["n"]);
+    person.sees("Bash touch allowed");
+    person.clicks("answer");
+    person.sees("api asks to use Bash");
+    person.clicks("approve");
+    tool.is_reached();
+    assert!(agent.dir.join("allowed").exists() && !agent.dir.join("refused").exists());
+
+    messages(&agent);
+
+    step("steer, pause, resume and halt");
+    person.press(&["s", "g", "o", "l", "e", "f", "t", "Enter"]);
+    person.sees("has your steer");
+    person.press(&["p"]);
+    tool.open();
+    agent.status_when("a pause", |status| status.control == Control::Paused);
+    person.sees("[paused]");
+    person.press(&["H"]);
+    person.sees("Halt api?");
+    person.press(&["y"]);
+    person.sees("[halted]");
+    assert!(rig.model.has_seen("goleft"));
+    person.press(&["p"]);
+    agent.status_when("no control", |status| status.control == Control::None);
+    assert_eq!(
+        ["deny", "approve", "steer", "pause", "halt", "resume"].map(|action| logged(&rig, action)),
+        [1; 6]
+    );
+
+    step("rename, snooze and mark unread");
+    person.press(&["r", "2", "Enter"]);
+    agent.status_when("the new name", |status| status.name == "api2");
+    person.sees("api2");
+    person.press(&["z"]);
+    person.sees("[snoozed]");
+    person.press(&["z"]);
+    person.no_longer_sees("[snoozed]");
+    person.press(&["u"]);
+    person.sees("1 unread");
+
+    step("a click selects, and a second jumps");
+    person.clicks("other ");
+    person.sees("▌○ idle");
+    person.clicks("other ");
+    person.no_longer_sees("q close");
+    until("the jump", || rig.mux.focused_panes().contains(&other.id));
+
+    step("n goes to whoever is next");
+    rig.shortcut(person, "F");
+    person.sees("q close");
+    person.press(&["n"]);
+    until("the jump", || rig.mux.focused_panes().contains(&agent.id));
+    agent.status_when("it to be read", |status| status.unread == 0);
+}
+
+fn looking(rig: &Rig) {
+    let person = &rig.person;
+    step("the keys, the office, a preview and the filter");
+    for (open, shows, close) in
+        [("?", "mark it unread", "Escape"), ("o", "mailbox", "o"), ("v", CLAUDE.permission.shows, "Escape")]
+    {
+        person.press(&[open]);
+        person.sees(shows);
+        person.press(&[close]);
+        person.no_longer_sees(shows);
+    }
+    person.press(&["/", "o", "t", "h", "Enter"]);
+    person.no_longer_sees("needs you api");
+    person.press(&["Escape"]);
+    person.sees("needs you api");
+    for (keys, selected) in [
+        ("j", "▌○ idle"),
+        ("k", "▌▲ needs"),
+        ("G", "▌○ idle"),
+        ("g", "▌▲ needs"),
+        ("Down", "▌○ idle"),
+        ("Up", "▌▲ needs"),
+    ] {
+        person.press(&[keys]);
+        person.sees(selected);
+    }
+}
+
+fn messages(agent: &Agent) {
+    let (person, muxhive) = (&agent.rig.person, &agent.rig.muxhive);
+    step("a message of several lines, with a paste");
+    person.press(&["m", "o", "n", "e", "M-Enter"]);
+    person.pastes("two q\nthree 日本");
+    person.sees("three 日本");
+    person.press(&["Enter"]);
+    person.sees("The message to api is queued");
+    let [first] = &muxhive.messages()[..] else { panic!("{:?}", muxhive.messages()) };
+    assert_eq!(first.text, "one\ntwo q\nthree 日本");
+
+    step("the queue is reordered, cancelled from, retried, held and released");
+    let second = agent.send("secondmessage");
+    person.press(&["Q"]);
+    person.clicks("secondmessage");
+    person.sees("▌secondmessage");
+    person.press(&["f"]);
+    until("it to be first", || muxhive.messages()[0].id == second.id);
+    for (key, state, shows) in [
+        ("x", MessageState::Cancelled, "cancelled by"),
+        ("t", MessageState::Queued, "2 from operator · queued"),
+    ] {
+        person.press(&[key]);
+        until(&format!("it to be {state}"), || muxhive.message(second.id).state == state);
+        person.sees(shows);
+    }
+    for (key, hold) in [("h", Hold::Held), ("r", Hold::Busy), ("h", Hold::Held)] {
+        person.press(&[key]);
+        agent.is_held(&second, hold);
+    }
+    person.press(&["Escape"]);
+    person.no_longer_sees("api's queue");
+}

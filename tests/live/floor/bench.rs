@@ -1,0 +1,114 @@
+//! How soon a change reaches the screen among 50 agents, and what that costs typing. It prints, and asserts no time.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread::{scope, sleep};
+use std::time::{Duration, Instant};
+
+use muxhive_hooks::paths;
+use muxhive_protocol::{Frame, Request, State};
+
+use crate::rig::{HOME, Journey, MuxKind, PROJECT, Pass, Rig, until, write_file};
+
+const AGENTS: usize = 50;
+const SAMPLES: usize = 100;
+
+pub fn journeys() -> Vec<Journey> {
+    vec![Journey::new("bench::zellij::floor", Pass::Named, floor)]
+}
+
+/// All that the person's terminal is sent.
+struct Wire(File);
+
+impl Wire {
+    fn time(&mut self, text: &str, cause: impl FnOnce()) -> Duration {
+        let mut sent = Vec::new();
+        self.0.read_to_end(&mut sent).unwrap();
+        let began = Instant::now();
+        cause();
+        sent.clear();
+        while !String::from_utf8_lossy(&sent).contains(text) {
+            assert!(began.elapsed() < Duration::from_secs(30), "{text} never showed");
+            sleep(Duration::from_micros(500));
+            self.0.read_to_end(&mut sent).unwrap();
+        }
+        began.elapsed()
+    }
+}
+
+fn report(socket: &mut BufReader<UnixStream>, agent: usize, state: State, log: &str) {
+    let (target, state, log) = (Some(format!("a{agent}")), Some(state), Some(log.to_owned()));
+    let frame = Frame::new(Request::Report { target, state, log, progress: None }, Vec::new());
+    writeln!(socket.get_mut(), "{}", serde_json::to_string(&frame).unwrap()).unwrap();
+    socket.read_line(&mut String::new()).unwrap();
+}
+
+/// Samples are spaced unevenly, so that they do not fall in step with the sidecar's looks.
+fn measure(what: &str, mut sample: impl FnMut(usize) -> Duration) {
+    let mut times: Vec<_> =
+        (0..SAMPLES).map(|n| (sleep(Duration::from_millis(90 + n as u64 * 37 % 80)), sample(n)).1).collect();
+    times.sort();
+    eprintln!(
+        "{what}: median {:.1?}, 95th percentile {:.1?}, worst {:.1?}",
+        times[SAMPLES / 2],
+        times[SAMPLES * 95 / 100],
+        times[SAMPLES - 1]
+    );
+}
+
+fn floor() {
+    let rig = Rig::new(MuxKind::Zellij);
+    write_file(".config/muxhive/config.toml", "floor.corner = false\nnotices.via = []");
+    rig.up();
+    for _ in 0..AGENTS / 5 {
+        rig.mux.command(&[
+            "new-tab",
+            "--cwd",
+            PROJECT,
+            "--layout-string",
+            "layout { pane; pane; pane; pane; pane; }",
+        ]);
+    }
+    for agent in 0..AGENTS {
+        until("its shell", || {
+            rig.muxhive.run(&["name", &format!("terminal_{}", agent + 1), &format!("a{agent}")], b"").code
+                == Some(0)
+        });
+    }
+    let sidebar = write_file("sidebar.kdl", include_str!("../../../layouts/sidebar.kdl"));
+    rig.mux.command(&["new-tab", "--layout", sidebar.to_str().unwrap()]);
+    rig.person.sees("50 idle");
+    let recording = Path::new(HOME).join("terminal");
+    rig.person.records_to(&recording);
+    let mut wire = Wire(File::open(recording).unwrap());
+    let mut socket = BufReader::new(UnixStream::connect(paths::socket()).unwrap());
+
+    measure("a change, to the screen", |n| {
+        let (state, glyph) = if n % 2 == 0 { (State::NeedsYou, "▲") } else { (State::Error, "✗") };
+        wire.time(glyph, || report(&mut socket, 7, state, ""))
+    });
+
+    // The rig's keys take a few milliseconds to send, in both cases.
+    rig.person.types("cat\r");
+    let mut echo = |n: usize| wire.time(&format!("k{n}z"), || rig.person.types(&format!("\x15k{n}z")));
+    measure("a key's echo, with the floor at rest", &mut echo);
+    let done = AtomicBool::new(false);
+    scope(|scope| {
+        scope.spawn(|| {
+            for n in (0..).take_while(|_| !done.load(Ordering::Relaxed)) {
+                report(
+                    &mut socket,
+                    n % AGENTS,
+                    [State::Working, State::Idle, State::NeedsYou][n % 3],
+                    &n.to_string(),
+                );
+                sleep(Duration::from_millis(100));
+            }
+        });
+        measure("a key's echo, with ten changes a second", &mut echo);
+        done.store(true, Ordering::Relaxed);
+    });
+}

@@ -1,0 +1,22 @@
+//! The floor, its keys, notices and panes, the same in both multiplexers.
+
+mod actions;
+mod bench;
+mod first_run;
+mod notices;
+mod panes;
+mod shortcuts;
+
+use crate::rig::Journey;
+
+pub fn journeys() -> Vec<Journey> {
+    let all = [
+        actions::journeys(),
+        shortcuts::journeys(),
+        notices::journeys(),
+        panes::journeys(),
+        first_run::journeys(),
+        bench::journeys(),
+    ];
+    all.into_iter().flatten().collect()
+}

@@ -1,0 +1,13 @@
+#!/bin/sh
+# The TPM plugin: brings muxhive up once tmux has read the rest of its config. See docs/tmux.md.
+
+# tmux's own PATH often lacks cargo's folder.
+muxhive=$(tmux show -gqv @muxhive-path)
+muxhive=${muxhive:-$(command -v muxhive || echo "$HOME/.cargo/bin/muxhive")}
+
+(
+  said=$("$muxhive" up 2>&1) || {
+    tmux set -g @muxhive_message "$(printf 'muxhive is not up: %s' "$said" | sed 's/#/##/g')"
+    tmux display-message '#{@muxhive_message}'
+  }
+) </dev/null >/dev/null 2>&1 &
