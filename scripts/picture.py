@@ -65,7 +65,7 @@ def main() -> None:
     parser.add_argument("--theme", choices=THEMES, default="dark")
     parser.add_argument("--rows", type=int, default=23)
     parser.add_argument("--out", type=Path, default=Path(__file__).parent.parent / "docs/floor.svg")
-    parser.add_argument("panels", nargs="*", metavar="VIEW:AGENTS:COLUMNS", default=["list:8:60", "office:8:75"])
+    parser.add_argument("panels", nargs="*", metavar="VIEW:AGENTS:COLUMNS", default=["list:8:64", "office:8:75"])
     options = parser.parse_args()
     muxhive = str(Path(shutil.which(options.muxhive) or options.muxhive).resolve())
     theme, height, left = THEMES[options.theme], options.rows * LINE + 2 * MARGIN, 0.0

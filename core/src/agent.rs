@@ -131,7 +131,11 @@ impl Agent {
         // An error can show up after its turn has settled, or without one that we saw.
         let late_fault = self.light.fault().filter(|fault| failed_before != Some(*fault)).map(Ending::Failed);
         if let Some(ending) = ending.or(late_fault) {
-            self.reins.steers_interrupted = ending == Ending::Interrupted && !self.leash.steers.is_empty();
+            // A halt may be lifted before its turn has settled, and is not the person's Esc then either.
+            let lifted = std::mem::take(&mut self.reins.halted_turn) && !self.leash.halts();
+            let ending = if lifted && ending == Ending::Interrupted { Ending::Finished } else { ending };
+            let for_review = ending == Ending::Interrupted && !self.leash.halts();
+            self.reins.steers_interrupted = for_review && !self.leash.steers.is_empty();
             self.queue.turn_ended(ending, self.answer.take());
         }
         self.queue.expire(self.receipts_come, now);

@@ -49,12 +49,16 @@ pub fn bar(floor: &Floor, columns: usize) -> Vec<Segment> {
 
 /// The bar as a line of its own.
 pub fn bar_line(floor: &Floor, columns: usize) -> Line<'static> {
+    bar_row(floor, columns).line()
+}
+
+pub(crate) fn bar_row(floor: &Floor, columns: usize) -> Row {
     let row = Row::new(columns).gap(1);
     let segments = bar(floor, row.room());
     if segments.is_empty() {
-        return row.put("muxhive: no agents", QUIET).line();
+        return row.put("muxhive: no agents", QUIET);
     }
-    segments.iter().fold(row, |row, it| row.put(&it.text, it.state.map_or(PLAIN, style))).line()
+    segments.iter().fold(row, |row, it| row.put(&it.text, it.state.map_or(PLAIN, style)))
 }
 
 /// A message that takes the bar's place for a moment.

@@ -15,6 +15,8 @@ const TIME: usize = " 59m".len();
 const ROOMY: usize = 56;
 /// From this width it also says where its pane is.
 const PLACED: usize = 76;
+/// The eye would lose a longer line.
+const WIDEST: usize = 130;
 
 /// The column widths that all cards share.
 #[derive(Clone, Copy)]
@@ -26,6 +28,7 @@ pub(crate) struct Columns {
 
 impl Columns {
     pub fn new(agents: &[&Agent], all: usize) -> Self {
+        let all = all.min(WIDEST);
         let word = if all >= 24 { WORD } else { 0 };
         let longest = agents.iter().map(|agent| width(&agent.name).min(24)).max().unwrap_or(0);
         let name = match all {
@@ -79,6 +82,8 @@ impl Card<'_> {
             if text.is_empty() {
                 return;
             }
+            // A card that is not selected may lose its last lines, and none must end half way.
+            let most = if self.selected || most > 2 { most } else { 1 };
             let row = || self.row().gap(self.columns.indent());
             let mut parts = wrap(&clip(text, self.columns.all * most), row().room());
             if parts.len() > most || most == 1 {

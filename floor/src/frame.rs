@@ -3,7 +3,7 @@
 use muxhive_protocol::{Agent, Control, Floor, Millis, State};
 use ratatui::style::Style;
 
-use crate::bar::summary;
+use crate::bar::{bar_row, summary};
 use crate::keys::{Hint, Input};
 use crate::list::{Body, Scene};
 use crate::look::{self, ALARM, MARKED, PLAIN, QUIET, STRONG};
@@ -41,6 +41,9 @@ impl Frame<'_> {
         let (cols, framed) = (self.cols, self.rows >= FRAMED);
         let mut above =
             Vec::from_iter(self.banner.map(|text| Row::new(cols).put(&format!(" {text} "), MARKED)));
+        if self.rows == above.len() + 1 && sheet.is_none() {
+            return [above, vec![bar_row(self.floor, cols).hit(Hit::Key(Input::Char('n')))]].concat();
+        }
         if framed && !self.floor.agents.is_empty() {
             above.extend([self.summary(), Row::default()]);
         }

@@ -29,8 +29,8 @@ pub fn of(event: Event) -> Option<Input> {
             _ => return None,
         },
         Event::PastedText(text) => Input::Paste(text),
-        // On release, so that the release does not land in the pane that we jump to.
-        Event::Mouse(Mouse::Release(row, column)) => Input::Click(row.try_into().ok()?, column),
+        // zellij tells a plugin of no release.
+        Event::Mouse(Mouse::LeftClick(row, column)) => Input::Click(row.try_into().ok()?, column),
         Event::Mouse(Mouse::ScrollUp(_)) => Input::Up,
         Event::Mouse(Mouse::ScrollDown(_)) => Input::Down,
         _ => return None,

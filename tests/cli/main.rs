@@ -1,4 +1,5 @@
 //! The binary, run as a person would run it, with a scratch HOME and no agent.
 
+mod commands;
 mod setup;
 mod shim;

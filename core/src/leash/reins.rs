@@ -25,6 +25,8 @@ pub struct Reins {
     untold: Vec<(Option<String>, String)>,
     /// The turn that the waiting steers were for was interrupted.
     pub steers_interrupted: bool,
+    /// The running turn has been told to halt.
+    pub(crate) halted_turn: bool,
     breaker: Breaker,
     trips: Vec<Trip>,
 }
@@ -78,6 +80,8 @@ impl Agent {
         if self.leash.halts() && restraint.is_none() {
             self.queue.set_review(false);
         }
+        self.reins.halted_turn |=
+            matches!(restraint, Some(Restraint::Halt { .. })) && !self.light.state().at_rest();
         (self.leash.restraint, self.leash.reason, self.reins.refused) = (restraint, reason, false);
         self.judge(now);
     }

@@ -165,3 +165,13 @@ fn a_successor_keeps_its_own_leash_and_takes_on_the_formers() {
     heir.agent.inherit(former.agent);
     assert_eq!((heir.agent.control(), heir.agent.leash.gates.len()), (Control::Paused, 2));
 }
+
+#[test]
+fn a_halt_that_is_lifted_at_once_leaves_nothing_for_review() {
+    let mut bench = Bench::working("claude");
+    bench.queues("hello");
+    bench.agent.restrain(Some(leash::halt(None)), None, bench.now);
+    assert_eq!(bench.shows(Shows::Rest, Input::Empty).agent.control(), Control::Halted);
+    bench.agent.restrain(None, None, bench.now);
+    assert_eq!(bench.waits(1000).hold(), None);
+}

@@ -168,3 +168,15 @@ fn a_failure_that_only_the_screen_explains_holds_the_queue() {
     bench.shows(Shows::Error(Fault::Login), Input::Empty).queues("more");
     assert_eq!(bench.waits(1000).hold(), Some(Hold::Error));
 }
+
+#[test]
+fn each_event_is_news_once_and_neither_a_flicker_nor_what_was_found_is() {
+    let (mut bench, mut herald) = (asking("claude"), muxhive_core::herald::Herald::default());
+    let mut news = |bench: &mut Bench| {
+        Vec::from_iter((0..10).filter_map(|_| herald.news(&bench.waits(1).agent.clone(), bench.now)))
+    };
+    assert_eq!(news(&mut bench), []);
+    bench.shows(BUSY, Input::Empty).hears(Event::Ask { call: call("Bash", "x"), question: false });
+    assert_eq!(news(bench.hears(Event::Answered { id: None, refused: false })), []);
+    assert_eq!(news(bench.hears(stop()).shows(Shows::Rest, Input::Empty)), [Done]);
+}

@@ -23,6 +23,7 @@ fn the_bar_degrades_as_it_narrows() {
     let lines = [160, 110, 90, 60, 24, 8, 1, 0].map(|n| format!("{n:>3} |{}|", bar_text(&floor, n)));
     assert_snapshot!("bar", lines.join("\n"));
     assert_eq!(bar(&Floor::default(), 80), []);
+    assert_eq!(screen(&mut showing(floor.clone()), 61, 1, 0).trim(), bar_text(&floor, 60));
 }
 
 #[test]
@@ -76,7 +77,7 @@ fn a_long_list_scrolls_to_keep_the_selection_in_sight() {
 #[test]
 fn colour_and_all_but_ascii_can_be_left_out() {
     let mut view = showing(busy_floor());
-    let head = view.draw(80, 1, 0).remove(0);
+    let head = view.draw(80, 2, 0).remove(0);
     assert!(ansi(&head, &Style::default()).contains("\x1b[0;33;1mneeds you"));
     assert!(ansi(&head, &Style { colour: false, ..Style::default() }).contains("\x1b[0;1mneeds you"));
     for keys in ["", "o", "?", "?m"] {

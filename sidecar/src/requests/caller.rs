@@ -113,7 +113,7 @@ impl Caller {
         }
         let watched = self.mux_of(target).await?;
         watched.look(GLANCE).await;
-        if watched.pane(target).is_err() {
+        if !watched.pane(target).is_ok_and(|pane| pane.pid.is_some()) {
             watched.look(FIRST_LOOK).await;
         }
         let seated = |roster: &Roster, wanted: &dyn Fn(&Seat) -> bool| {

@@ -84,7 +84,7 @@ pub fn demo(DemoArgs { look, agents }: DemoArgs, out: Out) -> Result<()> {
             thread::sleep(RETRY / 2);
         }
     });
-    let banner = "DEMO: these agents are simulated";
+    let banner = "DEMO: simulated agents";
     show(
         Args { look, ..Args::default() },
         Some(banner),

@@ -180,7 +180,12 @@ impl Mux for Tmux {
     }
 
     fn split(&self, pane: &str, Split { down, cwd, command }: &Split) -> Result<String> {
-        let cwd = cwd.as_ref().map_or("#{pane_current_path}".to_owned(), |cwd| cwd.replace('#', "##"));
+        // `split-window` would expand that format for the session's active pane.
+        let own = || {
+            self.run(&[&["display", "-p", "-t", pane, "#{pane_current_path}"]])
+                .map(|it| it.trim_end_matches('\n').into())
+        };
+        let cwd = cwd.clone().map_or_else(own, Ok)?.replace('#', "##");
         let mut split = vec!["split-window", "-d", if *down { "-v" } else { "-h" }, "-t", pane, "-c", &cwd];
         split.extend(["-P", "-F", "#{pane_id}", "--"]);
         // tmux gives a command of one word to a shell.

@@ -1,0 +1,152 @@
+//! Commands and the socket, with no multiplexer and no agent.
+
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::net::UnixStream;
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use serde_json::{Value, json};
+
+use crate::setup::home::{Home, finish};
+
+/// A HOME whose sidecar ends with the test.
+struct Hive(Home);
+
+impl Hive {
+    fn run(&self, args: &[&str]) -> (i32, String) {
+        let output = finish(&mut self.0.muxhive(args), b"");
+        (output.status.code().unwrap(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+    }
+
+    fn json(&self, args: &[&str]) -> Value {
+        serde_json::from_str(self.run(&[args, &["--json"]].concat()).1.lines().next().unwrap()).unwrap()
+    }
+
+    fn kill(&self) {
+        let pid = self.json(&["ping"])["pid"].as_i64().unwrap() as u32;
+        let key = muxhive_hooks::os::process(pid).unwrap().key;
+        kill(Pid::from_raw(pid as i32), Signal::SIGKILL).unwrap();
+        while muxhive_hooks::os::find(key).is_some() {
+            std::thread::yield_now();
+        }
+    }
+
+    fn leashed_gates(&self) -> Value {
+        serde_json::from_slice::<Value>(&std::fs::read(self.0.run_dir().join("leash.json")).unwrap()).unwrap()
+            ["gates"]
+            .take()
+    }
+}
+
+impl Drop for Hive {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}
+
+#[test]
+fn many_commands_at_once_start_one_sidecar_in_a_private_folder() {
+    let hive = Hive(Home::new());
+    let pids: Vec<_> = std::thread::scope(|scope| {
+        [(); 6]
+            .map(|()| scope.spawn(|| hive.json(&["ping"])["pid"].take()))
+            .map(|it| it.join().unwrap())
+            .into()
+    });
+    assert!(pids[0].is_u64() && pids.iter().all(|pid| *pid == pids[0]), "{pids:?}");
+    assert!(hive.run(&["sidecar"]).1.contains("already running"));
+    assert_eq!(hive.0.run_dir().metadata().unwrap().permissions().mode() & 0o777, 0o700);
+}
+
+#[test]
+fn an_empty_hive_lists_nothing_in_the_documented_shapes() {
+    let hive = Hive(Home::new());
+    for (command, key) in [
+        ("status", "agents"),
+        ("queue list", "messages"),
+        ("approvals", "approvals"),
+        ("usage", "usage"),
+        ("log", "log"),
+        ("pause --all", "agents"),
+        ("pane tree", "panes"),
+    ] {
+        assert_eq!(hive.json(&Vec::from_iter(command.split(' ')))[key], json!([]), "{command}");
+    }
+}
+
+#[test]
+fn bad_input_names_its_cause_and_has_the_right_exit_code() {
+    let hive = Hive(Home::new());
+    for (args, code, cause) in [
+        (&["send", "api", "hi"][..], 1, "no agent named \"api\""),
+        (&["send", "api", " \n"], 1, "empty"),
+        (&["send", "%3", "hi"], 1, "no tmux with a pane %3"),
+        (&["wait", "api", "--for", "sleepy"], 2, "needs_you"),
+        (&["up"], 1, "not inside tmux or zellij"),
+        (&["queue", "cancel", "7"], 1, "no message 7"),
+        (&["pause"], 2, "--all"),
+        (&["gate", "api", "Bsah(rm*)"], 1, "did you mean \"Bash\""),
+        (&["steer", "api", &"x".repeat(4001)], 1, "4000 bytes"),
+        (&["budget", "api", "--cost", "NaN"], 2, "above 0"),
+        (&["budget", "api", "--tokens", "lots"], 2, "200k"),
+        (&["approve", "3"], 1, "no request 3"),
+        (&["pane", "type", "api"], 2, "nothing to type"),
+        (&["floor"], 1, "needs a terminal"),
+    ] {
+        let (exit, said) = hive.run(args);
+        assert!(exit == code && said.contains(cause), "{:.60}: exit {exit}: {said}", args.join(" "));
+    }
+}
+
+#[test]
+fn a_bad_frame_gets_an_error_and_the_sidecar_goes_on() {
+    let hive = Hive(Home::new());
+    let pid = hive.json(&["ping"])["pid"].take();
+    for frame in [
+        &b"\xff\xfe\n"[..],
+        b"{\"v\":1,\"op\":\"dance\"}\n",
+        b"{\"v\":99,\"op\":\"ping\"}\n",
+        &[b'x'; (1 << 20) + 1],
+    ] {
+        let mut socket = UnixStream::connect(hive.0.run_dir().join("sock")).unwrap();
+        socket.write_all(frame).unwrap();
+        let answer = BufReader::new(socket).lines().next().unwrap().unwrap();
+        assert!(answer.starts_with("{\"error\":"), "{answer}");
+    }
+    assert_eq!(hive.json(&["ping"])["pid"], pid);
+}
+
+#[test]
+fn a_socket_that_cannot_be_bound_is_named_by_doctor() {
+    let home = Home::new();
+    std::fs::create_dir_all(home.run_dir().join("sock/in the way")).unwrap();
+    let output = finish(&mut home.muxhive(&["doctor"]), b"");
+    let said = String::from_utf8_lossy(&output.stdout);
+    assert!(output.status.code() == Some(1) && said.contains("FAIL  socket: cannot listen on"), "{said}");
+}
+
+#[test]
+fn a_mistake_in_the_config_names_its_line_and_lifts_no_gate_even_after_a_restart() {
+    let hive = Hive(Home::new());
+    hive.0.write(".config/muxhive/config.toml", "\u{feff}# mine\r\ngates = ['web_fetch']\r\n");
+    hive.run(&["doctor"]);
+    hive.0.write(".config/muxhive/config.toml", "gates = []\n[breaker]\ncalls = 'many'\n");
+    for _ in 0..2 {
+        assert!(hive.run(&["doctor"]).1.contains("config.toml: line 3"));
+        assert!(hive.json(&["status"])["notices"][0]["text"].as_str().unwrap().contains("line 3"));
+        assert_eq!(hive.leashed_gates(), json!(["WebFetch"]));
+        hive.kill();
+    }
+}
+
+#[test]
+fn the_demo_starts_nothing_and_writes_nothing() {
+    let home = Home::new();
+    let output = finish(&mut home.muxhive(&["demo", "--agents", "50", "--json"]), b"");
+    assert_eq!(
+        serde_json::from_slice::<Value>(&output.stdout).unwrap()["agents"].as_array().unwrap().len(),
+        50
+    );
+    assert!(home.snapshot().is_empty() && !home.run_dir().exists());
+}
