@@ -63,7 +63,20 @@ impl FromStr for Gate {
 
 impl<'de> serde::Deserialize<'de> for Gate {
     fn deserialize<D: serde::Deserializer<'de>>(source: D) -> Result<Self, D::Error> {
-        String::deserialize(source)?.parse().map_err(serde::de::Error::custom)
+        // Only an error from inside a visitor is given the string's own line.
+        struct Text;
+        impl serde::de::Visitor<'_> for Text {
+            type Value = Gate;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a gate, such as \"Bash(git push*)\"")
+            }
+
+            fn visit_str<E: serde::de::Error>(self, text: &str) -> Result<Gate, E> {
+                text.parse().map_err(E::custom)
+            }
+        }
+        source.deserialize_str(Text)
     }
 }
 
