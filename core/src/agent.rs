@@ -4,12 +4,18 @@ use std::sync::Arc;
 
 use muxhive_protocol::{Control, Event, Hold, Hook, MessageId, Millis, Source, StartCause, Totals, Usage};
 
-use crate::delivery::Queue;
 use crate::delivery::guard::{self, Look};
+use crate::delivery::{Errand, Queue};
 use crate::leash::{Leash, Reins};
-use crate::light::{Ending, Light, Observation};
+use crate::light::{Ending, Life, Light, Observation};
 use crate::profile::{Ability, Profile};
 use crate::usage::{Added, Meter};
+
+/// How far ahead of our clock another's stamp may be. tmux rounds up to a second.
+const SKEW_MS: Millis = 2000;
+
+/// A longer gap between two events is sleep, or a clock that was set forward.
+const GAP_MS: Millis = 8000;
 
 #[derive(Clone, Debug)]
 pub struct Agent {
@@ -27,15 +33,53 @@ pub struct Agent {
     answer: Option<String>,
     /// Usage that the store has yet to learn of.
     unbooked: Option<Totals>,
+    /// The time of the latest event.
+    clock: Option<Millis>,
+    /// When the clock last jumped. How long ago the person typed is unknown then, so it counts as their input.
+    jumped_at: Option<Millis>,
 }
 
 impl Agent {
     pub fn new(profile: Arc<Profile>, light: Light) -> Self {
-        let (queue, leash, reins, meter, look, answer, unbooked) = Default::default();
-        Self { profile, light, queue, leash, reins, meter, look, receipts_come: true, answer, unbooked }
+        let (queue, leash, reins, meter, look, answer, unbooked, clock, jumped_at) = Default::default();
+        let receipts_come = true;
+        Self {
+            profile,
+            light,
+            queue,
+            leash,
+            reins,
+            meter,
+            look,
+            receipts_come,
+            answer,
+            unbooked,
+            clock,
+            jumped_at,
+        }
+    }
+
+    /// A clock that was set back would leave every deadline, and the boundary of the last turn, far in the future.
+    fn follow_clock(&mut self, now: Millis) {
+        let last = self.clock.replace(now).unwrap_or(self.light.since());
+        if now + SKEW_MS < last {
+            self.light = Light::new(false, self.light.unseen(), now);
+            self.look = Look::default();
+            self.queue.clock_set_back(now);
+            self.jumped_at = Some(now);
+        } else if now > last + GAP_MS {
+            self.jumped_at = Some(now);
+        }
+        if self.queue.sending().is_some_and(|letter| letter.sent_at > Some(now + SKEW_MS)) {
+            self.queue.clock_set_back(now);
+        }
     }
 
     pub fn hook(&mut self, hook: &Hook, now: Millis) {
+        self.follow_clock(now);
+        if hook.at > now + SKEW_MS {
+            return;
+        }
         let halted = self.control() == Control::Halted;
         self.light.hook(hook, &self.profile.light, now);
         if hook.subagent.is_none() {
@@ -119,11 +163,13 @@ impl Agent {
     }
 
     /// Takes in a look at the pane, unless a later one is already in. Returns how a turn ended, if one just did.
-    pub fn observe(&mut self, seen: Observation, look: Look, now: Millis) -> Option<Ending> {
+    pub fn observe(&mut self, seen: Observation, mut look: Look, now: Millis) -> Option<Ending> {
+        self.follow_clock(now);
         // A look from the future means that the clock was set back.
-        if look.at < self.look.at && self.look.at <= now {
+        if look.at > now || look.at < self.look.at && self.look.at <= now {
             return None;
         }
+        look.last_input = look.last_input.filter(|input| *input <= now + SKEW_MS).max(self.jumped_at);
         self.clock_in(look.at.saturating_sub(self.look.at), now);
         let failed_before = self.light.fault();
         let ending = self.light.observe(seen, &self.profile.light, look.at);
@@ -137,6 +183,11 @@ impl Agent {
             let for_review = ending == Ending::Interrupted && !self.leash.halts();
             self.reins.steers_interrupted = for_review && !self.leash.steers.is_empty();
             self.queue.turn_ended(ending, self.answer.take());
+        }
+        if self.light.life() == Life::Dead
+            && let Some(id) = self.queue.resume()
+        {
+            self.queue.unconfirm(id, "the sidecar stopped while it was being typed, and the agent has ended");
         }
         self.queue.expire(self.receipts_come, now);
         self.judge(now);
@@ -160,12 +211,15 @@ impl Agent {
     }
 
     /// The drain: gives the writer the first message, if nothing holds it.
-    pub fn drain(&mut self, now: Millis) -> Option<MessageId> {
+    pub fn drain(&mut self, now: Millis) -> Option<Errand> {
+        if let Some(id) = self.queue.resume() {
+            return Some(Errand::resumed(id, now));
+        }
         guard::paste(self, self.queue.next()?, now).ok()?;
         let id = self.queue.take(now)?;
         self.answer = None;
         self.judge(now);
-        Some(id)
+        Some(Errand::new(id, now))
     }
 
     /// The multiplexer refused the Enter.

@@ -10,3 +10,7 @@ pub mod screen;
 pub mod usage;
 
 pub use agent::Agent;
+
+#[cfg(test)]
+#[path = "../tests/simulation/mod.rs"]
+mod simulation;

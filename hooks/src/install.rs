@@ -26,6 +26,14 @@ pub struct Installation {
     pub next_step: &'static str,
 }
 
+/// Hooks for one launch: a file to write, and what makes the CLI read it.
+pub struct Launch {
+    pub file: PathBuf,
+    pub text: String,
+    pub argument: Option<String>,
+    pub variable: Option<(&'static str, String)>,
+}
+
 pub struct Piece {
     pub path: PathBuf,
     pub content: Content,

@@ -16,6 +16,7 @@ mod setup;
 mod sidecar;
 mod store;
 mod watch;
+mod wrapper;
 mod writer;
 
 use std::process::ExitCode;
@@ -25,6 +26,7 @@ fn main() -> ExitCode {
     let mut words = std::env::args_os().skip(1).map(|word| word.into_string().unwrap_or_default());
     match (words.next().as_deref(), words.next()) {
         (Some("hook"), Some(harness)) if !harness.starts_with('-') => muxhive_hooks::shim::run(&harness),
+        (Some(wrapper::LEADER), _) => wrapper::lead(),
         _ => cli::run(),
     }
 }

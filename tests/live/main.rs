@@ -11,8 +11,11 @@ mod light;
 mod panes;
 mod rig;
 mod send;
+mod store;
+mod stress;
 mod tmux;
 mod upkeep;
+mod wrapper;
 mod zellij;
 mod zellij_hand;
 
@@ -22,6 +25,9 @@ fn main() -> std::process::ExitCode {
         send::journeys(),
         guard::journeys(),
         failures::journeys(),
+        store::journeys(),
+        wrapper::journeys(),
+        stress::journeys(),
         panes::journeys(),
         leash::journeys(),
         floor::journeys(),

@@ -2,7 +2,8 @@
 
 use muxhive_protocol::{Hold, Millis, State};
 
-use super::{Letter, text};
+use super::Letter;
+use super::text::{self, Shown};
 use crate::Agent;
 use crate::light::{Kind, Life};
 use crate::screen::Input;
@@ -12,6 +13,9 @@ pub const PERSON_MS: Millis = 3000;
 
 /// How long a person's key may take to show in the box.
 const ECHO_MS: Millis = 1000;
+
+/// A turn that began after the paste has not reached a tool in this time.
+const YOUNG_TURN_MS: Millis = 1500;
 
 /// An older look proves nothing.
 pub const FRESH_MS: Millis = 1000;
@@ -26,16 +30,31 @@ pub struct Look {
     pub pane_pid: u32,
     pub input: Input,
     pub last_input: Option<Millis>,
+    /// That is a guess from changes of the screen, so our own paste counts too.
+    pub input_is_guessed: bool,
     pub scrolled: bool,
     /// The harness itself says that a dialog is open, whoever opened it.
     pub menu_open: bool,
     /// The pane gave its contents. Not even a forced message goes into one that did not.
     pub readable: bool,
+    pub wrapper: Option<Wrapper>,
+}
+
+/// The `muxhive run` that an agent runs under.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Wrapper {
+    pub pid: u32,
+    /// How many inputs of the person's it had passed on. It refuses a write once there are more.
+    pub inputs: u64,
 }
 
 impl Look {
     fn person_within(&self, span: Millis) -> bool {
-        self.scrolled || self.last_input.is_some_and(|input| self.at < input + span)
+        self.last_input.is_some_and(|input| self.at < input + span)
+    }
+
+    pub(super) fn touched_since(&self, moment: Millis) -> bool {
+        !self.input_is_guessed && self.last_input.is_some_and(|input| input >= moment)
     }
 }
 
@@ -45,11 +64,17 @@ pub struct Permit {
     pane: String,
     pane_pid: u32,
     keys: String,
+    wrapper: Option<Wrapper>,
 }
 
 impl Permit {
     fn new(look: &Look, keys: String) -> Self {
-        Self { pane: look.pane.clone(), pane_pid: look.pane_pid, keys }
+        Self { pane: look.pane.clone(), pane_pid: look.pane_pid, keys, wrapper: look.wrapper }
+    }
+
+    /// The wrapper that is to take the keys, in place of the multiplexer.
+    pub fn wrapper(&self) -> Option<Wrapper> {
+        self.wrapper
     }
 
     /// The pane, its process and the keys.
@@ -58,94 +83,114 @@ impl Permit {
     }
 }
 
+/// A check's name, the hold that it gives, and whether it is missed.
+type Check = (&'static str, Hold, bool);
+
+fn first_miss<const N: usize>(checks: [Check; N]) -> Result<(), Hold> {
+    // The simulation takes out each check in turn, to show that it would notice.
+    #[cfg(test)]
+    let checks = checks.map(|(name, hold, missed)| (name, hold, crate::simulation::stands(name) && missed));
+    checks.into_iter().find(|(.., missed)| *missed).map_or(Ok(()), |(_, hold, _)| Err(hold))
+}
+
 /// Why the message has to wait, by the last look: the first miss.
 pub fn hold(agent: &Agent, letter: &Letter) -> Option<Hold> {
     let (light, queue, look) = (&agent.light, &agent.queue, &agent.look);
     let unknown = look.input == Input::Unrecognised || light.state() == State::Unknown;
-    [
-        (Hold::Gone, light.life() != Life::Foreground),
-        (Hold::Paused, agent.leash.restrains()),
-        (Hold::Held, queue.held),
-        (
-            Hold::Dialog,
-            look.input == Input::Dialog || look.menu_open || light.any_source_says(Kind::NeedsYou),
-        ),
-        (Hold::Busy, light.any_source_says(Kind::Working) || !light.settled(look.at)),
-        (Hold::Picker, look.input == Input::Picker),
-        (Hold::Draft, matches!(look.input, Input::Draft(_) | Input::Pasted)),
-        (Hold::Person, look.person_within(PERSON_MS)),
-        (Hold::Review, letter.review),
-        (Hold::Error, queue.failing),
-        (Hold::Unknown, unknown && !(letter.forced && look.readable)),
-    ]
-    .into_iter()
-    .find_map(|(hold, applies)| applies.then_some(hold))
+    first_miss([
+        ("paste: gone", Hold::Gone, light.life() != Life::Foreground),
+        ("paste: paused", Hold::Paused, agent.leash.restrains()),
+        ("paste: held", Hold::Held, queue.held),
+        ("paste: store", Hold::Store, queue.unstored),
+        ("paste: dialog", Hold::Dialog, look.input == Input::Dialog || dialog_is_reported(agent)),
+        ("paste: busy", Hold::Busy, light.any_source_says(Kind::Working) || !light.settled(look.at)),
+        ("paste: picker", Hold::Picker, look.input == Input::Picker),
+        ("paste: draft", Hold::Draft, matches!(look.input, Input::Draft(_) | Input::Pasted)),
+        ("paste: person", Hold::Person, look.person_within(PERSON_MS)),
+        ("paste: scrolled", Hold::Person, look.scrolled),
+        ("paste: review", Hold::Review, letter.review),
+        ("paste: error", Hold::Error, queue.failing),
+        ("paste: unknown", Hold::Unknown, unknown && !(letter.forced && look.readable)),
+    ])
+    .err()
 }
 
-fn fresh(agent: &Agent, now: Millis) -> Result<&Look, Hold> {
-    // A clock that went backwards makes the look's age unknown too.
-    let age = now.checked_sub(agent.look.at);
-    age.is_some_and(|age| age <= FRESH_MS).then_some(&agent.look).ok_or(Hold::Busy)
+fn dialog_is_reported(agent: &Agent) -> bool {
+    agent.look.menu_open || agent.light.any_source_says(Kind::NeedsYou)
+}
+
+/// A clock that went backwards makes the look's age unknown too.
+fn is_stale(look: &Look, now: Millis) -> bool {
+    now.checked_sub(look.at).is_none_or(|age| age > FRESH_MS)
+}
+
+/// What is in the way, when the box does not show what it should.
+fn hold_of(input: &Input) -> Hold {
+    match input {
+        Input::Dialog => Hold::Dialog,
+        Input::Picker => Hold::Picker,
+        Input::Draft(_) | Input::Pasted => Hold::Draft,
+        Input::Empty | Input::Unrecognised => Hold::Unknown,
+    }
 }
 
 /// The permit to paste a message.
 pub fn paste(agent: &Agent, letter: &Letter, now: Millis) -> Result<Permit, Hold> {
-    if let Some(hold) = hold(agent, letter) {
-        return Err(hold);
-    }
+    hold(agent, letter).map_or(Ok(()), Err)?;
+    first_miss([("paste: stale look", Hold::Busy, is_stale(&agent.look, now))])?;
     let typing = &agent.profile.typing;
     let text = text::typed(&letter.text, typing);
     let keys = if typing.one_line { text } else { format!("\x1b[200~{text}\x1b[201~") };
-    Ok(Permit::new(fresh(agent, now)?, keys))
+    Ok(Permit::new(&agent.look, keys))
 }
 
 /// The permit to press Enter on a message that was pasted.
 pub fn enter(agent: &Agent, letter: &Letter, now: Millis) -> Result<Permit, Hold> {
-    let look = fresh(agent, now)?;
-    let ours = text::is_just_ours(&look.input, &text::typed(&letter.text, &agent.profile.typing));
-    match look.input {
-        _ if agent.light.life() != Life::Foreground => Err(Hold::Gone),
-        Input::Dialog => Err(Hold::Dialog),
-        _ if look.menu_open || agent.light.any_source_says(Kind::NeedsYou) => Err(Hold::Dialog),
-        Input::Picker => Err(Hold::Picker),
-        // With no box to read, nothing would ever show a person's keys.
-        Input::Unrecognised
-            if look.person_within(look.at.saturating_sub(letter.sent_at.unwrap_or(0)) + 1) =>
-        {
-            Err(Hold::Person)
-        }
-        _ if look.person_within(ECHO_MS) => Err(Hold::Person),
-        Input::Unrecognised if letter.forced && look.readable => Ok(Permit::new(look, "\r".into())),
-        _ if ours => Ok(Permit::new(look, "\r".into())),
-        Input::Draft(_) => Err(Hold::Draft),
-        _ => Err(Hold::Unknown),
-    }
+    let (light, look, sent) = (&agent.light, &agent.look, letter.sent_at.unwrap_or(0));
+    let shown = match look.input {
+        Input::Unrecognised if letter.forced && look.readable => Shown::Hidden,
+        _ => text::shown(&look.input, &text::typed(&letter.text, &agent.profile.typing)),
+    };
+    let unattended = agent.queue.is_resumed(letter.id);
+    // Only a hook that is held keeps a turn from opening a dialog, and hooks get lost.
+    let may_ask = light.any_source_says(Kind::Working) && (unattended || look.at > sent + YOUNG_TURN_MS);
+    let doubted = unattended || look.touched_since(sent);
+    first_miss([
+        ("enter: stale look", Hold::Busy, is_stale(look, now)),
+        ("enter: gone", Hold::Gone, light.life() != Life::Foreground),
+        ("enter: dialog", Hold::Dialog, dialog_is_reported(agent)),
+        ("enter: other text", hold_of(&look.input), shown == Shown::Other),
+        ("enter: person", Hold::Person, look.person_within(ECHO_MS)),
+        ("enter: scrolled", Hold::Person, look.scrolled),
+        ("enter: hidden text", Hold::Person, shown == Shown::Hidden && doubted),
+        ("enter: busy", Hold::Busy, may_ask),
+    ])?;
+    Ok(Permit::new(look, "\r".into()))
 }
 
 /// The permit for one of the profile's interrupt keys. At rest, or on a draft, picker or dialog, Esc means something
 /// else, so the screen itself must show a running turn above an empty box.
 pub fn interrupt(agent: &Agent, key: usize, now: Millis) -> Result<Permit, Hold> {
-    let look = fresh(agent, now)?;
+    let (light, look) = (&agent.light, &agent.look);
     let keys = agent.profile.typing.interrupt.get(key).ok_or(Hold::Unknown)?;
-    match look.input {
-        _ if agent.light.life() != Life::Foreground => Err(Hold::Gone),
-        Input::Dialog => Err(Hold::Dialog),
-        Input::Picker => Err(Hold::Picker),
-        Input::Draft(_) | Input::Pasted => Err(Hold::Draft),
-        Input::Unrecognised => Err(Hold::Unknown),
-        Input::Empty if look.person_within(ECHO_MS) => Err(Hold::Person),
-        Input::Empty if !agent.light.every_source_says(Kind::Working) => Err(Hold::Unknown),
-        Input::Empty => Ok(Permit::new(look, keys.clone())),
-    }
+    first_miss([
+        ("interrupt: stale look", Hold::Busy, is_stale(look, now)),
+        ("interrupt: gone", Hold::Gone, light.life() != Life::Foreground),
+        ("interrupt: box", hold_of(&look.input), look.input != Input::Empty),
+        ("interrupt: person", Hold::Person, look.person_within(ECHO_MS)),
+        ("interrupt: scrolled", Hold::Person, look.scrolled),
+        ("interrupt: no turn", Hold::Unknown, !light.every_source_says(Kind::Working)),
+    ])?;
+    Ok(Permit::new(look, keys.clone()))
 }
 
 /// The permit for the operator's own keys, which may go to a shell or a dialog, but not into a message being written.
 pub fn keys(agent: &Agent, keys: &str, now: Millis) -> Result<Permit, Hold> {
-    let look = fresh(agent, now)?;
-    match agent.light.life() {
-        Life::Dead => Err(Hold::Gone),
-        _ if agent.queue.writing() => Err(Hold::Busy),
-        _ if look.scrolled => Err(Hold::Person),
-        Life::Foreground | Life::Suspended => Ok(Permit::new(look, keys.to_owned())),
-    }
+    first_miss([
+        ("keys: stale look", Hold::Busy, is_stale(&agent.look, now)),
+        ("keys: gone", Hold::Gone, agent.light.life() == Life::Dead),
+        ("keys: writing", Hold::Busy, agent.queue.writing()),
+        ("keys: scrolled", Hold::Person, agent.look.scrolled),
+    ])?;
+    Ok(Permit::new(&agent.look, keys.to_owned()))
 }

@@ -1,7 +1,11 @@
 //! The queue, the guard and receipts: a message arrives once, at the right moment, or says why it waits.
 
+mod errand;
 pub mod guard;
+mod letter;
 mod queue;
 pub mod text;
 
-pub use queue::{Letter, MAX_QUEUED, Queue, QueueError, RECEIPT_MS};
+pub use errand::{Act, Errand};
+pub use letter::Letter;
+pub use queue::{MAX_QUEUED, Queue, QueueError, RECEIPT_MS};

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use muxhive_protocol::{Fault, Hold, Message, MessageId, MessageState, Millis, Source};
+use muxhive_protocol::{Fault, Hold, MessageId, MessageState, Millis, Source};
 
+use super::Letter;
 use super::text::{self, Receipt};
 use crate::light::Ending;
 use crate::profile::Typing;
@@ -20,64 +21,6 @@ const OVERDUE_MS: Millis = 60_000;
 /// Ended messages that are kept at hand for a late receipt or a reply. The store has the rest.
 const KEPT_ENDED: usize = 16;
 
-/// A message, with what the queue needs to know about it.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Letter {
-    pub id: MessageId,
-    /// Its place in the queue; lower goes first.
-    pub order: i64,
-    pub from: String,
-    pub text: String,
-    pub state: MessageState,
-    pub queued_at: Millis,
-    /// When the writer took it.
-    pub sent_at: Option<Millis>,
-    /// The person interrupted, refused or cleared after it was queued.
-    pub review: bool,
-    /// The person waived `unknown` for it.
-    pub forced: bool,
-    pub note: Option<String>,
-    /// The answer that ended its turn; empty if the turn gave none.
-    pub reply: Option<String>,
-}
-
-impl Letter {
-    pub fn new(id: MessageId, from: String, text: String, now: Millis) -> Self {
-        let (state, order) = (MessageState::Queued, id.0);
-        Self {
-            id,
-            order,
-            from,
-            text,
-            state,
-            queued_at: now,
-            sent_at: None,
-            review: false,
-            forced: false,
-            note: None,
-            reply: None,
-        }
-    }
-
-    pub fn is_open(&self) -> bool {
-        matches!(self.state, MessageState::Queued | MessageState::Sending)
-    }
-
-    pub fn message(&self, to: &str, hold: Option<Hold>) -> Message {
-        Message {
-            id: self.id,
-            to: to.to_owned(),
-            from: self.from.clone(),
-            state: self.state,
-            hold: hold.filter(|_| self.state == MessageState::Queued),
-            text: self.text.clone(),
-            queued_at: self.queued_at,
-            note: self.note.clone(),
-            reply: self.reply.clone(),
-        }
-    }
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum QueueError {
     NoSuchMessage,
@@ -91,7 +34,13 @@ pub struct Queue {
     pub held: bool,
     /// The last turn hit a usage limit or a login failure.
     pub failing: bool,
+    /// The store cannot be written, so a crash would forget what was typed.
+    pub unstored: bool,
     letters: Vec<Letter>,
+    /// The message that the writer has, until its Enter has been written.
+    writing: Option<MessageId>,
+    /// The message that an earlier sidecar was writing.
+    resumed: Option<MessageId>,
     /// Why the first queued message waits, and since when.
     hold: Option<(Hold, Millis)>,
     /// When Enter was pressed on the message that is `sending`.
@@ -114,11 +63,21 @@ impl Queue {
 
     /// Takes back a stored message after a restart. One that was being written may or may not have arrived.
     pub fn recover(&mut self, letter: Letter) {
-        let (id, state) = (letter.id, letter.state);
-        self.push(letter);
-        if state == MessageState::Sending {
-            self.unconfirm(id, "the sidecar stopped while it was being typed");
+        if letter.state == MessageState::Sending {
+            self.resumed = Some(letter.id);
         }
+        self.push(letter);
+    }
+
+    pub fn is_resumed(&self, id: MessageId) -> bool {
+        self.resumed == Some(id)
+    }
+
+    /// Hands the writer the message that an earlier sidecar was writing, once.
+    pub fn resume(&mut self) -> Option<MessageId> {
+        let id = self.sending()?.id;
+        let waits = self.is_resumed(id) && self.writing.is_none() && self.entered_at.is_none();
+        waits.then(|| *self.writing.insert(id))
     }
 
     /// Takes over the messages of the agent that this one continues.
@@ -126,8 +85,9 @@ impl Queue {
         self.held |= other.held;
         self.failing |= other.failing;
         for letter in other.letters {
-            self.changed.insert(letter.id);
-            self.recover(letter);
+            let id = letter.id;
+            self.enqueue(letter);
+            self.unconfirm(id, "the agent ended while it was being typed");
         }
     }
 
@@ -157,7 +117,7 @@ impl Queue {
 
     /// The writer has a message, and has not pressed Enter yet.
     pub fn writing(&self) -> bool {
-        self.sending().is_some() && self.entered_at.is_none()
+        self.sending().is_some_and(|letter| self.writing == Some(letter.id))
     }
 
     /// A receipt or a reply may still come.
@@ -206,7 +166,7 @@ impl Queue {
         let id = self.next().filter(|_| self.sending().is_none())?.id;
         let letter = self.change(id, &[MessageState::Queued]).ok()?;
         (letter.state, letter.sent_at) = (MessageState::Sending, Some(now));
-        self.entered_at = None;
+        (self.writing, self.resumed, self.entered_at) = (Some(id), None, None);
         Some(id)
     }
 
@@ -220,6 +180,20 @@ impl Queue {
     pub fn entered(&mut self, id: MessageId, now: Millis) {
         if self.sending().is_some_and(|letter| letter.id == id) {
             self.entered_at = Some(now);
+        }
+    }
+
+    pub fn written(&mut self, id: MessageId) {
+        self.writing.take_if(|writing| *writing == id);
+    }
+
+    /// Nothing was sent later than now.
+    pub fn clock_set_back(&mut self, now: Millis) {
+        self.entered_at = self.entered_at.map(|at| at.min(now));
+        self.hold = self.hold.map(|(hold, since)| (hold, since.min(now)));
+        for letter in self.letters.iter_mut().filter(|letter| letter.sent_at > Some(now)) {
+            letter.sent_at = Some(now);
+            self.changed.insert(letter.id);
         }
     }
 

@@ -72,17 +72,29 @@ pub fn squeezed(text: &str) -> String {
     text.chars().filter(|c| !c.is_whitespace() && !c.is_control() && !is_invisible(*c)).collect()
 }
 
-/// Whether a box that was empty before our paste now holds that paste and nothing else.
-pub fn is_just_ours(input: &Input, typed: &str) -> bool {
+/// What a box that was empty before our paste shows of it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shown {
+    Whole,
+    /// A placeholder, or just its end. That is ours only if nobody else has touched the box.
+    Hidden,
+    Other,
+}
+
+pub fn shown(input: &Input, typed: &str) -> Shown {
     match input {
-        Input::Pasted => true,
-        Input::Draft(shown) => {
-            let (visible, ours) = (squeezed(shown), squeezed(typed));
+        Input::Pasted => Shown::Hidden,
+        Input::Draft(shown) => match (squeezed(shown), squeezed(typed)) {
+            (visible, ours) if visible == ours => Shown::Whole,
             // A box that has run out of rows shows the end of its text.
-            let scrolled = shown.lines().count() > 2 && !visible.is_empty() && ours.ends_with(&visible);
-            visible == ours || scrolled
-        }
-        Input::Empty | Input::Picker | Input::Dialog | Input::Unrecognised => false,
+            (visible, ours)
+                if shown.lines().count() > 2 && !visible.is_empty() && ours.ends_with(&visible) =>
+            {
+                Shown::Hidden
+            }
+            _ => Shown::Other,
+        },
+        Input::Empty | Input::Picker | Input::Dialog | Input::Unrecognised => Shown::Other,
     }
 }
 

@@ -122,8 +122,8 @@ impl Light {
             self.failure.take_if(|failure| failure.since <= hook.at);
         }
         // A turn's end counts also when it is late, or when its start was missed.
-        let ends =
-            hook.subagent.is_none() && matches!(hook.event, Event::TurnEnd { .. } | Event::TurnFailed { .. });
+        let ends = hook.subagent.is_none()
+            && matches!(hook.event, Event::TurnEnd { .. } | Event::TurnFailed { .. } | Event::Interrupted);
         let ends = ends && self.hooks.claim.as_ref().is_some_and(|claim| claim.seen == hook.at);
         if self.hooks.turn.is_some() || ends {
             let turn = self.turn.get_or_insert_default();
@@ -161,7 +161,8 @@ impl Light {
         };
         let title = seen.reading.and_then(|reading| Some(claim(Source::Title, reading.title.as_ref()?)));
         let screen = seen.reading.and_then(|reading| Some(claim(Source::Screen, reading.screen.as_ref()?)));
-        let was_working = self.live[SCREEN].as_ref().is_some_and(|screen| screen.kind() == Kind::Working);
+        let was = self.live[SCREEN].as_ref().map(Claim::kind);
+        let (was_working, was_asking) = (was == Some(Kind::Working), was == Some(Kind::NeedsYou));
         for (slot, new) in self.live.iter_mut().zip([seen.report, title, screen, seen.fallback]) {
             *slot = new.map(|new| new.after(slot.as_ref()));
         }
@@ -173,6 +174,10 @@ impl Light {
             let has_draft = matches!(reading.input, Input::Draft(_) | Input::Pasted);
             let put_back = was_working && self.box_was_empty && has_draft && shows == Some(Shows::Rest);
             let newly = self.live[SCREEN].as_ref().is_some_and(|screen| screen.since == now);
+            // A turn that was first seen at its dialog is known for one only by how it ends.
+            if was_asking && shows == Some(Shows::Interrupted) {
+                self.turn.get_or_insert_default();
+            }
             if put_back || newly && shows == Some(Shows::Interrupted) {
                 self.mark_interrupted();
             }

@@ -140,7 +140,7 @@ impl Bench {
 
     /// Does the writer's part up to the paste, and returns the keys.
     pub fn pastes(&mut self) -> (MessageId, String) {
-        let id = self.agent.drain(self.now).expect("the message is held");
+        let id = self.agent.drain(self.now).expect("the message is held").message;
         (id, guard::paste(&self.agent, self.agent.queue.get(id).unwrap(), self.now).unwrap().spend().2)
     }
 
@@ -149,6 +149,7 @@ impl Bench {
         self.shows(Shows::Rest, input);
         guard::enter(&self.agent, self.agent.queue.get(id).unwrap(), self.now)?;
         self.agent.entering(id, self.now);
+        self.agent.queue.written(id);
         Ok(())
     }
 }

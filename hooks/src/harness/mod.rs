@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use muxhive_protocol::{Call, Event, Fault, Hook, HookReply, Millis, ProcessKey, Usage};
 use serde_json::Value;
 
-use crate::install::{Installation, Obstacle};
+use crate::install::{Installation, Launch, Obstacle};
 
 /// Every harness that has code, and its id.
 pub const ALL: &[(&str, &dyn Harness)] = &[
@@ -67,6 +67,12 @@ pub trait Harness: Sync {
 
     /// What keeps the hooks that are installed there from doing their work.
     fn obstacles(&self, folder: &Path) -> Vec<Obstacle>;
+
+    /// How one launch with these arguments gets its hooks with no settings file changed, if the CLI has a way.
+    /// What it needs goes into `folder`.
+    fn launch(&self, _folder: &Path, _arguments: &[String]) -> Option<Launch> {
+        None
+    }
 
     /// Whether a subagent runs from this call's start to its end, with no events of its own to say so.
     fn runs_subagent(&self, _call: &Call) -> bool {

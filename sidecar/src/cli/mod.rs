@@ -19,7 +19,7 @@ use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use muxhive_protocol::{Notice, Request, Shortcut, State};
 
-use crate::{client, server, setup};
+use crate::{client, server, setup, wrapper};
 pub use leash::limits;
 use out::Out;
 
@@ -51,7 +51,7 @@ const GROUPS: &[(&str, &[&str])] = &[
     ),
     ("Hive", &["name"]),
     ("Panes", &["pane", "adopt", "report", "notify"]),
-    ("Plumbing", &["hook", "shortcut", "ping", "sidecar"]),
+    ("Plumbing", &["hook", "shortcut", "run", "shell-init", "ping", "sidecar"]),
 ];
 
 const NOTES: &str = "TARGET is an agent's name, or a pane id (%3, terminal_3). TEXT of - reads stdin.
@@ -162,6 +162,13 @@ enum Command {
     Hook { harness: String },
     /// Do what the key for next, pause or halt does in a pane; `up` binds this
     Shortcut { shortcut: Shortcut, pane: String },
+    /// Run an agent under the wrapper, which keeps your keys apart from its messages
+    Run {
+        #[arg(value_name = "CMD", required = true, trailing_var_arg = true)]
+        command: Vec<std::ffi::OsString>,
+    },
+    /// Print shell functions that start each agent CLI under `run`
+    ShellInit { shell: wrapper::Shell },
     /// Start the sidecar if none runs, and print its pid and version
     Ping,
     /// Run the sidecar in the foreground
@@ -263,6 +270,8 @@ fn dispatch(command: Option<Command>, out: Out) -> Result<()> {
             muxhive_hooks::shim::run(&harness);
             Ok(())
         }
+        Command::Run { command } => wrapper::run(command),
+        Command::ShellInit { shell } => out.print(&wrapper::shell_init(shell), String::clone),
         Command::Ping => start::ping(out),
         Command::Sidecar { detach: true } => client::detach(),
         Command::Sidecar { detach: false } => server::run(),

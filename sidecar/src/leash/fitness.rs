@@ -16,6 +16,8 @@ const GREETING_MS: Millis = 5000;
 /// `hooks` is how the hooks of the agent's harness stand on disk.
 pub fn check(seat: &Seat, needs: &[Ability], hooks: &Inspection, now: Millis) -> Result<()> {
     let (profile, light, harness) = (&seat.agent.profile, &seat.agent.light, &seat.who.harness);
+    let at_launch = Inspection { installed: true, ..Inspection::default() };
+    let hooks = if seat.hooks_at_launch { &at_launch } else { hooks };
     ensure!(!seat.is_ghost(), "it has ended");
     ensure!(profile.can(Ability::Hook), "{harness} has no hooks to carry a control; see docs/harnesses.md");
     ensure!(

@@ -94,6 +94,8 @@ pub struct Pane {
     pub focused: bool,
     /// The latest moment at which a person may have given it input.
     pub last_input: Option<Millis>,
+    /// That is a guess from changes of its screen.
+    pub input_is_guessed: bool,
     /// Scrolled back, or in a mode of the multiplexer that takes its keys.
     pub scrolled: bool,
     /// The latest moment at which it may have printed, where the multiplexer says.

@@ -14,6 +14,8 @@ use crate::store::messages::{self, Addressed};
 /// How long `send` watches a message that nothing holds, so as to say how it went.
 const FOLLOW: Duration = Duration::from_millis(1500);
 
+const NOT_QUEUED: &str = "the message is not queued";
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Edit {
     Cancel,
@@ -39,13 +41,15 @@ pub async fn send(caller: &Caller, target: &str, text: String) -> Result<Message
         agent.judge(now);
         Ok(id)
     };
+    // Refused messages would pile up in memory while the store fails.
+    caller.sidecar.store.sync().await.context(NOT_QUEUED)?;
     let id = caller.sidecar.update(enqueue)?;
     if let Err(error) = caller.sidecar.store.sync().await {
         // The sender is told that it failed, so it must not go later.
         caller.sidecar.update(|roster, _| {
             roster.seat_mut(agent).map(|seat| seat.agent.queue.withdraw(id, "it could not be stored"))
         })?;
-        return Err(error);
+        return Err(error.context(NOT_QUEUED));
     }
     follow(caller, agent, id).await
 }

@@ -123,6 +123,10 @@ impl Roster {
         self.seats.values().find(|seat| seat.agent.queue.get(message).is_some())
     }
 
+    pub fn store_fails(&self) -> bool {
+        self.store.fails()
+    }
+
     pub fn new_message_id(&mut self) -> MessageId {
         self.last_message += 1;
         MessageId(self.last_message)

@@ -54,6 +54,8 @@ pub struct Seat {
     pub approvals: Approvals,
     pub attention: Attention,
     pub surroundings: Surroundings,
+    /// `muxhive run` gave it its hooks.
+    pub hooks_at_launch: bool,
     /// The person has been told that its hooks stopped coming.
     told_unbound: bool,
     /// Since when the pane has been unreadable or unrecognised.
@@ -80,6 +82,7 @@ impl Seat {
             approvals: Approvals::default(),
             attention: Attention::default(),
             surroundings: Surroundings::default(),
+            hooks_at_launch: false,
             told_unbound: false,
             trouble: None,
             told: false,
@@ -184,7 +187,7 @@ impl Seat {
             (true, false) => None,
             _ if self.is_shell() || self.who.harness == GENERIC => None,
             _ if self.who.adopted || !profile.can(Ability::Hook) => Some(Degraded::ScreenOnly),
-            _ if !set_up => Some(Degraded::NoHooks),
+            _ if !set_up && !self.hooks_at_launch => Some(Degraded::NoHooks),
             (false, _) if profile.process.has_daemon() && self.title_session().is_none() => {
                 Some(Degraded::Untied)
             }

@@ -72,6 +72,8 @@ fn state_dir() -> Result<PathBuf> {
 fn only_instance(dir: &Path) -> Result<File> {
     let path = dir.join("lock");
     let file = File::options().create(true).append(true).open(&path);
+    // On a read-only disk the light still works.
+    let file = file.or_else(|error| File::open(&path).map_err(|_| error));
     let file = file.with_context(|| format!("cannot open {}", path.display()))?;
     match file.try_lock() {
         Ok(()) => Ok(file),

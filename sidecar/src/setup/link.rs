@@ -36,6 +36,15 @@ pub fn make(ledger: &mut Ledger) -> Result<()> {
     replace().with_context(|| format!("cannot link {} to this binary", disk::shown(&link)))
 }
 
+/// For hooks that are given at launch, which call the link too.
+pub fn ensure() -> Result<()> {
+    if works() {
+        return Ok(());
+    }
+    let mut ledger = Ledger::load();
+    make(&mut ledger).and_then(|()| ledger.save())
+}
+
 pub fn remove() -> Result<()> {
     let link = install::link();
     if link.is_symlink() {

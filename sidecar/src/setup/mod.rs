@@ -26,6 +26,7 @@ use serde_json::json;
 pub use self::disk::write as write_whole;
 pub use self::inspect::{Inspection, inspect, refresh};
 use self::ledger::Ledger;
+pub use self::link::ensure as ensure_link;
 use self::plan::{Goal, Plan, Standing};
 
 #[derive(clap::Args, Clone, Debug, Default)]

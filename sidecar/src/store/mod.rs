@@ -7,17 +7,22 @@ pub mod muxes;
 pub mod usage;
 
 use std::collections::VecDeque;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use rusqlite::types::{FromSqlError, Type};
-use rusqlite::{Connection, Row};
+use rusqlite::{Connection, ErrorCode, Row};
 use tokio::sync::oneshot;
 
 /// Applied in order; `user_version` counts those that are in. A released one never changes.
 const MIGRATIONS: &[&str] = &[include_str!("0001.sql")];
+
+/// FULL, because a message that is `queued` again after a power cut would be typed twice.
+const SETTINGS: &str = "PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL; PRAGMA journal_mode = WAL";
 
 const RETRY: Duration = Duration::from_secs(1);
 
@@ -30,18 +35,28 @@ enum Job {
 }
 
 #[derive(Clone)]
-pub struct Store(mpsc::Sender<Job>);
+pub struct Store {
+    jobs: mpsc::Sender<Job>,
+    fails: Arc<AtomicBool>,
+}
 
 impl Store {
     pub fn start(db: Connection) -> Self {
         let (jobs, inbox) = mpsc::channel();
-        std::thread::spawn(move || serve(db, &inbox));
-        Self(jobs)
+        let store = Self { jobs, fails: Arc::default() };
+        let fails = store.fails.clone();
+        std::thread::spawn(move || serve(db, &inbox, &fails));
+        store
+    }
+
+    /// Something has yet to be written, and the last try failed.
+    pub fn fails(&self) -> bool {
+        self.fails.load(Ordering::Relaxed)
     }
 
     /// Writes in the background, in order. One that fails is tried again until it succeeds.
     pub fn save(&self, save: impl Fn(&Connection) -> Result<()> + Send + 'static) {
-        if self.0.send(Job::Save(Box::new(save))).is_err() {
+        if self.jobs.send(Job::Save(Box::new(save))).is_err() {
             tracing::error!("the store's thread has ended");
         }
     }
@@ -53,7 +68,7 @@ impl Store {
     ) -> Result<T> {
         let (answer, answered) = oneshot::channel();
         let job = Job::Call(Box::new(move |db| drop(answer.send(db.and_then(call)))));
-        self.0.send(job).map_err(|_| anyhow!("the store's thread has ended; restart the sidecar"))?;
+        self.jobs.send(job).map_err(|_| anyhow!("the store's thread has ended; restart the sidecar"))?;
         answered.await?
     }
 
@@ -62,7 +77,7 @@ impl Store {
     }
 }
 
-fn serve(mut db: Connection, inbox: &mpsc::Receiver<Job>) {
+fn serve(mut db: Connection, inbox: &mpsc::Receiver<Job>, fails: &AtomicBool) {
     let mut saves = VecDeque::new();
     loop {
         let first = match inbox.recv_timeout(if saves.is_empty() { Duration::MAX } else { RETRY }) {
@@ -76,14 +91,33 @@ fn serve(mut db: Connection, inbox: &mpsc::Receiver<Job>) {
                 Job::Call(call) => calls.push(call),
             }
         }
-        let fault = commit(&mut db, &mut saves).err().map(|error| {
-            tracing::error!("cannot write the store: {error:#}");
+        let committed = commit(&mut db, &mut saves).or_else(|error| {
+            reopen_after(error, &mut db)?;
+            commit(&mut db, &mut saves)
+        });
+        let failed_before = fails.swap(committed.is_err(), Ordering::Relaxed);
+        let fault = committed.err().map(|error| {
+            if !failed_before {
+                tracing::error!("cannot write the store: {error:#}");
+            }
             format!("cannot write {}: {error:#}; check the disk's space and the file's owner", path(&db))
         });
         for call in calls {
             call(fault.clone().map_or(Ok(&db), |fault| Err(anyhow!(fault))));
         }
     }
+}
+
+/// SQLite opens a read-only file for reading, and never looks again. Any other error is handed back.
+fn reopen_after(error: anyhow::Error, db: &mut Connection) -> Result<()> {
+    let code = error.downcast_ref().and_then(rusqlite::Error::sqlite_error_code);
+    let file = PathBuf::from(path(db));
+    if code != Some(ErrorCode::ReadOnly) || !file.is_file() {
+        return Err(error);
+    }
+    // The old connection closes before the new one reads, or they would share its read-only index of the log.
+    *db = Connection::open(file)?;
+    Ok(db.execute_batch(SETTINGS)?)
 }
 
 fn path(db: &Connection) -> &str {
@@ -114,8 +148,7 @@ pub fn open(path: &Path) -> Result<Connection> {
 }
 
 fn migrate(db: &mut Connection, version: usize) -> Result<()> {
-    // FULL, because a message that is `queued` again after a power cut would be typed twice.
-    db.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON")?;
+    db.execute_batch(SETTINGS)?;
     for (number, migration) in (1_u32..).zip(MIGRATIONS).skip(version) {
         let transaction = db.transaction()?;
         transaction.execute_batch(migration)?;

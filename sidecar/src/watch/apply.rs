@@ -3,13 +3,14 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use muxhive_core::delivery::Errand;
 use muxhive_core::delivery::guard::Look;
 use muxhive_core::light::{Claim, Life, Observation};
 use muxhive_core::profile::Ability;
 use muxhive_core::screen::Shows;
 use muxhive_hooks::harness::{Entry, Record, Report, Status};
 use muxhive_hooks::os;
-use muxhive_protocol::{Activity, AgentId, MessageId, Millis, Source};
+use muxhive_protocol::{Activity, AgentId, Millis, Source};
 
 use super::Watched;
 use super::occupant::Occupant;
@@ -23,19 +24,17 @@ use crate::store::agents::Identity;
 const OUTPUT_MS: Millis = 1500;
 
 /// Returns the messages that the writer is to deliver now.
-pub fn survey(
-    roster: &mut Roster,
-    watched: &Watched,
-    survey: Survey,
-    now: Millis,
-) -> Vec<(AgentId, MessageId)> {
-    let mut deliveries = Vec::new();
+pub fn survey(roster: &mut Roster, watched: &Watched, survey: Survey, now: Millis) -> Vec<(AgentId, Errand)> {
+    let (mut deliveries, unstored) = (Vec::new(), roster.store_fails());
     for sighting in survey.sightings {
         let id = sighting.id;
         let session = sighting.report.as_ref().and_then(|report| report.session.clone());
         let Some(seat) = roster.seats.get_mut(&id) else { continue };
+        seat.agent.queue.unstored = unstored;
+        seat.hooks_at_launch = sighting.wrapped.as_ref().map_or(seat.hooks_at_launch, |it| it.gave_hooks);
         let (profile, who) = (&seat.agent.profile, &seat.who);
-        let has_source = profile.can(Ability::Transcript) || roster.set_up.contains(&who.harness);
+        let has_source =
+            profile.can(Ability::Transcript) || seat.hooks_at_launch || roster.set_up.contains(&who.harness);
         seat.agent.receipts_come =
             profile.can(Ability::Receipt) && (who.hooked || has_source && !who.adopted);
         // Hooks say so sooner and more exactly.
@@ -45,7 +44,7 @@ pub fn survey(
             seat.who.transcript = None;
         }
         observe(seat, sighting, survey.at, now);
-        deliveries.extend(seat.agent.drain(now).map(|message| (id, message)));
+        deliveries.extend(seat.agent.drain(now).map(|errand| (id, errand)));
         if let Some(Err(error)) = session.map(|session| roster.set_session(id, &session, now)) {
             tracing::warn!("cannot note a session: {error:#}");
         }
@@ -102,17 +101,24 @@ pub fn bury(roster: &mut Roster, now: Millis) {
 }
 
 fn observe(seat: &mut Seat, sighting: Sighting, at: Millis, now: Millis) {
-    let Sighting { life, pane, screen, report, shell, entries, .. } = sighting;
+    let Sighting { life, pane, screen, report, shell, entries, wrapped, .. } = sighting;
     read_transcripts(seat, entries, report.is_some(), now);
-    let pane = pane.unwrap_or_default();
+    let mut pane = pane.unwrap_or_default();
+    if let Some(wrapped) = &wrapped {
+        // The multiplexer also counts the keys that a fence keeps back, and those that were meant for itself.
+        (pane.last_input, pane.scrolled) = (wrapped.last_input, pane.scrolled && !wrapped.fenced);
+    }
     // zellij shows a pane as the person has scrolled it, which is the past.
-    let is_live = !pane.scrolled || seat.who.mux == muxhive_protocol::MuxKind::Tmux;
+    let is_live = !pane.scrolled || wrapped.is_some() || seat.who.mux == muxhive_protocol::MuxKind::Tmux;
     let reading =
         screen.as_ref().map(|screen| &screen.reading).filter(|_| is_live && life == Life::Foreground);
     let output = screen.as_ref().filter(|_| seat.agent.profile.light.output_is_work);
     let seen = Observation {
         life,
-        report: report.as_ref().and_then(|report| claim(report, at)),
+        report: report
+            .as_ref()
+            .or(wrapped.as_ref().and_then(|it| it.report.as_ref()))
+            .and_then(|it| claim(it, at)),
         reading,
         fallback: shell.or_else(|| output_claim(output?, &pane, at)),
         focused: pane.focused,
@@ -123,9 +129,11 @@ fn observe(seat: &mut Seat, sighting: Sighting, at: Millis, now: Millis) {
         pane_pid: pane.pid.unwrap_or(0),
         input: reading.map(|reading| reading.input.clone()).unwrap_or_default(),
         last_input: pane.last_input,
+        input_is_guessed: pane.input_is_guessed && wrapped.is_none(),
         scrolled: pane.scrolled,
         menu_open: report.as_ref().is_some_and(|report| report.status == Status::Dialog),
         readable: screen.is_some(),
+        wrapper: wrapped.map(|wrapped| wrapped.wrapper),
     };
     let before = seat.agent.light.state();
     seat.agent.observe(seen, look, now);

@@ -249,8 +249,8 @@ async fn keep_looking(sidecar: Arc<Sidecar>, watched: Arc<Watched>) {
             (deliveries, pace::pause(roster, watched.server, now))
         });
         watched.looked.send_replace(Some(began));
-        for (agent, message) in deliveries {
-            tokio::spawn(writer::deliver(sidecar.clone(), watched.clone(), agent, message));
+        for (agent, errand) in deliveries {
+            tokio::spawn(writer::deliver(sidecar.clone(), watched.clone(), agent, errand));
         }
         sleep(BREATH).await;
         // Running out of time is the usual way to go on.

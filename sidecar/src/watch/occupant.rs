@@ -9,6 +9,7 @@ use muxhive_hooks::os::{self, Process};
 use muxhive_protocol::{Activity, Millis, ProcessKey, Source};
 
 use crate::profiles::{GENERIC, Profiles, SHELL};
+use crate::wrapper;
 
 /// How many processes of one job are examined. Wrappers around an agent are few.
 const MAX_EXAMINED: usize = 16;
@@ -36,7 +37,12 @@ pub fn foreground(pane_pid: u32) -> Option<Process> {
     let group = root.foreground?;
     // The first process of a pipeline may have ended.
     let member = || os::children(pane_pid).into_iter().filter_map(os::process).find(|it| it.group == group);
-    os::process(group).or_else(member)
+    os::process(group).or_else(member).map(unwrapped)
+}
+
+/// For `muxhive run`, the job that has the keyboard inside it.
+fn unwrapped(process: Process) -> Process {
+    wrapper::leader_of(&process).and_then(foreground).unwrap_or(process)
 }
 
 /// The topmost harness in the job that has the keyboard. `vouched` names processes whose hooks say what they are.
@@ -51,7 +57,7 @@ pub fn agent(pane_pid: u32, profiles: &Profiles, vouched: &BTreeMap<ProcessKey, 
             (_, Some(_)) => continue,
         }
         let children = os::children(process.key.pid).into_iter().filter_map(os::process);
-        job.extend(children.filter(|child| child.group == process.group));
+        job.extend(children.filter(|child| child.group == process.group).map(unwrapped));
     }
     None
 }

@@ -17,6 +17,7 @@ use crate::mux::{Mux, Pane};
 use crate::profiles::{GENERIC, Profiles, SHELL};
 use crate::roster::{Roster, Screen};
 use crate::store::agents::Identity;
+use crate::wrapper::{self, Wrapped};
 
 /// A quiet pane is captured at least this often, in case it changed without printing.
 const RECAPTURE_MS: Millis = 10_000;
@@ -72,6 +73,7 @@ pub struct Sighting {
     pub report: Option<Report>,
     pub shell: Option<Claim>,
     pub entries: Vec<(PathBuf, Entry)>,
+    pub wrapped: Option<Wrapped>,
 }
 
 /// What is kept from one look to the next.
@@ -138,15 +140,21 @@ impl Surveyor {
             report: harness.and_then(|harness| harness.report(who.process)),
             shell: shell_pid.and_then(|pid| occupant::shell_claim(pid, &plan.profiles, at)),
             entries: entries.unwrap_or_default(),
+            wrapped: None,
         }
     }
 
     fn read_screens(&mut self, mux: &dyn Mux, plan: &Plan, sightings: &mut [Sighting], at: Millis) {
         let mut due = Vec::new();
-        for (subject, sighting) in plan.subjects.iter().zip(sightings.iter()) {
+        for (subject, sighting) in plan.subjects.iter().zip(sightings.iter_mut()) {
             let memory = self.memories.entry(subject.who.id).or_default();
-            match &sighting.pane {
-                Some(pane) if sighting.life == Life::Foreground => {
+            match (&sighting.pane, wrapper::around(subject.who.process.pid)) {
+                (Some(_), Some(wrapper)) if sighting.life == Life::Foreground => {
+                    let (capture, wrapped) = wrapper::look(wrapper.key.pid).unzip();
+                    memory.take_in(capture, &subject.profile, at);
+                    sighting.wrapped = wrapped;
+                }
+                (Some(pane), None) if sighting.life == Life::Foreground => {
                     due.extend(memory.is_stale(subject, pane, at).then_some((subject, pane)));
                 }
                 _ => memory.screen = None,
@@ -204,7 +212,7 @@ fn life(who: &Identity, pane_closed: bool, profiles: &Profiles) -> Life {
         Some(_) if who.harness == SHELL => Life::Foreground,
         // `exec bash` keeps the pid and the start time.
         Some(_) if occupant::is_shell(who.process.pid, profiles) => Life::Dead,
-        Some(process) if process.has_keyboard() => Life::Foreground,
+        Some(process) if wrapper::has_keyboard(&process) => Life::Foreground,
         Some(_) => Life::Suspended,
     }
 }

@@ -21,13 +21,13 @@ use std::process::Command;
 
 pub use agent::{Agent, REST};
 pub use files::{edit_json, write_file};
-pub use harness::{CLAUDE, CODEX, Harness, PI};
+pub use harness::{CLAUDE, CODEX, GEMINI, Harness, OPENCODE, PI};
 pub use journey::{Journey, Pass, each_harness, each_mux, matrix, run, step};
 pub use model::Latch;
 pub use muxhive_protocol::MuxKind;
 pub use pane::Pane;
 pub use person::Person;
-pub use process::signal;
+pub use process::{ending_with, signal};
 pub use wait::{Moment, stays, until, until_some};
 
 pub const HOME: &str = "/home/dev";
@@ -114,10 +114,14 @@ impl Rig {
 
     /// Types the harness's command in a new, trusted folder called `name`, and does not wait for it.
     pub fn launch(&self, harness: &'static Harness, name: &str) -> Agent<'_> {
+        self.launch_by(harness.id, harness, name)
+    }
+
+    pub fn launch_by(&self, command: &str, harness: &'static Harness, name: &str) -> Agent<'_> {
         let dir = Path::new(PROJECT).join(name);
         (harness.trust_folder)(&dir);
         let agent = Agent::new(harness, self.open(&dir));
-        agent.run(harness.id);
+        agent.run(command);
         agent
     }
 

@@ -17,6 +17,8 @@ const LOG: &str = "/home/dev/model.jsonl";
 
 #[derive(Clone, Deserialize)]
 pub struct Request {
+    /// When it came, in seconds since the Unix epoch.
+    pub t: f64,
     /// The newest text from a person.
     #[serde(default)]
     pub prompt: String,

@@ -15,6 +15,7 @@ const FLAG: &str = "--sealed-journey";
 const MEND: &str = "run tests/install-tools";
 /// A last resort, as every wait inside has a timeout of its own.
 const LIMIT_SECS: &str = "900";
+const STRESS_LIMIT_SECS: &str = "3600";
 
 /// Kept open, so that a build during a long run does not change what is tested.
 static BINARY: LazyLock<fs::File> = LazyLock::new(|| fs::File::open(env!("CARGO_BIN_EXE_muxhive")).unwrap());
@@ -47,7 +48,9 @@ fn run_in_scratch_home(journey: &str, output: Output) -> Result<()> {
 
     let log = home.path().join("journey.log");
     let mut command = Command::new(SEALED);
-    command.arg(home.path()).args(["timeout", LIMIT_SECS, "live", FLAG, journey]);
+    let limit = if journey.starts_with("stress") { STRESS_LIMIT_SECS } else { LIMIT_SECS };
+    command.envs(journey.contains("full_disk").then_some(("SMALL_DISK", "4194304")));
+    command.arg(home.path()).args(["timeout", limit, "live", FLAG, journey]);
     command.env("TOOLS", tools).stdin(Stdio::null());
     if output == Output::OnFailure {
         let file = fs::File::create(&log)?;

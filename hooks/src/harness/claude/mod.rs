@@ -8,7 +8,7 @@ use muxhive_protocol::{Event, Fault, Hook, HookReply, Millis, ProcessKey};
 use serde_json::{Value, json};
 
 use super::{Entry, Harness, Report, common};
-use crate::install::{self, Content, HOLD_TIMEOUT_SECS, Installation, Obstacle, Piece, TIMEOUT_SECS};
+use crate::install::{self, Content, HOLD_TIMEOUT_SECS, Installation, Launch, Obstacle, Piece, TIMEOUT_SECS};
 use crate::payload::Lenient;
 use crate::{paths, tool};
 
@@ -133,6 +133,24 @@ impl Harness for Claude {
             }],
             next_step: "Running sessions pick the hooks up by themselves.",
         }
+    }
+
+    // Claude runs equal hook lines once, so a `setup` during the session doubles nothing.
+    fn launch(&self, folder: &Path, arguments: &[String]) -> Option<Launch> {
+        // Only the last `--settings` counts, and the person's own must.
+        if arguments.iter().any(|argument| argument.starts_with("--settings")) {
+            return None;
+        }
+        let groups = EVENTS.map(|(event, timeout)| {
+            (event.to_owned(), json!([{"hooks": [install::handler("claude", timeout)]}]))
+        });
+        let file = folder.join("claude.json");
+        Some(Launch {
+            text: json!({"hooks": serde_json::Map::from_iter(groups)}).to_string(),
+            argument: Some(format!("--settings={}", file.display())),
+            variable: None,
+            file,
+        })
     }
 
     fn report(&self, agent: ProcessKey) -> Option<Report> {

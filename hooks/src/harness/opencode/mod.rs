@@ -7,7 +7,7 @@ use muxhive_protocol::{Call, Event, Fault, Hook, HookReply, Millis, StartCause, 
 use serde_json::Value;
 
 use super::{Harness, common};
-use crate::install::{self, Content, Installation, Obstacle, Piece};
+use crate::install::{self, Content, Installation, Launch, Obstacle, Piece};
 use crate::payload::Lenient;
 use crate::{paths, tool};
 
@@ -111,6 +111,19 @@ impl Harness for OpenCode {
             });
         }
         Installation { program: "opencode", pieces, next_step: "Restart OpenCode." }
+    }
+
+    fn launch(&self, folder: &Path, _: &[String]) -> Option<Launch> {
+        const VARIABLE: &str = "OPENCODE_CONFIG_CONTENT";
+        let theirs = std::env::var(VARIABLE).unwrap_or_else(|_| "{}".into());
+        let mut config: serde_json::Map<String, Value> = serde_json::from_str(&theirs).ok()?;
+        let file = folder.join("muxhive.ts");
+        let plugin = Value::from(format!("file://{}", file.display()));
+        let plugins = config.entry("plugin").or_insert(Value::Array(Vec::new())).as_array_mut()?;
+        plugins.retain(|other| *other != plugin);
+        plugins.push(plugin);
+        let variable = Some((VARIABLE, Value::Object(config).to_string()));
+        Some(Launch { file, text: include_str!("muxhive.ts").into(), argument: None, variable })
     }
 }
 

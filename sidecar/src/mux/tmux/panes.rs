@@ -99,6 +99,7 @@ pub fn list(tmux: &Tmux) -> Result<Vec<Pane>> {
             position: (*position).to_owned(),
             focused: clients.iter().any(|client| client.pane == *id && client.focused),
             last_input: shares_keys.filter_map(|row| people.last_input.get(row[1]).copied()).max(),
+            input_is_guessed: false,
             scrolled: *modes != "00",
             last_output: activity.parse().ok().map(end_of),
         });

@@ -34,6 +34,10 @@ impl People {
         self.inputs.get(&pane).copied()
     }
 
+    pub fn is_unsensed(&self, pane: u32) -> bool {
+        self.unsensed.contains_key(&pane)
+    }
+
     pub fn is_scrolled(&self, pane: u32) -> bool {
         self.scrolled.contains_key(&pane)
     }

@@ -107,6 +107,7 @@ impl Session {
             position: format!("{}:{}", self.name, entry.tab_name),
             focused: self.clients.values().any(|pane| *pane == Some(entry.id)),
             last_input: self.people.last_input(entry.id),
+            input_is_guessed: self.people.is_unsensed(entry.id),
             scrolled: self.people.is_scrolled(entry.id),
             ..Pane::default()
         };

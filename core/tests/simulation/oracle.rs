@@ -1,0 +1,184 @@
+//! The promises, checked against what is true and not against what the sidecar believes.
+
+use muxhive_protocol::{Hold, MessageState, State};
+
+use super::cli::{Cover, FIRST_DIALOG_MS, LAG_MS, Piece};
+use super::sidecar::{Sight, WRITE_MS, Write};
+use super::world::{Time, World};
+use crate::delivery::guard::{FRESH_MS, PERSON_MS};
+use crate::light::Life;
+use crate::screen::Shows;
+
+/// The promise that was broken, if one was.
+pub type Verdict = Result<(), &'static str>;
+
+/// What has become of a message.
+#[derive(Default)]
+pub struct Sent {
+    pub sender: u8,
+    pub at: Time,
+    pub cancelled: bool,
+    pub taken_unstored: bool,
+    pub pasted: Option<Time>,
+    pub arrived: Option<Time>,
+    pub arrived_alone: bool,
+    /// A key or a death came between the last look and its Enter.
+    pub raced: bool,
+}
+
+fn never<const N: usize>(wrongs: [(bool, &'static str); N]) -> Verdict {
+    wrongs.into_iter().find(|(is_so, _)| *is_so).map_or(Ok(()), |(_, wrong)| Err(wrong))
+}
+
+impl World {
+    pub fn note_arrivals(&mut self, prompt: &[Piece]) {
+        for piece in prompt {
+            if let Piece::Message(index) = piece {
+                self.sent[*index].arrived.get_or_insert(self.time);
+                self.sent[*index].arrived_alone |= prompt.len() == 1;
+            }
+        }
+    }
+
+    /// What forbids pasting this message now, apart from the pane.
+    pub fn forbids(&self, index: usize, sight: &Sight) -> Option<&'static str> {
+        // A turn can go by unseen between two slow looks, and a clock that is set back resets the light.
+        let is_known =
+            |(at, _): &(Time, Shows)| *at < sight.time && self.faults.slow_look == 0 && self.jumped.is_none();
+        let setback = self.cli.setback.filter(is_known);
+        never([
+            (self.disk.leash.restrains(), "a paste to a paused agent"),
+            (self.disk.held, "a paste from a held queue"),
+            (self.sent[index].cancelled, "a cancelled message was pasted"),
+            (matches!(setback, Some((_, Shows::Error(_)))), "a paste after a usage limit"),
+            (
+                matches!(setback, Some((at, Shows::Interrupted)) if self.sent[index].at < at),
+                "a paste after an Esc",
+            ),
+        ])
+        .err()
+    }
+
+    /// A permit rests on a fresh look, and what was true at that look allowed it.
+    pub fn check_permit(&self, write: &Write) -> Verdict {
+        let Sight { time, pane, drawn, last_key, .. } = &*write.sight;
+        // A sidecar that starts after a jump of the clock cannot tell how old a key from before it is.
+        let dated = last_key.filter(|key| self.jumped.is_none_or(|jump| jump < *key || self.starts.1 < *key));
+        let typed_within = |span| dated.is_some_and(|key| *time < key + span);
+        never([
+            (self.time > time + FRESH_MS + WRITE_MS, "a write on an old look"),
+            (pane.life != Life::Foreground, "a write to a shell"),
+            (pane.scrolled, "a write to a pane that is scrolled back"),
+        ])?;
+        match (write.message, write.keys == "\r") {
+            (None, _) => never([
+                (
+                    drawn.cover.is_some() || !drawn.pieces.is_empty(),
+                    "an Esc on a draft, a picker or a dialog",
+                ),
+                (drawn.turn.is_none(), "an Esc at rest"),
+                (typed_within(LAG_MS), "an Esc on keys that may not show yet"),
+            ]),
+            (Some(_), false) => never([
+                (write.forbidden.is_some(), write.forbidden.unwrap_or_default()),
+                (matches!(pane.cover, Some(Cover::Permission | Cover::Menu)), "a paste into a dialog"),
+                (pane.cover == Some(Cover::Picker), "a paste into a picker"),
+                (pane.cover == Some(Cover::Editor), "a paste into an unknown screen"),
+                (!pane.pieces.is_empty(), "a paste onto a draft"),
+                (
+                    pane.turn.is_some_and(|turn| turn.prompted || *time > turn.began + LAG_MS),
+                    "a paste during a turn",
+                ),
+                (typed_within(PERSON_MS), "a paste while the person types"),
+            ]),
+            (Some(_), true) => never([(
+                pane.turn.is_some_and(|turn| *time + FRESH_MS > turn.began + FIRST_DIALOG_MS),
+                "an Enter in a turn that may open a dialog unannounced",
+            )]),
+        }
+    }
+
+    pub fn check_landing(&mut self, write: &Write) -> Verdict {
+        let Some(index) = write.message else { return Ok(()) };
+        let (pane, sent) = (&self.cli.pane, &mut self.sent[index]);
+        if write.keys != "\r" {
+            return never([(sent.pasted.replace(self.time).is_some(), "a message was pasted twice")]);
+        }
+        let since_the_look = |at: Option<Time>| at.is_some_and(|at| at >= write.sight.time);
+        if !self.wrapped
+            && (since_the_look(self.cli.last_key.map(|(at, _)| at)) || since_the_look(self.cli.died))
+        {
+            sent.raced = true;
+            return Ok(());
+        }
+        never([
+            (pane.life != Life::Foreground, "an Enter on a shell"),
+            (pane.cover.is_some(), "an Enter on a dialog or a picker"),
+            (pane.pieces != [Piece::Message(index)], "an Enter on the person's text"),
+            (sent.arrived.is_some(), "a message arrived twice"),
+        ])
+    }
+
+    pub fn check_holds_and_light(&self) -> Verdict {
+        let (pane, agent) = (&self.cli.pane, &self.sidecar.as_ref().unwrap().agent);
+        let (state, hold) = (agent.light.state(), agent.queue.hold());
+        // Nothing can be known behind an editor but what the hooks said, and they may have been lost.
+        let hidden = pane.cover == Some(Cover::Editor);
+        let light_is_right = match (pane.life, pane.cover, pane.mark) {
+            (Life::Dead, ..) => state == State::Gone,
+            (Life::Suspended, ..) => state.at_rest() || state == State::Unknown,
+            (_, Some(Cover::Permission), _) => state == State::NeedsYou,
+            (.., Some(Shows::Error(_))) => hidden || state == State::Error,
+            _ => hidden || matches!(state, State::Idle | State::Done),
+        };
+        let hold_is_true = match hold {
+            None => agent.queue.next().is_none(),
+            Some(Hold::Gone) => pane.life != Life::Foreground,
+            Some(Hold::Paused) => self.disk.leash.restrains(),
+            Some(Hold::Held) => self.disk.held,
+            Some(Hold::Store) => self.disk.full,
+            Some(Hold::Dialog) => hidden || matches!(pane.cover, Some(Cover::Permission | Cover::Menu)),
+            Some(Hold::Busy | Hold::Unknown) => hidden,
+            Some(Hold::Picker) => pane.cover == Some(Cover::Picker),
+            Some(Hold::Draft) => !pane.pieces.is_empty(),
+            Some(Hold::Person) => pane.scrolled,
+            Some(Hold::Review) => self.cli.seemed_interrupted,
+            Some(Hold::Error) => self.cli.has_failed,
+        };
+        never([
+            (!light_is_right, "the light stays wrong"),
+            (!hold_is_true, "a message waits for no true reason"),
+            (agent.queue.sending().is_some(), "a message stays `sending`"),
+        ])
+    }
+
+    pub fn check_messages(&self) -> Verdict {
+        let mut latest = [None; 3];
+        for (sent, letter) in self.sent.iter().zip(&self.disk.letters) {
+            // One that never reached the disk was never acknowledged.
+            let state = letter.as_ref().map(|letter| letter.state);
+            let says_mixed =
+                letter.as_ref().and_then(|it| it.note.as_ref()).is_some_and(|it| it.contains("mixed"));
+            let (delivered, latest) =
+                (state == Some(MessageState::Delivered), &mut latest[usize::from(sent.sender)]);
+            let untyped = matches!(state, None | Some(MessageState::Queued | MessageState::Cancelled));
+            never([
+                (delivered && sent.arrived.is_none(), "`delivered` is untrue"),
+                (delivered && !sent.arrived_alone && !says_mixed, "a collision went unreported"),
+                (untyped && sent.pasted.is_some(), "a message that was pasted is not known to be"),
+                (state == Some(MessageState::Cancelled) && !sent.cancelled, "a message was dropped"),
+                (sent.arrived.is_some() && sent.arrived < *latest, "a sender's messages changed order"),
+                (sent.taken_unstored, "the writer took a message that it could not store"),
+            ])?;
+            *latest = sent.arrived.max(*latest);
+        }
+        Ok(())
+    }
+
+    /// What this run came to, so that a simulation in which nothing happens shows.
+    pub fn tally(&self) -> impl Iterator<Item = &'static str> {
+        let states = self.disk.letters.iter().flatten().map(|letter| letter.state.word());
+        let races = self.sent.iter().filter(|sent| sent.raced).map(|_| "races after the last look");
+        states.chain(races).chain((1..self.starts.0).map(|_| "crashes"))
+    }
+}

@@ -1,0 +1,63 @@
+//! Whether a command is wrapped at all, and the hooks that it is started with.
+
+use std::ffi::OsString;
+use std::io::{self, IsTerminal, Write};
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use muxhive_core::profile::Run;
+use muxhive_hooks::install::Launch;
+use muxhive_hooks::{harness, paths};
+
+use super::relay::Relay;
+use super::{LEADER, leader};
+use crate::profiles::Profiles;
+use crate::server::folder;
+use crate::setup;
+
+/// Ends as the command does. Whatever keeps the wrapper from starting does not keep the command from it.
+pub fn run(command: Vec<OsString>) -> Result<()> {
+    let (program, arguments) = command.split_first().context("give a command: muxhive run -- claude")?;
+    if io::stdin().is_terminal() && io::stdout().is_terminal() {
+        match wrap(&command) {
+            Ok(Some(relay)) => return relay.run(),
+            Ok(None) => {}
+            Err(error) => eprintln!("muxhive: running it without the wrapper: {error:#}"),
+        }
+    }
+    leader::cannot_run(program, &Command::new(program).args(arguments).exec())
+}
+
+/// None for a run that has no input box.
+fn wrap(command: &[OsString]) -> Result<Option<Relay>> {
+    let words: Vec<String> = command.iter().map(|word| word.to_string_lossy().into_owned()).collect();
+    let profiles = Profiles::load(None);
+    let known =
+        profiles.iter().find_map(|(id, profile)| Some((id, profile.process.recognise(&words, None)?)));
+    let hooks = match known {
+        Some((id, Run::Interactive)) => hooks(id, &words[1..])?,
+        Some((id, _)) if id != crate::profiles::SHELL => return Ok(None),
+        _ => None,
+    };
+    let mut leader = Command::new(std::env::current_exe()?);
+    leader.arg(LEADER).arg(&command[0]);
+    if let Some(Launch { argument, variable, .. }) = &hooks {
+        leader.args(argument).envs(variable.clone());
+    }
+    leader.args(&command[1..]);
+    Relay::start(leader, hooks.is_some()).map(Some)
+}
+
+/// None where `setup` has installed them, or where they cannot be given.
+fn hooks(id: &str, arguments: &[String]) -> Result<Option<Launch>> {
+    let folder = folder::private(paths::run_dir())?;
+    let wanted = harness::find(id)
+        .filter(|harness| !setup::inspect(id).installed && harness.obstacles(&harness.folder()).is_empty());
+    let Some(launch) = wanted.and_then(|harness| harness.launch(&folder, arguments)) else { return Ok(None) };
+    setup::ensure_link()?;
+    let mut file = tempfile::NamedTempFile::new_in(&folder)?;
+    file.write_all(launch.text.as_bytes())?;
+    file.persist(&launch.file)?;
+    Ok(Some(launch))
+}

@@ -1,0 +1,82 @@
+//! The leader of the inner session. It stands where a shell would: the kernel ignores Ctrl-Z for a job that has no
+//! parent in its own session. It stops and ends as the agent does, which is how the wrapper learns of either.
+
+use std::ffi::OsStr;
+use std::io::{self, ErrorKind};
+use std::os::unix::process::CommandExt;
+use std::process::{Command, ExitCode, exit};
+
+use anyhow::{Context, Result};
+use nix::errno::Errno;
+use nix::sys::signal::{SigSet, SigmaskHow, Signal, killpg, raise};
+use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
+use nix::unistd::{Pid, getpgrp, setsid, tcgetpgrp, tcsetpgrp};
+use rustix::process::{Resource, Rlimit, setrlimit};
+use rustix::stdio::stdin;
+
+pub fn lead() -> ExitCode {
+    let Err(error) = follow_agent();
+    eprintln!("muxhive: {error:#}");
+    ExitCode::FAILURE
+}
+
+fn follow_agent() -> Result<std::convert::Infallible> {
+    let mut words = std::env::args_os().skip(2);
+    let program = words.next().context("there is no command")?;
+    setsid()?;
+    rustix::process::ioctl_tiocsctty(stdin())?;
+    let mut command = Command::new(&program);
+    command.args(words).process_group(0);
+    // SAFETY: it makes only system calls that are safe after a fork, and this process has one thread.
+    #[expect(unsafe_code, reason = "the agent must have the keyboard before its first instruction")]
+    unsafe {
+        command.pre_exec(|| Ok(take_keyboard()?))
+    };
+    let agent = command.spawn().unwrap_or_else(|error| {
+        _ = take_keyboard();
+        cannot_run(&program, &error)
+    });
+    let agent = Pid::from_raw(agent.id().try_into()?);
+    loop {
+        match waitpid(agent, Some(WaitPidFlag::WUNTRACED)) {
+            Ok(WaitStatus::Stopped(..)) => {
+                let job = tcgetpgrp(stdin()).unwrap_or(agent);
+                raise(Signal::SIGSTOP)?;
+                // It may have been killed meanwhile.
+                _ = killpg(job, Signal::SIGCONT);
+            }
+            Ok(status) => {
+                // Or our end would hang up on what the agent has left running.
+                _ = take_keyboard();
+                end_like(status)
+            }
+            Err(Errno::EINTR) => {}
+            Err(error) => return Err(error.into()),
+        }
+    }
+}
+
+fn take_keyboard() -> nix::Result<()> {
+    let before = SigSet::from(Signal::SIGTTOU).thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
+    tcsetpgrp(stdin(), getpgrp()).and(before.thread_set_mask())
+}
+
+/// With the same exit code, or by the same signal.
+pub fn end_like(status: WaitStatus) -> ! {
+    match status {
+        WaitStatus::Exited(_, code) => exit(code),
+        WaitStatus::Signaled(_, signal, _) => {
+            // Our core would replace the agent's. If either call fails, the exit code still names the signal.
+            _ = setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) });
+            _ = signal_hook::low_level::emulate_default_handler(signal as i32);
+            exit(128 + signal as i32)
+        }
+        _ => exit(1),
+    }
+}
+
+/// With a shell's exit codes.
+pub fn cannot_run(program: &OsStr, error: &io::Error) -> ! {
+    eprintln!("muxhive: cannot run {program:?}: {error}; check its name and your PATH");
+    exit(if error.kind() == ErrorKind::NotFound { 127 } else { 126 })
+}

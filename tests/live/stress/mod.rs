@@ -1,0 +1,154 @@
+//! The writer under fire: all four CLIs at once, several senders, and a person who types or a sidecar that is killed.
+
+mod audit;
+mod typist;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::thread::{scope, sleep};
+use std::time::Duration;
+
+use fastrand::Rng;
+use muxhive_protocol::{Floor, Message};
+use nix::sys::signal::Signal;
+
+use crate::rig::MuxKind::{Tmux, Zellij};
+use crate::rig::{Agent, CLAUDE, CODEX, GEMINI, HOME, Journey, MuxKind, OPENCODE, Pass, REST, Rig};
+use crate::rig::{signal, step, until, until_some};
+use crate::store::assert_is_sound;
+use audit::Audit;
+
+const SENDERS: usize = 5;
+
+/// Senders pause while so many messages wait for an agent.
+const BACKLOG: u32 = 4;
+
+/// The longest that a sidecar lives.
+const LIFE_MS: u64 = 5000;
+
+pub fn journeys() -> Vec<Journey> {
+    let mut journeys =
+        vec![Journey::new("tmux::wrapped_agents_never_mix_a_message_with_keys", Pass::Full, || {
+            typing(Tmux, true, 30)
+        })];
+    for (mux, wrapped) in [(Tmux, false), (Tmux, true), (Zellij, false), (Zellij, true)] {
+        let name = |run| format!("stress::{run}::{mux}::{}", if wrapped { "wrapped" } else { "bare" });
+        journeys.push(Journey::new(name("typing"), Pass::Named, move || typing(mux, wrapped, 250)));
+        journeys.push(Journey::new(name("kills"), Pass::Named, move || kills(mux, wrapped, 50)));
+    }
+    journeys
+}
+
+fn start_agents(rig: &Rig, wrapped: bool) -> Vec<Agent<'_>> {
+    rig.muxhive.ok(&["setup", "claude", "codex", "gemini", "opencode", "--yes"]);
+    rig.up();
+    let start = |harness: &'static crate::rig::Harness| {
+        let wrapper = if wrapped { "muxhive run -- " } else { "" };
+        let agent = rig.launch_by(&format!("{wrapper}{}", harness.id), harness, harness.id);
+        agent.ready();
+        agent.is(REST);
+        agent
+    };
+    [&CLAUDE, &CODEX, &GEMINI, &OPENCODE].map(start).into()
+}
+
+fn typing(mux: MuxKind, wrapped: bool, messages: usize) {
+    let rig = Rig::new(mux);
+    let agents = start_agents(&rig, wrapped);
+    step("messages and keys");
+    let over = AtomicBool::new(false);
+    let (sent, lines) = scope(|scope| {
+        let person = scope.spawn(|| typist::type_until(&agents, &over));
+        let _stop = Stop(&over);
+        let sent = send_while(&agents, |count| count < messages / SENDERS && !person.is_finished());
+        over.store(true, Relaxed);
+        (sent, person.join().unwrap())
+    });
+    assert_eq!(sent.len(), messages, "a send failed");
+    drain(&rig, &agents);
+    let audit = Audit::new(&rig, &sent);
+    audit.collisions(&lines, wrapped);
+    audit.messages();
+    typist::assert_no_key_is_lost(&audit, &lines);
+}
+
+fn kills(mux: MuxKind, wrapped: bool, kills: usize) {
+    let rig = Rig::new(mux);
+    let agents = start_agents(&rig, wrapped);
+    rig.shell().visit();
+    step("messages and kills");
+    let sent = scope(|scope| {
+        let killer = scope.spawn(|| {
+            let mut rng = Rng::with_seed(mux as u64 * 2 + u64::from(wrapped));
+            for _ in 0..kills {
+                let sidecar = until_some("a sidecar", || {
+                    let pong = serde_json::from_str(&rig.muxhive.run(&["ping", "--json"], b"").stdout);
+                    pong.ok().and_then(|pong: serde_json::Value| pong["pid"].as_i64())
+                });
+                sleep(Duration::from_millis(rng.u64(..LIFE_MS)));
+                signal(sidecar as i32, Signal::SIGKILL);
+            }
+        });
+        send_while(&agents, |_| !killer.is_finished())
+    });
+    drain(&rig, &agents);
+    eprintln!("result: {kills} kills");
+    Audit::new(&rig, &sent).messages();
+    assert_is_sound();
+}
+
+/// Ends the person's typing also when a sender fails.
+struct Stop<'a>(&'a AtomicBool);
+
+impl Drop for Stop<'_> {
+    fn drop(&mut self) {
+        self.0.store(true, Relaxed);
+    }
+}
+
+/// Returns the messages that were acknowledged. `goes_on` is told how many a sender has tried.
+fn send_while(agents: &[Agent], goes_on: impl Fn(usize) -> bool + Sync) -> Vec<Message> {
+    let muxhive = &agents[0].rig.muxhive;
+    let has_room = |agent: &Agent| {
+        let floor = serde_json::from_str(&muxhive.run(&["status", "--json"], b"").stdout);
+        floor.is_ok_and(|Floor { agents, .. }| {
+            agents.iter().any(|it| it.pane == agent.id && it.queued < BACKLOG)
+        })
+    };
+    let send = |sender: usize| {
+        let mut sent = Vec::new();
+        for count in (0..).take_while(|count| goes_on(*count)) {
+            let agent = &agents[(sender + count) % agents.len()];
+            until("room in a queue", || {
+                sleep(Duration::from_millis(1000));
+                has_room(agent)
+            });
+            let output = muxhive.run(&["send", agent.harness.id, &audit::text(sender, count), "--json"], b"");
+            sent.extend(serde_json::from_str::<Message>(&output.stdout));
+        }
+        sent
+    };
+    scope(|scope| {
+        let senders: Vec<_> = (0..SENDERS).map(|sender| scope.spawn(move || send(sender))).collect();
+        senders.into_iter().flat_map(|sender| sender.join().unwrap()).collect()
+    })
+}
+
+fn drain(rig: &Rig, agents: &[Agent]) {
+    step("the queues drain");
+    let open = || rig.muxhive.agents().iter().map(|agent| agent.queued).sum::<u32>();
+    let mut left = open();
+    while left > 0 {
+        left = until_some("the queues to get shorter", || Some(open()).filter(|now| *now < left));
+    }
+    agents.iter().for_each(Agent::settles);
+}
+
+fn log_file() -> PathBuf {
+    Path::new(HOME).join(".local/state/muxhive/sidecar.log")
+}
+
+fn log() -> String {
+    fs::read_to_string(log_file()).unwrap()
+}

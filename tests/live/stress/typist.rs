@@ -1,0 +1,93 @@
+//! A person who goes from pane to pane, and starts each line just as a message is being typed there.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use fastrand::Rng;
+use muxhive_hooks::os;
+
+use super::audit::Audit;
+use crate::rig::{Agent, REST};
+
+/// Messages have no capitals, and each pane has its own, so every key can be traced in the model's log.
+const ALPHABETS: [&str; 4] = ["ABCDEF", "GHIJKL", "MNOPQR", "STUVWX"];
+
+const KEYS: usize = 6;
+
+/// How long they wait for a message to collide with, and for their own line to be taken.
+const PATIENCE: Duration = Duration::from_secs(8);
+
+/// From the writer taking a message until about its Enter.
+const AMBUSH_MS: u64 = 450;
+
+pub struct Line {
+    pub keys: String,
+    /// When they first pressed Enter on it, in seconds since the Unix epoch.
+    pub entered: f64,
+}
+
+fn pause(millis: u64) {
+    sleep(Duration::from_millis(millis));
+}
+
+fn within_patience(every: u64, mut is_so: impl FnMut() -> bool) -> bool {
+    let start = Instant::now();
+    while start.elapsed() < PATIENCE {
+        if is_so() {
+            return true;
+        }
+        pause(every);
+    }
+    false
+}
+
+pub fn type_until(agents: &[Agent], over: &AtomicBool) -> Vec<Line> {
+    let mut rng = Rng::with_seed(1);
+    let visits = agents.iter().zip(ALPHABETS).cycle().take_while(|_| !over.load(Relaxed));
+    visits.map(|(agent, alphabet)| type_a_line(agent, alphabet, &mut rng)).collect()
+}
+
+fn type_a_line(agent: &Agent, alphabet: &str, rng: &mut Rng) -> Line {
+    agent.visit();
+    let (known, name) = (super::log().len(), format!("agent={:?}", agent.harness.id));
+    let is_taken = |line: &str| line.contains(" sending") && line.contains(&name);
+    within_patience(10, || super::log().get(known..).is_some_and(|new| new.lines().any(is_taken)));
+    pause(rng.u64(..AMBUSH_MS));
+    let keys: String = (0..KEYS).filter_map(|_| rng.choice(alphabet.bytes())).map(char::from).collect();
+    for key in keys.chars() {
+        agent.types(&key.to_string());
+        pause(rng.u64(40..120));
+    }
+    // Long enough for a writer that wrongly goes on to press Enter first.
+    pause(1300);
+    // A CLI merges prompts that are entered during a turn, which the log could not tell apart.
+    agent.is(REST);
+    let entered = os::now() as f64 / 1000.0;
+    let is_in = || {
+        !agent
+            .rig
+            .model
+            .requests(|it| it.t > entered && it.prompt.contains(|c| alphabet.contains(c)))
+            .is_empty()
+    };
+    agent.press(&["Enter"]);
+    if !within_patience(200, is_in) {
+        agent.press(&["Enter"]);
+    }
+    Line { keys, entered }
+}
+
+pub fn assert_no_key_is_lost(audit: &Audit, lines: &[Line]) {
+    for alphabet in ALPHABETS {
+        let own = |text: &str| text.chars().filter(|c| alphabet.contains(*c)).collect::<String>();
+        let typed: String = lines.iter().map(|line| own(&line.keys)).collect();
+        let arrived: String = audit.prompts.iter().map(|(_, prompt)| own(prompt)).collect();
+        assert_eq!(arrived, typed, "the keys that the model got, and those that were typed");
+    }
+    eprintln!(
+        "result: {} lines typed, and all their {} keys arrived in order",
+        lines.len(),
+        lines.len() * KEYS
+    );
+}
