@@ -10,7 +10,7 @@ use crate::screen::Input;
 const PASTE_MS: Millis = 10_000;
 
 /// The same for a paste by an earlier sidecar, which has had its time.
-const RESUME_MS: Millis = 1500;
+const RESUME_MS: Millis = 2500;
 
 /// After this long, text that an earlier sidecar left in the box is the person's to send or clear.
 const ABANDONED_MS: Millis = 60_000;

@@ -153,7 +153,7 @@ pub fn enter(agent: &Agent, letter: &Letter, now: Millis) -> Result<Permit, Hold
     };
     let unattended = agent.queue.is_resumed(letter.id);
     // Only a hook that is held keeps a turn from opening a dialog, and hooks get lost.
-    let may_ask = light.any_source_says(Kind::Working) && (unattended || look.at > sent + YOUNG_TURN_MS);
+    let may_ask = light.any_source_says(Kind::Working) && look.at > sent + YOUNG_TURN_MS;
     let doubted = unattended || look.touched_since(sent);
     first_miss([
         ("enter: stale look", Hold::Busy, is_stale(look, now)),
@@ -164,6 +164,8 @@ pub fn enter(agent: &Agent, letter: &Letter, now: Millis) -> Result<Permit, Hold
         ("enter: scrolled", Hold::Person, look.scrolled),
         ("enter: hidden text", Hold::Person, shown == Shown::Hidden && doubted),
         ("enter: busy", Hold::Busy, may_ask),
+        // The earlier sidecar's Enter may not show yet.
+        ("enter: unsettled", Hold::Busy, unattended && !light.settled(look.at)),
     ])?;
     Ok(Permit::new(look, "\r".into()))
 }

@@ -84,6 +84,11 @@ impl Claim {
         if waiting && self.shows == Shows::Rest && self.source != Source::Report {
             return contradicted_for >= LOST_SUBAGENT_MS;
         }
+        // Rest cannot retire an error, so a next turn has to, however short it is.
+        let showed_it = self.before.is_some_and(|(kind, _)| kind == Kind::Error);
+        if (from, to) == (Kind::Error, Kind::Working) && (showed_it || self.seen >= higher.since + LAG_MS) {
+            return self.since > higher.since || contradicted_for >= CONTRADICTION_MS;
+        }
         if !rules.silent.contains(&(from, to)) {
             return contradicted_for >= CONTRADICTION_MS;
         }

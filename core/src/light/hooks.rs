@@ -11,6 +11,9 @@ use crate::screen::Shows;
 /// More open calls or subagents than this means that their ends were lost.
 const MAX_OPEN: usize = 256;
 
+/// An end that comes later than this after another is that of a turn whose start was missed.
+const TRAIL_MS: Millis = 3000;
+
 /// A permission prompt or a question that has not been answered.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Ask {
@@ -73,7 +76,8 @@ impl Hooks {
             }
             Event::TurnEnd { subagents, background, .. } => {
                 // OpenCode also says that it is idle after an interrupt or an error.
-                if !running && self.ending.is_some_and(|ending| ending != Ending::Finished) {
+                let trails = !running && hook.at < self.boundary + TRAIL_MS;
+                if trails && self.ending.is_some_and(|ending| ending != Ending::Finished) {
                     return false;
                 }
                 if *subagents == Some(0) {

@@ -72,7 +72,10 @@ pub struct Cli {
     pub died: Option<Time>,
     /// A turn was interrupted, or its end went unheard or was heard first, which looks the same.
     pub seemed_interrupted: bool,
-    pub has_failed: bool,
+    /// The last turn that failed, and when.
+    pub failed: Option<(u32, Time)>,
+    /// A look has found a later turn running.
+    pub recovery_was_seen: bool,
     /// When the last turn ended on a usage limit, or on an Esc well into it, unless the operator has released since.
     pub setback: Option<(Time, Shows)>,
 }
@@ -207,7 +210,7 @@ impl World {
         };
         match self.rng.u8(..20) {
             0 => {
-                self.cli.has_failed = true;
+                (self.cli.failed, self.cli.recovery_was_seen) = (Some((number, self.time)), false);
                 if !self.profile.light.silent.contains(&(Kind::Working, Kind::Error)) {
                     self.fire(Said::TurnFailed { fault: Fault::Limit, detail: String::new() });
                 }

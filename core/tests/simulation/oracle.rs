@@ -42,10 +42,9 @@ impl World {
 
     /// What forbids pasting this message now, apart from the pane.
     pub fn forbids(&self, index: usize, sight: &Sight) -> Option<&'static str> {
-        // A turn can go by unseen between two slow looks, and a clock that is set back resets the light.
-        let is_known =
-            |(at, _): &(Time, Shows)| *at < sight.time && self.faults.slow_look == 0 && self.jumped.is_none();
-        let setback = self.cli.setback.filter(is_known);
+        // A clock that is set back resets the light.
+        let setback =
+            self.cli.setback.filter(|(at, _)| *at < sight.time && self.reliable && self.jumped.is_none());
         never([
             (self.disk.leash.restrains(), "a paste to a paused agent"),
             (self.disk.held, "a paste from a held queue"),
@@ -129,6 +128,8 @@ impl World {
             (Life::Suspended, ..) => state.at_rest() || state == State::Unknown,
             (_, Some(Cover::Permission), _) => state == State::NeedsYou,
             (.., Some(Shows::Error(_))) => hidden || state == State::Error,
+            // An error stands until a later turn is seen or heard of.
+            _ if state == State::Error && self.cli.failed.is_some() && !self.cli.recovery_was_seen => true,
             _ => hidden || matches!(state, State::Idle | State::Done),
         };
         let hold_is_true = match hold {
@@ -143,7 +144,7 @@ impl World {
             Some(Hold::Draft) => !pane.pieces.is_empty(),
             Some(Hold::Person) => pane.scrolled,
             Some(Hold::Review) => self.cli.seemed_interrupted,
-            Some(Hold::Error) => self.cli.has_failed,
+            Some(Hold::Error) => self.cli.failed.is_some(),
         };
         never([
             (!light_is_right, "the light stays wrong"),

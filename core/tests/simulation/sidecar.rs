@@ -261,6 +261,11 @@ impl World {
         {
             agent.prompt(prompt, *at, Source::Report);
         }
+        // A hook that says so may still be on its way.
+        let is_past = |(number, at)| {
+            sight.drawn.turn.is_some_and(|turn| turn.number > number) && sight.time > at + 5000
+        };
+        self.cli.recovery_was_seen |= self.cli.failed.is_some_and(is_past) && sight.drawn.cover.is_none();
         agent.queue.unstored = sidecar.store_fails;
         let seen =
             Observation { life: sight.pane.life, reading: Some(&sight.reading), ..Observation::default() };

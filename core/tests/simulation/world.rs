@@ -78,6 +78,8 @@ pub struct World {
     events: BTreeMap<(Time, u32), Event>,
     scheduled: u32,
     pub faults: Faults,
+    /// Hooks come and looks are quick, so that no turn can end unnoticed.
+    pub reliable: bool,
     pub profile: Arc<Profile>,
     pub wrapped: bool,
     pub cli: Cli,
@@ -121,6 +123,7 @@ impl World {
             jumped,
             events,
             scheduled,
+            reliable: faults.lost_hook | faults.late_hook | faults.slow_look == 0,
             faults,
             profile,
             wrapped,

@@ -64,14 +64,17 @@ fn wrapped(harness: &'static Harness, mux: MuxKind) {
         hooks_of_one_launch(&agent);
     }
 
-    step("Ctrl-Z");
-    agent.press(&["C-z"]);
-    agent.returns_to_shell();
-    let message = agent.send("after a suspension");
-    agent.is_held(&message, Hold::Gone);
-    agent.run("fg");
-    agent.receives(&message);
-    agent.settles();
+    // Gemini CLI takes Ctrl-Z for undo.
+    if harness.id != "gemini" {
+        step("Ctrl-Z");
+        agent.press(&["C-z"]);
+        agent.returns_to_shell();
+        let message = agent.send("after a suspension");
+        agent.is_held(&message, Hold::Gone);
+        agent.run("fg");
+        agent.receives(&message);
+        agent.settles();
+    }
 
     step("it outlives the sidecar");
     signal(rig.muxhive.sidecar(), Signal::SIGKILL);
