@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use muxhive_protocol::{Control, Event, Hold, Hook, MessageId, Millis, Source, StartCause, Totals, Usage};
 
-use crate::delivery::guard::{self, Look};
+use crate::delivery::guard::{self, Look, Permit};
 use crate::delivery::{Errand, Queue};
 use crate::leash::{Leash, Reins};
 use crate::light::{Ending, Life, Light, Observation};
@@ -35,13 +35,14 @@ pub struct Agent {
     unbooked: Option<Totals>,
     /// The time of the latest event.
     clock: Option<Millis>,
-    /// When the clock last jumped. How long ago the person typed is unknown then, so it counts as their input.
-    jumped_at: Option<Millis>,
+    /// Input that no look reports: the operator's keys, or a jump of the clock, after which nobody knows when
+    /// the person last typed.
+    unseen_input: Option<Millis>,
 }
 
 impl Agent {
     pub fn new(profile: Arc<Profile>, light: Light) -> Self {
-        let (queue, leash, reins, meter, look, answer, unbooked, clock, jumped_at) = Default::default();
+        let (queue, leash, reins, meter, look, answer, unbooked, clock, unseen_input) = Default::default();
         let receipts_come = true;
         Self {
             profile,
@@ -55,7 +56,7 @@ impl Agent {
             answer,
             unbooked,
             clock,
-            jumped_at,
+            unseen_input,
         }
     }
 
@@ -66,9 +67,9 @@ impl Agent {
             self.light = Light::new(false, self.light.unseen(), now);
             self.look = Look::default();
             self.queue.clock_set_back(now);
-            self.jumped_at = Some(now);
+            self.unseen_input = Some(now);
         } else if now > last + GAP_MS {
-            self.jumped_at = Some(now);
+            self.unseen_input = Some(now);
         }
         if self.queue.sending().is_some_and(|letter| letter.sent_at > Some(now + SKEW_MS)) {
             self.queue.clock_set_back(now);
@@ -169,7 +170,7 @@ impl Agent {
         if look.at > now || look.at < self.look.at && self.look.at <= now {
             return None;
         }
-        look.last_input = look.last_input.filter(|input| *input <= now + SKEW_MS).max(self.jumped_at);
+        look.last_input = look.last_input.filter(|input| *input <= now + SKEW_MS).max(self.unseen_input);
         self.clock_in(look.at.saturating_sub(self.look.at), now);
         let failed_before = self.light.fault();
         let ending = self.light.observe(seen, &self.profile.light, look.at);
@@ -220,6 +221,14 @@ impl Agent {
         self.answer = None;
         self.judge(now);
         Some(Errand::new(id, now))
+    }
+
+    /// The operator's own keys count as a person's.
+    pub fn type_keys(&mut self, keys: &str, now: Millis) -> Result<Permit, Hold> {
+        let permit = guard::keys(self, keys, now)?;
+        self.unseen_input = Some(now);
+        self.look.last_input = self.look.last_input.max(self.unseen_input);
+        Ok(permit)
     }
 
     /// The multiplexer refused the Enter.

@@ -82,7 +82,7 @@ pub async fn type_keys(
 ) -> anyhow::Result<()> {
     watched.look(LOOK).await;
     let permit =
-        sidecar.read(|roster, now| anyhow::Ok(guard::keys(&roster.seat(agent)?.agent, keys, now)))?;
+        sidecar.update(|roster, now| anyhow::Ok(roster.seat_mut(agent)?.agent.type_keys(keys, now)))?;
     Ok(write(
         watched,
         permit.map_err(|hold| anyhow::anyhow!("nothing was typed: {}; try again", hold.reason()))?,

@@ -70,7 +70,7 @@ pub struct Cli {
     /// The keys that a wrapper's fence keeps back.
     pub fence: Option<VecDeque<Key>>,
     pub died: Option<Time>,
-    /// A turn was interrupted, or its end went unheard or was heard first, which looks the same.
+    /// A turn was interrupted, or a hook was lost or late, which looks the same.
     pub seemed_interrupted: bool,
     /// The last turn that failed, and when.
     pub failed: Option<(u32, Time)>,
@@ -255,7 +255,9 @@ impl World {
     }
 
     fn end_turn(&mut self, mark: Shows) {
-        let was_seen = self.cli.pane.turn.take().is_some_and(|turn| self.time > turn.began + 1500);
+        let asks = self.cli.drawn.0.cover == Some(Cover::Permission) && self.time > self.starts.1 + 1500;
+        let is_known = |turn: Turn| self.time > turn.began + 1500 && (turn.began > self.starts.1 || asks);
+        let was_seen = self.cli.pane.turn.take().is_some_and(is_known);
         self.cli.setback = (was_seen && mark != Shows::Rest).then_some((self.time, mark));
         self.cli.pane.mark = Some(mark);
         self.cli.pane.cover.take_if(|cover| *cover == Cover::Permission);

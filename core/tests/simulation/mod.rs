@@ -82,7 +82,11 @@ fn taking_out_any_check_of_the_guard_breaks_a_promise() {
     MET.set(Some(BTreeSet::new()));
     (0..100).for_each(|seed| World::new(seed, false).run().unwrap());
     let checks = MET.take().unwrap();
-    assert!(["paste", "enter", "interrupt"].iter().all(|kind| checks.iter().any(|it| it.starts_with(kind))));
+    assert!(
+        ["paste", "enter", "interrupt", "keys"]
+            .iter()
+            .all(|kind| checks.iter().any(|it| it.starts_with(kind)))
+    );
     let unnoticed = checks.into_iter().filter(|check| {
         TAKEN_OUT.set(check);
         let broken = (0..SEEDS_PER_CHECK).find_map(|seed| Some((seed, World::new(seed, false).run().err()?)));

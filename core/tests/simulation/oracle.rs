@@ -3,7 +3,7 @@
 use muxhive_protocol::{Hold, MessageState, State};
 
 use super::cli::{Cover, FIRST_DIALOG_MS, LAG_MS, Piece};
-use super::sidecar::{Sight, WRITE_MS, Write};
+use super::sidecar::{OPERATORS_KEYS, Sight, WRITE_MS, Write};
 use super::world::{Time, World};
 use crate::delivery::guard::{FRESH_MS, PERSON_MS};
 use crate::light::Life;
@@ -66,10 +66,12 @@ impl World {
         let typed_within = |span| dated.is_some_and(|key| *time < key + span);
         never([
             (self.time > time + FRESH_MS + WRITE_MS, "a write on an old look"),
-            (pane.life != Life::Foreground, "a write to a shell"),
+            (pane.life == Life::Dead, "a write to an agent that has ended"),
+            (pane.life == Life::Suspended && write.keys != OPERATORS_KEYS, "a write to a shell"),
             (pane.scrolled, "a write to a pane that is scrolled back"),
         ])?;
         match (write.message, write.keys == "\r") {
+            (None, _) if write.keys == OPERATORS_KEYS => Ok(()),
             (None, _) => never([
                 (
                     drawn.cover.is_some() || !drawn.pieces.is_empty(),

@@ -27,6 +27,8 @@ pub enum Order {
     Release,
     Cancel(usize),
     Interrupt,
+    /// `pane type`.
+    Type,
 }
 
 const BURSTS: &[&[Key]] = &[
@@ -55,11 +57,12 @@ impl World {
             self.burst_of_keys(1000);
         }
         if self.chance(self.faults.orders) {
-            let order = match self.rng.u8(..10) {
+            let order = match self.rng.u8(..13) {
                 0 => Order::Hold,
                 1 | 2 => Order::Release,
                 3 | 4 => Order::Pause(!self.disk.leash.restrains()),
                 5 => Order::Cancel(self.rng.usize(..=self.sent.len())),
+                6..=8 => Order::Type,
                 _ => Order::Interrupt,
             };
             self.within(1000, Event::Order(order));
@@ -147,7 +150,7 @@ impl World {
                     self.sent[index].cancelled = true;
                 }
             }
-            Order::Interrupt => sidecar.interrupt_asked = Some(self.time),
+            Order::Interrupt | Order::Type => sidecar.asked = Some((self.time, order)),
         }
         agent.judge(now);
         (self.disk.held, self.disk.leash) = (agent.queue.held, agent.leash.clone());

@@ -6,6 +6,7 @@ use muxhive_protocol::{Hook, MessageId, Source};
 
 use super::cli::{self, Pane, Piece};
 use super::oracle::{Sent, Verdict};
+use super::people::Order;
 use super::world::{Event, Time, World};
 use crate::Agent;
 use crate::delivery::guard::{self, Look, Permit, Wrapper};
@@ -16,6 +17,8 @@ use crate::screen::Reading;
 
 /// The longest that a write takes to reach the pane.
 pub const WRITE_MS: Time = 40;
+
+pub const OPERATORS_KEYS: &str = "typed";
 
 /// How long the writer waits for a look.
 const LOOK_MS: Time = 2000;
@@ -44,7 +47,8 @@ pub struct Sidecar {
     /// The last look that was taken in.
     sight: Option<Rc<Sight>>,
     lines_read: usize,
-    pub interrupt_asked: Option<Time>,
+    /// An order that waits for a fresh look.
+    pub asked: Option<(Time, Order)>,
 }
 
 impl Sidecar {
@@ -81,7 +85,7 @@ pub enum Task {
     AskForLook(MessageId),
     GiveUpLook(MessageId, Time),
     GoOn(MessageId, bool),
-    Interrupt,
+    Carry(Order),
 }
 
 /// Only a permit makes one.
@@ -123,7 +127,7 @@ impl World {
         if let Some((at, stamp)) = &mut self.cli.last_key {
             stamp.take_if(|_| !self.wrapped && self.time > *at + guard::PERSON_MS && self.rng.bool());
         }
-        let (errands, unsaved, store_fails, poked, sight, lines_read, interrupt_asked) = Default::default();
+        let (errands, unsaved, store_fails, poked, sight, lines_read, asked) = Default::default();
         let next_look = Some(self.time);
         self.sidecar = Some(Sidecar {
             agent,
@@ -134,7 +138,7 @@ impl World {
             poked,
             sight,
             lines_read,
-            interrupt_asked,
+            asked,
         });
         (self.starts, self.cli.setback) = ((self.starts.0 + 1, self.time), None);
         self.changed();
@@ -223,9 +227,13 @@ impl World {
                 }
             }
             Task::GoOn(message, done) => self.run_errand(message, done),
-            Task::Interrupt => {
-                let now = self.now();
-                if let Ok(permit) = guard::interrupt(&self.side().agent, 0, now) {
+            Task::Carry(order) => {
+                let (now, agent) = (self.now(), &mut self.side().agent);
+                let permit = match order {
+                    Order::Type => agent.type_keys(OPERATORS_KEYS, now),
+                    _ => guard::interrupt(agent, 0, now),
+                };
+                if let Ok(permit) = permit {
                     self.write(permit, None);
                 }
             }
@@ -280,12 +288,12 @@ impl World {
         }
         let settling = agent.light.state().at_rest() && !agent.light.settled(now);
         let pause = [1000, 200, 15][if sidecar.poked { 2 } else { settling.into() }];
-        let interrupts = sidecar.interrupt_asked.take_if(|asked| *asked <= sight.time).is_some();
+        let asked = sidecar.asked.take_if(|(asked, _)| *asked <= sight.time);
         (sidecar.sight, sidecar.next_look) = (Some(sight), Some(Time::MAX));
         self.look_within(pause);
         due.into_iter().for_each(|message| self.run_errand(message, true));
-        if interrupts {
-            self.task(0, Task::Interrupt);
+        if let Some((_, order)) = asked {
+            self.task(0, Task::Carry(order));
         }
     }
 
@@ -346,7 +354,11 @@ impl World {
     fn type_in(&mut self, write: &Write) {
         match (write.message, write.keys == "\r") {
             _ if self.cli.pane.life != Life::Foreground => {}
-            (None, _) => self.escape(),
+            (None, _) if write.keys != OPERATORS_KEYS => self.escape(),
+            (None, _) => {
+                self.cli.pane.pieces.extend(self.cli.pane.cover.is_none().then_some(Piece::Typed));
+                self.changed();
+            }
             (_, true) if self.chance(self.faults.swallowed_enter) => {}
             (_, true) => self.enter(),
             (Some(_), false) if self.cli.pane.cover.is_some() => {}

@@ -123,7 +123,7 @@ impl World {
             jumped,
             events,
             scheduled,
-            reliable: faults.lost_hook | faults.late_hook | faults.slow_look == 0,
+            reliable: faults.lost_hook | faults.late_hook | faults.doubled_hook | faults.slow_look == 0,
             faults,
             profile,
             wrapped,
@@ -203,7 +203,7 @@ impl World {
             Event::Ask(turn) => self.open_dialog(turn),
             Event::Draw(pane) => self.draw(pane),
             Event::Hook(hook) => {
-                self.cli.seemed_interrupted |= self.starts.0 > 1 || self.jumped.is_some();
+                self.cli.seemed_interrupted = true;
                 self.hear(&hook);
             }
             Event::Land(write) => return self.land(*write),
@@ -250,6 +250,9 @@ impl World {
         }
         if self.chance(self.faults.unprompted_turn / 2) {
             self.within(100, Event::Wake);
+        }
+        if self.chance(self.faults.orders / 4) {
+            self.within(100, Event::Order(Order::Type));
         }
         if self.chance(self.faults.death) {
             self.within(100, Event::Die);
