@@ -45,6 +45,7 @@ pub struct Bench {
     pub life: Life,
     pub focused: bool,
     pub last_input: Option<Millis>,
+    pub input_is_guessed: bool,
     reading: Reading,
     messages: i64,
 }
@@ -54,8 +55,8 @@ impl Bench {
     pub fn starting(harness: &str) -> Self {
         let now = 1_000_000;
         let agent = Agent::new(profile(harness), Light::new(true, false, now));
-        let (life, focused, last_input, reading, messages) = Default::default();
-        Self { agent, now, life, focused, last_input, reading, messages }
+        let (life, focused, last_input, input_is_guessed, reading, messages) = Default::default();
+        Self { agent, now, life, focused, last_input, input_is_guessed, reading, messages }
     }
 
     pub fn at_rest(harness: &str) -> Self {
@@ -109,7 +110,9 @@ impl Bench {
             let (life, focused, last_input) = (self.life, self.focused, self.last_input);
             let seen = Observation { life, focused, reading: Some(&self.reading), ..Observation::default() };
             let input = self.reading.input.clone();
-            let look = Look { at: self.now, input, last_input, readable: true, ..Look::default() };
+            let input_is_guessed = self.input_is_guessed;
+            let look =
+                Look { at: self.now, input, last_input, input_is_guessed, readable: true, ..Look::default() };
             self.agent.observe(seen, look, self.now);
         }
         self

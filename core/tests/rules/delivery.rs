@@ -1,10 +1,10 @@
 //! Cases in which other tools lost, doubled or mixed a message.
 
 use muxhive_core::delivery::guard::{self, FRESH_MS, PERSON_MS};
-use muxhive_core::delivery::{Queue, RECEIPT_MS, text};
+use muxhive_core::delivery::{RECEIPT_MS, text};
 use muxhive_core::light::Life;
 use muxhive_core::screen::{Input, Shows};
-use muxhive_protocol::MessageState::{Delivered, Queued, Unconfirmed};
+use muxhive_protocol::MessageState::{Delivered, Unconfirmed};
 use muxhive_protocol::{Event, Hold, MessageId, StartCause};
 
 use crate::bench::{BUSY, Bench, profile, prompt, stop};
@@ -148,13 +148,4 @@ fn force_waives_unknown_and_nothing_else() {
     bench.agent.queue.force(id).unwrap();
     assert_eq!(bench.waits(1).hold(), None);
     assert_eq!(bench.shows(Shows::Rest, draft("mine")).waits(1000).hold(), Some(Hold::Draft));
-}
-
-#[test]
-fn after_a_crash_a_message_in_flight_is_unconfirmed_and_the_rest_still_wait() {
-    let (mut bench, first) = entered("one");
-    let second = bench.queues("two");
-    let mut recovered = Queue::default();
-    bench.agent.queue.letters().iter().for_each(|letter| recovered.recover(letter.clone()));
-    assert_eq!([first, second].map(|id| recovered.get(id).unwrap().state), [Unconfirmed, Queued]);
 }

@@ -180,3 +180,18 @@ fn each_event_is_news_once_and_neither_a_flicker_nor_what_was_found_is() {
     assert_eq!(news(bench.hears(Event::Answered { id: None, refused: false })), []);
     assert_eq!(news(bench.hears(stop()).shows(Shows::Rest, Input::Empty)), [Done]);
 }
+
+#[test]
+fn a_short_turn_whose_hooks_are_lost_ends_an_error() {
+    let mut bench = Bench::working("claude");
+    bench.hears(Event::TurnFailed { fault: Fault::Limit, detail: String::new() });
+    bench.shows(Shows::Error(Fault::Limit), Input::Empty).waits(1000);
+    assert_eq!(bench.shows(BUSY, Input::Empty).shows(Shows::Rest, Input::Empty).waits(1000).state(), Done);
+}
+
+#[test]
+fn hooks_still_count_after_the_clock_is_set_back() {
+    let mut bench = Bench::working("claude");
+    bench.hears(stop()).shows(Shows::Rest, Input::Empty).now -= 600_000;
+    assert_eq!(bench.hears(prompt("again")).state(), Working);
+}

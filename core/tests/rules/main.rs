@@ -2,6 +2,7 @@
 
 mod bench;
 mod delivery;
+mod errand;
 mod leash;
 mod light;
 mod usage;

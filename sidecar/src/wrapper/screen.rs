@@ -1,6 +1,7 @@
 //! The wrapper's own model of the agent's screen, its title, and what it says of itself in OSC 7501.
 
 use std::fmt::Write;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
 
 use alacritty_terminal::event::VoidListener;
@@ -69,7 +70,10 @@ impl Screen {
     }
 
     pub fn advance(&mut self, bytes: &[u8]) {
-        self.processor.advance(&mut self.term, bytes);
+        // A fault in the model must not stop the agent's output. A blank screen holds every message.
+        if catch_unwind(AssertUnwindSafe(|| self.processor.advance(&mut self.term, bytes))).is_err() {
+            *self = Self::new(self.size.0, self.size.1);
+        }
         self.parser.advance(&mut self.said, bytes);
     }
 

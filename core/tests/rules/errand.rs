@@ -1,0 +1,95 @@
+//! The writer's steps, in the cases that the simulation brought up.
+
+use muxhive_core::Agent;
+use muxhive_core::delivery::guard::PERSON_MS;
+use muxhive_core::delivery::{Act, Errand};
+use muxhive_core::light::Light;
+use muxhive_core::screen::{Input, Shows};
+use muxhive_protocol::Hold;
+use muxhive_protocol::MessageState::{Queued, Sending, Unconfirmed};
+
+use crate::bench::{BUSY, Bench};
+
+fn ours() -> Input {
+    Input::Draft("hello".into())
+}
+
+/// The errand's next write, if it comes to one while the pane stays as it is.
+fn next_write(bench: &mut Bench, errand: &mut Errand) -> Option<String> {
+    loop {
+        match errand.next(&mut bench.agent, true, bench.now)? {
+            Act::Store => {}
+            Act::Look { after } => _ = bench.waits(after.max(1)),
+            Act::Write(permit) => return Some(permit.spend().2),
+        }
+    }
+}
+
+fn pasted() -> (Bench, Errand) {
+    let mut bench = Bench::at_rest("claude");
+    bench.queues("hello");
+    let mut errand = bench.agent.drain(bench.now).unwrap();
+    assert!(next_write(&mut bench, &mut errand).unwrap().contains("hello"));
+    (bench, errand)
+}
+
+#[test]
+fn after_a_crash_only_a_whole_untouched_text_gets_its_enter_and_nothing_is_pasted_again() {
+    for (input, touched, enters) in [
+        (ours(), false, true),
+        (ours(), true, false),
+        (Input::Pasted, false, false),
+        (Input::Empty, false, false),
+    ] {
+        let (mut bench, _) = pasted();
+        let second = bench.queues("two");
+        let restarted = Agent::new(bench.agent.profile.clone(), Light::new(false, false, bench.now));
+        let crashed = std::mem::replace(&mut bench.agent, restarted);
+        crashed.queue.letters().iter().for_each(|letter| bench.agent.queue.recover(letter.clone()));
+        bench.last_input = touched.then_some(bench.now);
+        bench.shows(Shows::Rest, input);
+        let mut errand = bench.agent.drain(bench.now).unwrap();
+        assert_eq!(next_write(&mut bench, &mut errand).as_deref(), enters.then_some("\r"));
+        let first = if enters { Sending } else { Unconfirmed };
+        assert_eq!([errand.message, second].map(|id| bench.state_of(id)), [first, Queued]);
+    }
+}
+
+#[test]
+fn a_placeholder_is_not_entered_once_the_person_has_typed_unless_that_is_only_a_guess() {
+    for guessed in [false, true] {
+        let (mut bench, mut errand) = pasted();
+        (bench.last_input, bench.input_is_guessed) = (Some(bench.now), guessed);
+        bench.shows(Shows::Rest, Input::Pasted);
+        assert_eq!(next_write(&mut bench, &mut errand).is_some(), guessed);
+    }
+}
+
+#[test]
+fn a_tool_is_held_until_the_enter_has_been_written() {
+    let (mut bench, mut errand) = pasted();
+    bench.shows(BUSY, ours());
+    assert_eq!(next_write(&mut bench, &mut errand).as_deref(), Some("\r"));
+    assert!(bench.agent.queue.writing());
+    assert_eq!(next_write(&mut bench, &mut errand), None);
+    assert!(!bench.agent.queue.writing());
+}
+
+#[test]
+fn a_jump_of_the_clock_counts_as_a_key_and_no_longer() {
+    for jump in [-600_000, 600_000] {
+        let mut bench = Bench::at_rest("claude");
+        bench.last_input = Some(bench.now);
+        bench.queues("hello");
+        bench.now = bench.now.saturating_add_signed(jump);
+        assert_eq!(bench.waits(1000).hold(), Some(Hold::Person));
+        assert_eq!(bench.waits(PERSON_MS).hold(), None);
+    }
+}
+
+#[test]
+fn a_refusal_holds_the_queue_also_if_the_turn_began_before_the_sidecar() {
+    let mut bench = Bench::at_rest("claude");
+    bench.shows(Shows::NeedsYou, Input::Dialog).queues("hello");
+    assert_eq!(bench.shows(Shows::Interrupted, Input::Empty).waits(5000).hold(), Some(Hold::Review));
+}
