@@ -86,8 +86,9 @@ impl Agent {
         if hook.subagent.is_none() {
             match &hook.event {
                 Event::Prompt { text, system: false } => {
+                    let is_ours = self.prompt(text, hook.at, Source::Hook);
                     // The person has taken over, which says nothing for the messages that wait.
-                    if !self.prompt(text, hook.at, Source::Hook) && halted {
+                    if !is_ours && halted {
                         self.restrain(None, None, now);
                         self.queue.held |= self.queue.open() > 0;
                     }

@@ -89,7 +89,7 @@ impl std::ops::AddAssign for Totals {
         self.cache_read = self.cache_read.saturating_add(more.cache_read);
         self.output = self.output.saturating_add(more.output);
         self.cost = self.cost.into_iter().chain(more.cost).reduce(|a, b| a + b);
-        self.cost_estimated |= more.cost_estimated;
+        self.cost_estimated = self.cost_estimated || more.cost_estimated;
     }
 }
 

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use muxhive_core::delivery::text::is_just_ours;
-use muxhive_core::screen::{Reading, Shows};
+use muxhive_core::delivery::text::{self, Shown};
+use muxhive_core::screen::{Input, Reading, Shows};
 use muxhive_protocol::State;
 
 use crate::recordings::{Given, Label, RECORDINGS, Recording, assert_all};
@@ -105,4 +105,8 @@ fn interrupts_and_kinds_of_error_are_told_from_plain_rest() {
             Shows::NeedsYou => false,
         }))
     });
+}
+
+fn is_just_ours(input: &Input, typed: &str) -> bool {
+    text::shown(input, typed) != Shown::Other
 }

@@ -32,11 +32,11 @@ fn follow_agent() -> Result<std::convert::Infallible> {
     unsafe {
         command.pre_exec(|| Ok(take_keyboard()?))
     };
-    let agent = command.spawn().unwrap_or_else(|error| {
+    let agent = command.spawn().map(|agent| agent.id()).unwrap_or_else(|error| {
         _ = take_keyboard();
         cannot_run(&program, &error)
     });
-    let agent = Pid::from_raw(agent.id().try_into()?);
+    let agent = Pid::from_raw(agent.try_into()?);
     loop {
         match waitpid(agent, Some(WaitPidFlag::WUNTRACED)) {
             Ok(WaitStatus::Stopped(..)) => {
