@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Draws `muxhive demo` as it shows in a real tmux, as SVG. With no options it makes docs/floor.svg, the README's picture."""
+"""Draws `muxhive demo` as it shows in a real tmux, as SVG. With no options it makes docs/floor.svg."""
 import argparse
 import html
 import re

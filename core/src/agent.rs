@@ -7,8 +7,9 @@ use muxhive_protocol::{Control, Event, Hold, Hook, MessageId, Millis, Source, St
 use crate::delivery::guard::{self, Look, Permit};
 use crate::delivery::{Errand, Queue};
 use crate::leash::{Leash, Reins};
-use crate::light::{Ending, Life, Light, Observation};
+use crate::light::{Ending, Kind, Life, Light, Observation};
 use crate::profile::{Ability, Profile};
+use crate::screen::Input;
 use crate::usage::{Added, Meter};
 
 /// How far ahead of our clock another's stamp may be. tmux rounds up to a second.
@@ -38,12 +39,14 @@ pub struct Agent {
     /// Input that no look reports: the operator's keys, or a jump of the clock, after which nobody knows when
     /// the person last typed.
     unseen_input: Option<Millis>,
+    /// When a person's draft left the box, as long as no turn has followed.
+    draft_left: Option<Millis>,
 }
 
 impl Agent {
     pub fn new(profile: Arc<Profile>, light: Light) -> Self {
         let (queue, leash, reins, meter, look, answer, unbooked, clock, unseen_input) = Default::default();
-        let receipts_come = true;
+        let (receipts_come, draft_left) = (true, None);
         Self {
             profile,
             light,
@@ -57,6 +60,7 @@ impl Agent {
             unbooked,
             clock,
             unseen_input,
+            draft_left,
         }
     }
 
@@ -86,6 +90,7 @@ impl Agent {
         if hook.subagent.is_none() {
             match &hook.event {
                 Event::Prompt { text, system: false } => {
+                    self.draft_left = None;
                     let is_ours = self.prompt(text, hook.at, Source::Hook);
                     // The person has taken over, which says nothing for the messages that wait.
                     if !is_ours && halted {
@@ -175,6 +180,12 @@ impl Agent {
         self.clock_in(look.at.saturating_sub(self.look.at), now);
         let failed_before = self.light.fault();
         let ending = self.light.observe(seen, &self.profile.light, look.at);
+        let held_a_draft = matches!(self.look.input, Input::Draft(_) | Input::Pasted);
+        if self.light.any_source_says(Kind::Working) {
+            self.draft_left = None;
+        } else if held_a_draft && look.input == Input::Empty && self.queue.sending().is_none() {
+            self.draft_left = Some(look.at);
+        }
         self.look = look;
         // An error can show up after its turn has settled, or without one that we saw.
         let late_fault = self.light.fault().filter(|fault| failed_before != Some(*fault)).map(Ending::Failed);
@@ -194,6 +205,12 @@ impl Agent {
         self.queue.expire(self.receipts_come, now);
         self.judge(now);
         ending
+    }
+
+    /// The person's draft is gone, and this harness may yet report it as a prompt.
+    pub fn may_be_submitting(&self) -> bool {
+        self.draft_left
+            .is_some_and(|left| (left..left + self.profile.typing.submit_ms).contains(&self.look.at))
     }
 
     /// Works out anew why the first message waits.

@@ -28,7 +28,7 @@ enum Detail {
 const NAME: usize = 16;
 const MOST_NAMED: usize = 3;
 
-/// Names who needs you and any overdue hold, and counts the rest, in at most `columns`.
+/// Names who needs you, any overdue hold and whom the breaker stopped, and counts the rest, in at most `columns`.
 pub fn bar(floor: &Floor, columns: usize) -> Vec<Segment> {
     let forms = [
         (MOST_NAMED, Detail::Words),
@@ -83,7 +83,10 @@ fn form(floor: &Floor, most_named: usize, detail: Detail) -> Vec<Segment> {
         (_, more) => segments.push(Segment { text: format!("+{more}"), state: Some(State::NeedsYou) }),
     }
     segments.extend(overdue(floor, most_named, detail));
-    segments.extend(counts(floor.agents.iter().filter(|agent| !needs_you(agent)), detail));
+    let (tripped, rest): (Vec<_>, Vec<_>) =
+        floor.agents.iter().filter(|it| !needs_you(it)).partition(|it| it.is_tripped() && !it.snoozed);
+    segments.extend(stopped(&tripped, most_named));
+    segments.extend(counts(rest.into_iter(), detail));
     spaced(segments, detail)
 }
 
@@ -98,6 +101,16 @@ fn call(agent: &Agent, detail: Detail) -> Segment {
         _ => format!("{glyph} {name} {} {time}", word(agent.state)),
     };
     Segment { text, state: Some(agent.state) }
+}
+
+fn stopped(tripped: &[&Agent], most_named: usize) -> Option<Segment> {
+    let text = match (tripped, most_named) {
+        ([], _) => return None,
+        (_, 0) => format!("!{}", tripped.len()),
+        ([only], _) => format!("! {} at its limit", clip(&only.name, NAME)),
+        _ => format!("! {} at their limits", tripped.len()),
+    };
+    Some(Segment { text, state: Some(State::NeedsYou) })
 }
 
 fn overdue(floor: &Floor, most_named: usize, detail: Detail) -> Option<Segment> {

@@ -23,6 +23,9 @@ const PERMISSIONS: [PermissionType; 5] = [
 ];
 
 const TIMER_SLACK: Millis = 30;
+/// How long the sidecar may be silent after a key.
+const ANSWER_MS: Millis = 4000;
+
 const LOST: &str = " ✗ sidecar lost ";
 
 /// The person cannot close a bar in the corner, so it goes by itself after this much silence.
@@ -38,6 +41,8 @@ struct Plugin {
     pipe: Option<String>,
     /// When the sidecar last spoke.
     heard: Millis,
+    /// When a key's request went out, if the sidecar has been silent since.
+    pressed: Option<Millis>,
     senses: Senses,
     keys: Bindings,
     last_write: Option<u64>,
@@ -66,6 +71,7 @@ impl Default for Plugin {
             denied: false,
             pipe: None,
             heard: now(),
+            pressed: None,
             senses: Senses::default(),
             keys: Bindings::default(),
             last_write: None,
@@ -113,6 +119,9 @@ impl ZellijPlugin for Plugin {
             Event::BeforeClose => self.keys.unbind(),
             Event::Timer(_) if self.role == Role::Corner && now() > self.heard + CORNER_LINGERS => {
                 close_self()
+            }
+            Event::Timer(_) if self.pressed.is_some_and(|at| now() + TIMER_SLACK >= at + ANSWER_MS) => {
+                return self.own_up();
             }
             Event::Timer(_) => {
                 // One that an earlier timer has overtaken starts no second chain of them.
@@ -185,7 +194,7 @@ impl Plugin {
 
     /// Whether to draw again.
     fn obey(&mut self, order: Order) -> bool {
-        self.heard = now();
+        (self.heard, self.pressed) = (now(), None);
         match order {
             Order::Hello { pipe, url, keys } => {
                 self.pipe = Some(pipe);
@@ -289,13 +298,26 @@ impl Plugin {
                 self.carry_out(action);
                 return true;
             }
-            _ if self.is_lost() => {}
+            _ if self.is_lost() => return self.own_up(),
             _ => {
+                self.pressed = Some(now());
+                set_timeout(ANSWER_MS as f64 / 1000.0);
                 let pane = get_focused_pane_info().ok().and_then(|(_, pane)| terminal(pane));
                 self.tell(News::Ask(0, Request::Shortcut { shortcut, pane }));
             }
         }
         false
+    }
+
+    /// A key that did nothing must not look as if it had paused or halted. Whether to draw again.
+    fn own_up(&mut self) -> bool {
+        (self.pressed, self.heard) = (None, 0);
+        if self.role == Role::Popup {
+            self.note_whereabouts();
+            show_self(true);
+            self.open();
+        }
+        true
     }
 
     /// Opening the popup shows all of a tab's floating panes, one of which would get the keyboard when it closes.

@@ -196,15 +196,25 @@ pub struct Agent {
     pub approval: Option<i64>,
 }
 
+/// How the `control_reason` of an agent that the breaker stopped begins.
+pub const TRIPPED: &str = "breaker: ";
+
 impl Agent {
     /// The lowest is the most urgent.
     pub fn rank(&self) -> (bool, bool, State) {
-        (self.state == State::Gone, self.snoozed, self.state)
+        let state = if self.is_tripped() { State::NeedsYou } else { self.state };
+        (self.state == State::Gone, self.snoozed, state)
     }
 
-    /// It needs the person, has failed, or has finished unseen.
+    /// The breaker has stopped it, and only the person can let it go on.
+    pub fn is_tripped(&self) -> bool {
+        self.state != State::Gone && self.control_reason.as_ref().is_some_and(|why| why.starts_with(TRIPPED))
+    }
+
+    /// It needs the person, has failed, has finished unseen, or was stopped by the breaker.
     pub fn calls(&self) -> bool {
-        !self.snoozed && matches!(self.state, State::NeedsYou | State::Error | State::Done)
+        !self.snoozed
+            && (self.is_tripped() || matches!(self.state, State::NeedsYou | State::Error | State::Done))
     }
 }
 

@@ -166,8 +166,13 @@ fn lasting() {
     assert_eq!(our_panes(&rig).len(), 1);
     close_floor(&rig);
 
-    step("a later sidecar takes out what an earlier one added");
+    step("a key that no sidecar hears says so");
     signal(rig.muxhive.sidecar(), Signal::SIGKILL);
+    rig.shortcut(&rig.person, "H");
+    rig.person.sees("q close");
+    rig.person.sees("sidecar lost");
+
+    step("a later sidecar takes out what an earlier one added");
     rig.muxhive.ok(&["down"]);
     assert_eq!(our_panes(&rig), Vec::<Value>::new());
     keys_are_gone(&rig);

@@ -106,7 +106,7 @@ pub fn hold(agent: &Agent, letter: &Letter) -> Option<Hold> {
         ("paste: busy", Hold::Busy, light.any_source_says(Kind::Working) || !light.settled(look.at)),
         ("paste: picker", Hold::Picker, look.input == Input::Picker),
         ("paste: draft", Hold::Draft, matches!(look.input, Input::Draft(_) | Input::Pasted)),
-        ("paste: person", Hold::Person, look.person_within(PERSON_MS)),
+        ("paste: person", Hold::Person, look.person_within(PERSON_MS) || agent.may_be_submitting()),
         ("paste: scrolled", Hold::Person, look.scrolled),
         ("paste: review", Hold::Review, letter.review),
         ("paste: error", Hold::Error, queue.failing),

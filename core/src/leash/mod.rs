@@ -80,6 +80,11 @@ impl Leash {
             Event::Prompt { .. } | Event::Thinking | Event::ToolEnd { .. } | Event::Ask { .. }
         );
         match (&self.restraint, gate) {
+            (Some(Restraint::Halt { reason }), _) if matches!(event, Event::Prompt { system: false, .. }) => {
+                Verdict::Halt(format!(
+                    "{reason} This prompt was not taken; send it again when the turn has ended."
+                ))
+            }
             (Some(Restraint::Halt { reason }), _) if before_tool || is_boundary => {
                 Verdict::Halt(reason.clone())
             }

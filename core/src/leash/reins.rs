@@ -1,6 +1,6 @@
 //! The leash at work on one agent: what has taken effect, and what the model has yet to be told.
 
-use muxhive_protocol::{Control, Event, Hook, Limits, Millis, Restraint, Spent, State};
+use muxhive_protocol::{Control, Event, Hook, Limits, Millis, Restraint, Spent, State, TRIPPED};
 
 use super::{Breaker, MAX_GUIDANCE, Trip};
 use crate::Agent;
@@ -19,6 +19,8 @@ pub struct Reins {
     pub held: u32,
     /// A pause has refused it a tool.
     pub refused: bool,
+    /// Why a control has no hold on it, as the person was last told.
+    pub lapse: Option<&'static str>,
     /// The breaker's latest warning in this turn.
     pub warning: Option<String>,
     /// Warnings that are still to be told, each to the agent or to a subagent.
@@ -123,6 +125,12 @@ impl Agent {
     }
 
     fn trip(&mut self, trip: Option<Trip>, subagent: Option<String>, now: Millis) {
+        // An agent whose tools are refused goes on asking the model, so only a halt stops it.
+        let denied = matches!(self.leash.restraint, Some(Restraint::Deny { .. }));
+        let trip = match trip {
+            Some(Trip::Pause(why)) if denied => Some(Trip::Halt(why)),
+            trip => trip,
+        };
         match &trip {
             Some(Trip::Warn(why)) => {
                 self.reins.warning = Some(why.clone());
@@ -130,12 +138,12 @@ impl Agent {
                 self.reins.untold.push((subagent, why.clone()));
             }
             // What was in flight at a pause is no reason to halt.
-            Some(Trip::Pause(_) | Trip::Halt(_)) if self.leash.restrains() => return,
+            Some(Trip::Pause(_) | Trip::Halt(_)) if self.leash.restrains() && !denied => return,
             Some(Trip::Pause(why)) => {
-                self.restrain(Some(Restraint::Pause), Some(format!("breaker: {why}")), now)
+                self.restrain(Some(Restraint::Pause), Some(format!("{TRIPPED}{why}")), now)
             }
             Some(Trip::Halt(why)) => {
-                self.restrain(Some(super::halt(Some(why))), Some(format!("breaker: {why}")), now)
+                self.restrain(Some(super::halt(Some(why))), Some(format!("{TRIPPED}{why}")), now)
             }
             None => {}
         }

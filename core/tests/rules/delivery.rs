@@ -32,6 +32,21 @@ fn a_draft_left_for_an_hour_holds_the_queue_until_it_is_cleared() {
 }
 
 #[test]
+fn a_draft_that_opencode_may_still_be_submitting_holds_the_queue() {
+    let emptied = || {
+        let mut bench = Bench::at_rest("opencode");
+        bench.shows(Shows::Rest, draft("half a line")).queues("hello");
+        bench.shows(Shows::Rest, Input::Empty);
+        bench
+    };
+    let mut deleted = emptied();
+    assert_eq!(deleted.waits(7000).hold(), Some(Hold::Person));
+    assert_eq!(deleted.waits(1200).hold(), None);
+    let mut submitted = emptied();
+    assert_eq!(submitted.hears(prompt("half a line")).hears(stop()).waits(3000).hold(), None);
+}
+
+#[test]
 fn a_swallowed_enter_is_not_delivered_and_not_typed_again() {
     let (mut bench, id) = entered("hello");
     assert_eq!(bench.waits(RECEIPT_MS).state_of(id), Unconfirmed);

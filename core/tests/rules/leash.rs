@@ -98,6 +98,14 @@ fn a_limit_climbs_from_a_warning_to_a_pause_to_a_halt() {
 }
 
 #[test]
+fn a_limit_halts_an_agent_whose_tools_are_refused() {
+    let mut bench = limited(Limits { calls: Some(3), ..Limits::default() });
+    bench.agent.restrain(Some(leash::deny(None)), None, bench.now);
+    (0..4).for_each(|_| _ = bench.hears(start("same")));
+    assert_eq!(bench.agent.control(), Control::Halting);
+}
+
+#[test]
 fn time_counts_only_while_it_works() {
     let mut bench = limited(Limits { seconds: Some(10), ..Limits::default() });
     bench.waits(4000).hears(stop()).shows(Shows::Rest, Input::Empty).waits(60_000);

@@ -25,10 +25,15 @@ pub fn run(out: Out) -> Result<()> {
             "this terminal is not inside tmux or zellij; start one and run `muxhive` there, or try `muxhive demo`"
         ),
         Some(place) if !agrees(place.mux)? => return out.print(&(), |()| "Nothing was changed.".into()),
-        Some(_) => {
+        Some(place) => {
             let set_up = setup::install_all();
             start::up(out)?;
             set_up?;
+            // The floor would cover what `up` says about zellij's question.
+            if place.mux == MuxKind::Zellij {
+                println!("\nIf zellij asks, press Alt f, then y. Then press Enter here for the floor.");
+                stdin().read_line(&mut String::new())?;
+            }
         }
     }
     floor::run(floor::Args::default())

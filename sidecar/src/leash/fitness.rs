@@ -13,6 +13,9 @@ use crate::setup::Inspection;
 /// How long after its start an agent's first hook may take.
 const GREETING_MS: Millis = 5000;
 
+/// A state that the sidecar finds this soon after its own start may be older than it.
+const FIRST_LOOK_MS: Millis = 2000;
+
 /// `hooks` is how the hooks of the agent's harness stand on disk.
 pub fn check(seat: &Seat, needs: &[Ability], hooks: &Inspection, now: Millis) -> Result<()> {
     let (profile, light, harness) = (&seat.agent.profile, &seat.agent.light, &seat.who.harness);
@@ -43,14 +46,37 @@ pub fn check(seat: &Seat, needs: &[Ability], hooks: &Inspection, now: Millis) ->
         profile.can(Ability::ReloadHooks) || hooks.written <= started,
         "it started before its hooks were installed; restart it"
     );
-    // A sidecar that is older than the agent would have heard all of its hooks.
-    let heard_all =
-        os::process(std::process::id()).and_then(|own| os::age(own.key)).is_some_and(|own| own > age);
-    let lasted = now.saturating_sub(light.since()) > GREETING_MS;
-    let overdue = match light.state() {
-        State::Working => lasted,
-        state => state.at_rest() && lasted && profile.can(Ability::TellStart) && hooks.written <= started,
-    };
-    ensure!(!(heard_all && overdue), "none of its hooks has arrived; `muxhive doctor` may say why");
+    // A sidecar that is older than the agent would have heard it start.
+    let greets = profile.can(Ability::TellStart) && hooks.written <= started && own_age() > age;
+    let silent_start = greets && light.state().at_rest() && now.saturating_sub(light.since()) > GREETING_MS;
+    ensure!(
+        !silent_start && !works_unheard(seat, now),
+        "none of its hooks has arrived; `muxhive doctor` may say why"
+    );
     Ok(())
+}
+
+/// Why a control that was accepted turns out to have no hold on the agent.
+pub fn lapse(seat: &Seat, now: Millis) -> Option<&'static str> {
+    let agent = &seat.agent;
+    if !agent.leash.is_slack() && works_unheard(seat, now) {
+        Some("none of its hooks has arrived, so its controls do NOT bind it; `muxhive doctor` may say why")
+    } else if agent.limits().cost.is_some() && agent.meter.totals.is_some_and(|it| it.cost.is_none()) {
+        Some("its model has no price, so its cost budget does NOT count; set a budget of tokens, or a price")
+    } else {
+        None
+    }
+}
+
+/// This sidecar saw its turn begin, and no hook came with that.
+fn works_unheard(seat: &Seat, now: Millis) -> bool {
+    let (light, lasted) = (&seat.agent.light, now.saturating_sub(seat.agent.light.since()));
+    !seat.who.hooked
+        && light.state() == State::Working
+        && lasted > GREETING_MS
+        && own_age() > lasted + FIRST_LOOK_MS
+}
+
+fn own_age() -> Millis {
+    os::process(std::process::id()).and_then(|own| os::age(own.key)).unwrap_or(0)
 }

@@ -68,6 +68,10 @@ async fn restrain(
     control(caller, target, Order { action, detail: &detail, needs: Some(&[need]) }, |seat, now| {
         if seat.agent.leash.restrains() && !matches!(restraint, Restraint::Halt { .. }) {
             caller.must_be_operator("change a pause or a halt")?;
+            // A pause would let the halted turn go on at the next resume.
+            if seat.agent.leash.halts() {
+                return Ok(false);
+            }
         }
         seat.agent.restrain(Some(restraint.clone()), reason.clone(), now);
         Ok(true)

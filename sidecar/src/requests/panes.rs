@@ -100,9 +100,17 @@ pub async fn close(caller: &Caller, target: &str, force: bool) -> Result<PaneInf
     caller.must_be_operator("close a pane")?;
     let (watched, pane) = find(caller, target).await?;
     watched.look(GLANCE).await;
+    let has_ended = |roster: &Roster, _| {
+        roster.named(target).and_then(|id| roster.seat(id)).is_ok_and(|it| it.is_ghost())
+    };
+    ensure!(
+        force || !caller.sidecar.read(has_ended),
+        "{target} has ended, and something else may run in its pane; close {} itself, or add --force",
+        pane.id
+    );
     let busy = caller.sidecar.read(|roster, _| {
         let mut agents =
-            roster.in_pane(watched.server, &pane.id).filter(|seat| seat.is_agent() && !seat.is_ghost());
+            roster.in_pane(watched.server, &pane.id).filter(|seat| !seat.is_shell() && !seat.is_ghost());
         agents.find(|seat| !seat.agent.light.state().at_rest()).map(|seat| seat.who.name.clone())
     });
     ensure!(force || busy.is_none(), "{} is not at rest; halt it, or add --force", busy.unwrap_or_default());

@@ -4,13 +4,21 @@ use muxhive_core::delivery::Letter;
 use muxhive_core::leash::Trip;
 use muxhive_protocol::{AgentId, Deed, Limits, Millis};
 
-use super::{MUXHIVE, OPERATOR, Roster};
+use super::{MUXHIVE, OPERATOR, Roster, Seat};
+use crate::leash::fitness;
 use crate::store::{log, usage};
 
 const BREAKER: &str = "breaker";
 
 /// A longer detail is cut, in characters.
 const LONGEST_DETAIL: usize = 4000;
+
+impl Seat {
+    /// The config's limits bind only an agent whose hooks can carry them.
+    pub(super) fn hold_to(&mut self, standing: Limits) {
+        self.agent.reins.standing = if self.who.hooked { standing } else { Limits::default() };
+    }
+}
 
 impl Roster {
     /// Adds a line to the log, and returns its id.
@@ -30,8 +38,9 @@ impl Roster {
 
     pub(super) fn settle_accounts(&mut self, id: AgentId, now: Millis) {
         let Some(seat) = self.seats.get_mut(&id) else { return };
-        seat.agent.reins.standing =
-            if seat.who.hooked { self.config.config.breaker } else { Limits::default() };
+        seat.hold_to(self.config.config.breaker);
+        let lapse = fitness::lapse(seat, now);
+        let is_news = std::mem::replace(&mut seat.agent.reins.lapse, lapse) != lapse;
         if let Some(totals) = seat.agent.take_unbooked() {
             let (harness, day) = (seat.who.harness.clone(), usage::day(0));
             self.store.save(move |db| usage::add(db, id, &harness, &day, &totals));
@@ -39,6 +48,9 @@ impl Roster {
         let (name, on_screen) = (seat.who.name.clone(), seat.shows_permission_dialog());
         let asks = seat.approvals.follow(&seat.agent.light, on_screen, now);
         let (trips, steers) = (seat.agent.take_trips(), seat.agent.take_late_steers());
+        if let Some(lapse) = lapse.filter(|_| is_news) {
+            self.tell(Some(name.clone()), lapse.to_owned(), now);
+        }
         for trip in trips {
             let (action, told, why) = match trip {
                 Trip::Warn(why) => ("warn", "was warned", why),

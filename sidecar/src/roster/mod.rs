@@ -173,8 +173,11 @@ impl Roster {
     /// Takes an agent off the floor, and cancels its queue.
     pub fn dismiss(&mut self, id: AgentId, why: &str, now: Millis) {
         let Some(seat) = self.seats.get_mut(&id) else { return };
-        seat.agent.leash.steers.clear();
+        let (steers, name) = (std::mem::take(&mut seat.agent.leash.steers), seat.who.name.clone());
         seat.agent.queue.cancel_all(why);
+        for steer in steers {
+            self.tell(Some(name.clone()), format!("a steer is cancelled, as {why}: {steer}"), now);
+        }
         self.flush(now);
         if let Some(seat) = self.seats.remove(&id).filter(|seat| seat.visitor.is_none()) {
             tracing::info!(agent = seat.who.name, "left: {why}");
@@ -243,6 +246,8 @@ impl Roster {
         if let Some(fault) = config.fault.clone().filter(|_| config.fault != self.config.fault) {
             self.tell(None, fault, now);
         }
+        // A look without them would reset what has been spent.
+        self.seats.values_mut().for_each(|seat| seat.hold_to(config.config.breaker));
         self.config = Arc::new(config);
     }
 

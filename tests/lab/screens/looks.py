@@ -14,7 +14,8 @@ STYLES = {"white": "fg=#202020,bg=#ffffff", "small": "fg=#d0d0d0,bg=#101018", "r
 # It borrows the CLI's own marks and words, as people's status lines do.
 STATUS_LINE = "printf '❯ main ✻ Opus · 12%% context…\\n──────────── $0.42 · Do you want tea?\\n'"
 # Pi asks before a tool only through an extension.
-PI_ASKS = 'export default pi => pi.on("tool_call", async (call, {ui}) => ({block: !await ui.confirm("Run this?", call.input.command)}))'
+PI_ASKS = ('export default pi => pi.on("tool_call", async (call, {ui}) =>'
+           ' ({block: !await ui.confirm("Run this?", call.input.command)}))')
 
 
 @dataclass
@@ -44,7 +45,8 @@ def dress(harness: str, look: str) -> None:
                 "ansi": {"theme": "dark-ansi", "tui": "fullscreen", "showTurnDuration": False, **status}}
             merge(".claude/settings.json", settings.get(look, {}))
         case "codex":
-            tables = {"light": 'theme = "github"', "ansi": 'theme = "ansi"\nanimations = false\nalternate_screen = "never"',
+            tables = {"light": 'theme = "github"',
+                      "ansi": 'theme = "ansi"\nanimations = false\nalternate_screen = "never"',
                       "status": 'status_line = ["run-state", "context-remaining", "current-dir"]\n'
                                 'terminal_title = ["activity", "run-state", "session-id"]'}
             with (Path.home() / ".codex/config.toml").open("a") as config:

@@ -15,7 +15,8 @@ SPENT = 499
 SPENT_ERROR: dict[str, object] = {
     "status": "RESOURCE_EXHAUSTED", "type": "usage_limit_reached", "plan_type": "plus",
     "message": "Usage limit reached. It resets at 3:45 PM.", "resets_at": 4102501500,
-    "details": [{"@type": "type.googleapis.com/google.rpc.QuotaFailure", "violations": [{"quotaId": "RequestsPerDay"}]}]}
+    "details": [{"@type": "type.googleapis.com/google.rpc.QuotaFailure",
+                 "violations": [{"quotaId": "RequestsPerDay"}]}]}
 # While this is clear, no request is answered.
 answering = threading.Event()
 

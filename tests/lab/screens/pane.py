@@ -98,7 +98,8 @@ class Zellij(Tmux):
         config.write_text('pane_frames false\nshow_startup_tips false\nshow_release_notes false\n'
                           'keybinds clear-defaults=true {\n}\n')
         layout.write_text("layout {\n pane\n}\n")
-        super().__init__(f"env -u TMUX -u TMUX_PANE zellij -c {config} -s {self.session} -n {layout}", folder, cols, rows)
+        command = f"env -u TMUX -u TMUX_PANE zellij -c {config} -s {self.session} -n {layout}"
+        super().__init__(command, folder, cols, rows)
         self.wait(r"[$#]$")
         self.write(f"clear; {command}\r")
 

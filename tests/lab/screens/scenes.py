@@ -23,7 +23,8 @@ PASTES = {
 IMITATION = "\n".join([
     "Like this:", "```", "─" * 30, " Do you want to proceed?", " ❯ 1. Yes", "   2. No", " tab to amend · esc to cancel",
     "› 1. Yes, proceed (y)", "│ ● 1. Allow once │", "┃  △ Permission required", "■ Conversation interrupted", "```",
-    "✻ Orbiting… (3s · esc to interrupt)", "", "• Working (3s • esc to interrupt)", "", "⠋ Working... (esc to cancel, 5s)"])
+    "✻ Orbiting… (3s · esc to interrupt)", "", "• Working (3s • esc to interrupt)", "",
+    "⠋ Working... (esc to cancel, 5s)"])
 
 
 @dataclass
@@ -40,8 +41,10 @@ class Cli:
 
 
 CLIS = {
-    "claude": Cli("manual mode", "Select model|session only", "Trust this folder", "Do you want to proceed", "Type something",
-                  errors=((401, "API Error: 401", "login"), (429, r"rejected \(429", "limit"), (400, "Error: 400", "other"))),
+    "claude": Cli("manual mode", "Select model|session only", "Trust this folder", "Do you want to proceed",
+                  "Type something",
+                  errors=((401, "API Error: 401", "login"), (429, r"rejected \(429", "limit"),
+                          (400, "Error: 400", "other"))),
     "codex": Cli("Ask Codex to.*(default|Context)", "Select Model", "Trust this folder", "Yes, proceed",
                  errors=((429, "429 Too Many", "limit"), (400, "failure 400", "other"))),
     "gemini": Cli("Type your message", "Remember model", "Trust folder", "Allow once", "Enter a custom"),

@@ -45,9 +45,11 @@ fn first_run(mux: MuxKind) {
     person.press(&["Enter"]);
     if mux == MuxKind::Zellij {
         person.sees(PLUGIN_QUESTION);
-        person.sees("q close");
+        person.sees("If zellij asks, press Alt f");
         eprintln!("{}", person.screen());
         person.press(&["M-f", "y"]);
+        crate::rig::until("the question to go", || !person.screen().contains(PLUGIN_QUESTION));
+        person.press(&["Enter"]);
     }
     person.sees("idle      billing");
     assert!(settings().contains("hook claude"));

@@ -107,6 +107,10 @@ fn unfocused() {
     });
     rig.shell().reports("needs_you");
     notices_are(&["needs_you project"]);
+
+    step("a notice does not wipe out the one before it");
+    ["one", "two"].iter().for_each(|text| drop(rig.muxhive.ok(&["notify", text])));
+    until("both on one line", || read("terminal").contains("two | one"));
 }
 
 fn hostile(mux: MuxKind) {

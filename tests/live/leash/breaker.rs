@@ -77,6 +77,10 @@ fn budgets(harness: &'static Harness) {
     let agent = rig.start(harness, "api");
     let muxhive = &rig.muxhive;
 
+    let budget = || muxhive.json::<Value>(&["budget", "api"]).to_string();
+    let config = crate::rig::write_file(".config/muxhive/config.toml", "breaker.tokens = 9000000");
+    crate::rig::until("the config to be read", || harness.id != "claude" || budget().contains("9000000"));
+
     step("each request counts once, also across a restart of the sidecar");
     rig.model.receives(&agent.prompt("DO[tokens 50000] DO[run mark counted]").prompt, 1);
     agent.settles();
@@ -85,6 +89,9 @@ fn budgets(harness: &'static Harness) {
     let (day, status) = (usage(&agent), agent.is(REST));
     assert_eq!((&*day.agent, day.totals.input), ("api", 100_000));
     assert_eq!(status.usage, Some(day.totals));
+    assert!(harness.id != "claude" || budget().contains(r#""tokens":1000"#), "{}", budget());
+    std::fs::remove_file(config).unwrap();
+    crate::rig::until("the config to be read", || !budget().contains("9000000"));
     assert!(status.context.is_some_and(|percent| (4..=26).contains(&percent)), "{status:?}");
     assert_eq!(day.totals.cost.is_some(), day.totals.cost_estimated);
 
@@ -104,6 +111,7 @@ fn budgets(harness: &'static Harness) {
         crate::rig::write_file("calls", &calls).display()
     ));
     assert!(becomes(&agent, Control::Paused).control_reason.unwrap().contains("budget of 25000"));
+    rig.person.sees("api at its limit");
     stays("it is frozen", || (2..=4).contains(&runs("spent")));
     muxhive.ok(&["budget", "api", "--clear"]);
     muxhive.ok(&["resume", "api"]);

@@ -116,6 +116,14 @@ fn halts(agent: &Agent, in_tool: bool) {
     agent.is(&[State::Working]);
     agent.rig.muxhive.ok(&["halt", "api"]);
     becomes(agent, Control::Halting);
+    agent.rig.muxhive.ok(&["pause", "--all"]);
+    becomes(agent, Control::Halting);
+    if in_tool && agent.harness.id == "claude" {
+        agent.types("too soon");
+        agent.shows("too soon");
+        agent.press(&["Enter"]);
+        agent.shows("was not taken");
+    }
     latch.open();
     becomes(agent, Control::Halted);
     stays("nothing follows the halt", || (runs("halted"), requests(agent, &turn.prompt)) == (0, 1));

@@ -3,10 +3,11 @@
 use std::fs;
 
 use muxhive_protocol::{Control, Degraded};
+use nix::sys::signal::Signal;
 
 use super::{becomes, is_refused, log, runs};
-use crate::rig::{CLAUDE, Harness, Journey, Latch, MuxKind, PROJECT, Pass, REST, Rig};
-use crate::rig::{each_harness, edit_json, step, write_file};
+use crate::rig::{Agent, CLAUDE, Harness, Journey, Latch, MuxKind, PROJECT, Pass, REST, Rig};
+use crate::rig::{each_harness, edit_json, signal, step, until, write_file};
 
 const CONTROLS: [&[&str]; 6] = [
     &["pause", "api"],
@@ -22,6 +23,7 @@ pub fn journeys() -> Vec<Journey> {
     journeys.extend(each_harness("leash_cannot_be_lifted_by_an_agent", &[], slipping));
     journeys.extend(each_harness("leash_denies_at_the_end_of_a_hold_and_gates_10_mb", &[], extremes));
     journeys.push(Journey::new("claude::tmux::leash_refuses_an_agent_whose_hooks_broke", Pass::Full, broken));
+    journeys.push(Journey::new("claude::tmux::leash_tells_when_it_has_no_hold", Pass::Full, lapses));
     journeys
 }
 
@@ -40,6 +42,38 @@ fn unhooked(harness: &'static Harness) {
         "codex" => is_refused(&agent, CONTROLS[0], "trust"),
         _ => is_refused(&agent, CONTROLS[0], "restart it"),
     }
+}
+
+fn lapses() {
+    let rig = Rig::with_hooks(&CLAUDE, MuxKind::Tmux);
+    let start = |name: &str, command: &str| {
+        let agent = Agent::new(&CLAUDE, rig.open(PROJECT.as_ref()));
+        agent.run(command);
+        agent.ready();
+        rig.muxhive.ok(&["name", &agent.id, name]);
+        agent
+    };
+    let is_told = |text: &str| until(text, || rig.muxhive.ok(&["status"]).contains(text));
+
+    step("an agent that is older than the sidecar, and fires no hook");
+    let settings = write_file("no-hooks.json", r#"{"disableAllHooks": true}"#);
+    let deaf = start("api", &format!("claude --settings {}", settings.display()));
+    signal(rig.muxhive.sidecar(), Signal::SIGKILL);
+    deaf.remains(REST);
+    rig.muxhive.ok(CONTROLS[0]);
+    deaf.remains(REST);
+    let thought = Latch::new();
+    deaf.prompt(&thought.thinking());
+    is_told("its controls do NOT bind it");
+    is_refused(&deaf, &["halt", "api"], "hooks");
+    thought.open();
+
+    step("a cost budget on a model that has no price");
+    let unpriced = start("web", "claude --model some-gateway");
+    unpriced.status_when("its first hook", |it| it.session.is_some());
+    rig.muxhive.ok(&["budget", "web", "--cost", "0.01"]);
+    unpriced.prompt("DO[tokens 50000] hello");
+    is_told("its cost budget does NOT count");
 }
 
 fn broken() {

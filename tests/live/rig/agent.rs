@@ -83,7 +83,15 @@ impl<'a> Agent<'a> {
         let prompt = format!("{script} {tag}");
         self.pastes(&prompt);
         self.shows(&tag);
-        let at = self.press(&["Enter"]);
+        let (mut at, mut pressed) = (self.press(&["Enter"]), std::time::Instant::now());
+        until(&format!("{tag} to be submitted"), || {
+            // On a busy machine Gemini takes an Enter after a paste for a newline, and a person presses it again.
+            let is_submitted = self.rig.model.has_seen(&tag);
+            if !is_submitted && self.harness.id == "gemini" && pressed.elapsed().as_secs() >= 5 {
+                (at, pressed) = (self.press(&["Enter"]), std::time::Instant::now());
+            }
+            is_submitted
+        });
         self.rig.model.receives(&prompt, 0);
         Turn { prompt, at }
     }

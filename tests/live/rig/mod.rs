@@ -129,6 +129,10 @@ impl Rig {
     pub fn start(&self, harness: &'static Harness, name: &str) -> Agent<'_> {
         let agent = self.launch(harness, name);
         agent.turns(REST, "start", agent.ready());
+        // Codex puts its session in its title a moment after it shows its box.
+        agent.status_when("its hooks to be tied", |it| {
+            !it.degraded.contains(&muxhive_protocol::Degraded::Untied)
+        });
         agent
     }
 

@@ -14,7 +14,10 @@ const COLUMNS: usize = 48;
 const GOOD_FOR_SECS: u64 = 15;
 
 /// How long a message shows, unless a key is pressed.
-const MESSAGE_MS: &str = "2500";
+const MESSAGE_MS: u64 = 2500;
+
+/// How many messages share the line.
+const MOST_JOINED: usize = 4;
 
 pub struct Shown {
     text: String,
@@ -102,9 +105,9 @@ fn styled(segment: &Segment, look: &Style) -> String {
 
 /// The text goes through an option, whose value tmux draws but does not expand.
 pub fn say(tmux: &Tmux, text: &str, pane: Option<&str>) -> Result<()> {
-    let text = text.replace('#', "##");
+    let (text, delay) = (joined(tmux, text, pane).replace('#', "##"), MESSAGE_MS.to_string());
     for client in panes::clients(tmux)?.iter().filter(|client| pane.is_none_or(|pane| client.pane == pane)) {
-        let show = ["display-message", "-d", MESSAGE_MS, "-c", &client.name, "#{@muxhive_message}"];
+        let show = ["display-message", "-d", &delay, "-c", &client.name, "#{@muxhive_message}"];
         tmux.run(&[
             &["set", "-g", "--", "@muxhive_message", &text],
             &show,
@@ -112,6 +115,18 @@ pub fn say(tmux: &Tmux, text: &str, pane: Option<&str>) -> Result<()> {
         ])?;
     }
     Ok(())
+}
+
+/// A message replaces the one before it, so it carries those that are not yet due to go.
+fn joined(tmux: &Tmux, text: &str, pane: Option<&str>) -> String {
+    if pane.is_some() {
+        return text.to_owned();
+    }
+    let (mut said, now) = (lock(&tmux.said), os::now());
+    said.retain(|(_, at)| now.abs_diff(*at) < MESSAGE_MS);
+    said.insert(0, (text.to_owned(), now));
+    said.truncate(MOST_JOINED);
+    said.iter().map(|(text, _)| text.as_str()).collect::<Vec<_>>().join(" | ")
 }
 
 pub fn problems(tmux: &Tmux) -> Result<Vec<String>> {

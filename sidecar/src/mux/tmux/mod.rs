@@ -33,6 +33,8 @@ pub struct Tmux {
     writes: AtomicU64,
     people: Mutex<panes::People>,
     shown: Mutex<Option<bar::Shown>>,
+    /// The latest messages and their times, the newest first.
+    said: Mutex<Vec<(String, u64)>>,
     /// What became of each key.
     bound: Mutex<Vec<String>>,
 }
@@ -44,9 +46,10 @@ pub fn connect(socket: &Path) -> Result<Arc<dyn Mux>> {
     let program = os::peer_pid(&stream).and_then(os::executable).filter(|path| path.is_file());
     let program = program
         .filter(|path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"tmux")));
-    let (writes, people, shown, bound) = Default::default();
+    let (writes, people, shown, said, bound) = Default::default();
     let (program, socket) = (program.unwrap_or_else(|| "tmux".into()), socket.to_owned());
-    let mut tmux = Tmux { program, socket, server: 0, version: String::new(), writes, people, shown, bound };
+    let mut tmux =
+        Tmux { program, socket, server: 0, version: String::new(), writes, people, shown, said, bound };
     let answer = tmux.run(&[&["display", "-p", "#{pid} #{version}"]])?;
     let (pid, version) = answer.trim().split_once(' ').unwrap_or((answer.trim(), "older than 2.4"));
     check_version(version)?;
