@@ -1,4 +1,5 @@
-//! How soon a change reaches the screen among 50 agents, and what that costs typing. It prints, and asserts no time.
+//! How soon a change reaches the screen among 50 agents, what that costs typing, and what agents at rest cost.
+//! It prints, and asserts no time.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Write};
@@ -11,13 +12,34 @@ use std::time::{Duration, Instant};
 use muxhive_hooks::paths;
 use muxhive_protocol::{Frame, Request, State};
 
-use crate::rig::{HOME, Journey, MuxKind, PROJECT, Pass, Rig, until, write_file};
+use crate::rig::{CLAUDE, HOME, Journey, MuxKind, PROJECT, Pass, Rig, until, write_file};
 
 const AGENTS: usize = 50;
 const SAMPLES: usize = 100;
 
 pub fn journeys() -> Vec<Journey> {
-    vec![Journey::new("bench::zellij::floor", Pass::Named, floor)]
+    vec![
+        Journey::new("bench::zellij::floor", Pass::Named, floor),
+        Journey::new("bench::tmux::idle", Pass::Named, || idle(MuxKind::Tmux)),
+        Journey::new("bench::zellij::idle", Pass::Named, || idle(MuxKind::Zellij)),
+    ]
+}
+
+fn idle(mux: MuxKind) {
+    const SECONDS: u64 = 30;
+    let rig = Rig::with_hooks(&CLAUDE, mux);
+    let agents: Vec<_> = (0..20).map(|n| rig.start(&CLAUDE, &format!("a{n}"))).collect();
+    agents.iter().for_each(|agent| agent.settles());
+    let sidecar = format!("/proc/{}/stat", rig.muxhive.sidecar());
+    // Its own time and its children's, in hundredths of a second.
+    let ticks = || -> u64 {
+        let stat = std::fs::read_to_string(&sidecar).unwrap();
+        stat.rsplit(") ").next().unwrap().split(' ').skip(11).take(4).map(|n| n.parse::<u64>().unwrap()).sum()
+    };
+    sleep(Duration::from_secs(10));
+    let before = ticks();
+    sleep(Duration::from_secs(SECONDS));
+    eprintln!("20 idle agents: {:.1}% of one core", (ticks() - before) as f64 / SECONDS as f64);
 }
 
 /// All that the person's terminal is sent.
