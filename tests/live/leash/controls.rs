@@ -118,13 +118,17 @@ fn halts(agent: &Agent, in_tool: bool) {
     becomes(agent, Control::Halting);
     agent.rig.muxhive.ok(&["pause", "--all"]);
     becomes(agent, Control::Halting);
-    if in_tool && agent.harness.id == "claude" {
+    let corrects = in_tool && agent.harness.id == "claude";
+    if corrects {
         agent.types("too soon");
         agent.shows("too soon");
         agent.press(&["Enter"]);
-        agent.shows("was not taken");
+        agent.status_when("its prompt hook", |it| it.evidence.detail == "UserPromptSubmit");
     }
     latch.open();
+    if corrects {
+        agent.shows("was not taken");
+    }
     becomes(agent, Control::Halted);
     stays("nothing follows the halt", || (runs("halted"), requests(agent, &turn.prompt)) == (0, 1));
     agent.is(REST);

@@ -18,7 +18,10 @@ const LIMIT_SECS: &str = "900";
 const STRESS_LIMIT_SECS: &str = "3600";
 
 /// Kept open, so that a build during a long run does not change what is tested.
-static BINARY: LazyLock<fs::File> = LazyLock::new(|| fs::File::open(env!("CARGO_BIN_EXE_muxhive")).unwrap());
+static BINARY: LazyLock<fs::File> = LazyLock::new(|| {
+    let path = env::var_os("MUXHIVE_BINARY").unwrap_or(env!("CARGO_BIN_EXE_muxhive").into());
+    fs::File::open(path).expect("MUXHIVE_BINARY must name a muxhive binary")
+});
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Output {
