@@ -5,7 +5,9 @@ mod explain;
 mod hooks;
 mod turn;
 
-use muxhive_protocol::{Activity, Call, Event, Evidence, Fault, Hook, Millis, Source, State, Station};
+use muxhive_protocol::{
+    Activity, Call, Event, Evidence, Fault, Hook, Millis, Source, StartCause, State, Station,
+};
 
 pub use claim::{Claim, Kind};
 pub use hooks::Ask;
@@ -61,6 +63,8 @@ pub struct Light {
     hooks: Hooks,
     /// The last hook's claim, if a lower source has retired it, and which.
     retired: Option<(Claim, Source)>,
+    /// Requests that were retired before any dialog showed. A slow CLI may yet draw it.
+    undrawn: Vec<Ask>,
     /// From `muxhive report`.
     stated: Option<Claim>,
     /// The transcript says that the last turn failed.
@@ -94,6 +98,7 @@ impl Light {
         Self {
             hooks: Hooks::default(),
             retired: None,
+            undrawn: Vec::new(),
             stated: None,
             failure: None,
             live: Default::default(),
@@ -116,6 +121,12 @@ impl Light {
     pub fn hook(&mut self, hook: &Hook, rules: &LightRules, now: Millis) {
         self.missed_hooks = false;
         self.hooks.apply(hook);
+        self.undrawn.clear();
+        // Clearing keeps a CLI busy for a moment, which is no turn.
+        if hook.subagent.is_none() && hook.event == (Event::SessionStart { cause: StartCause::Clear }) {
+            let turn = self.turn.get_or_insert_default();
+            turn.start_up = !turn.hooked;
+        }
         if hook.subagent.is_none() && matches!(hook.event, Event::Prompt { .. } | Event::SessionStart { .. })
         {
             self.stated.take_if(|stated| stated.since <= hook.at);
@@ -248,11 +259,23 @@ impl Light {
         let lower = said.map(|said| Claim { seen: now, ..said.clone() }).or(live);
         match (&self.hooks.claim, &lower) {
             (Some(hook), Some(lower)) if lower.overturns(hook, rules) => {
+                let drawn =
+                    lower.before.is_some_and(|(kind, seen)| kind == Kind::NeedsYou && seen >= hook.since);
+                if !drawn && lower.kind() == Kind::Working {
+                    self.undrawn.clone_from(&self.hooks.asks);
+                }
                 self.retired = self.hooks.claim.take().map(|claim| (claim, lower.source));
                 self.hooks.follow(lower);
             }
             (Some(_), _) => self.retired = None,
-            (None, Some(lower)) => self.hooks.follow(lower),
+            (None, Some(lower)) if lower.kind() == Kind::NeedsYou && !self.undrawn.is_empty() => {
+                self.hooks.claim = self.retired.take().map(|(claim, _)| Claim { since: now, ..claim });
+                self.hooks.asks = std::mem::take(&mut self.undrawn);
+            }
+            (None, Some(lower)) => {
+                self.undrawn.retain(|_| lower.kind() == Kind::Working);
+                self.hooks.follow(lower);
+            }
             (None, None) => {}
         }
         // A hook may know that a turn failed, but not why.

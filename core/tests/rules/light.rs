@@ -39,6 +39,25 @@ fn an_approved_slow_tool_is_working_at_once() {
 }
 
 #[test]
+fn a_request_whose_dialog_is_drawn_late_keeps_its_command() {
+    let mut bench = Bench::working("gemini");
+    bench.hears(Event::Ask { call: call("Bash", "make"), question: false });
+    assert_eq!(bench.shows(BUSY, Input::Empty).waits(3000).state(), Working);
+    assert_eq!(bench.shows(Shows::NeedsYou, Input::Dialog).agent.light.asks()[0].call.summary, "make");
+    assert_eq!(bench.shows(BUSY, Input::Empty).state(), Working);
+    assert_eq!(bench.shows(Shows::NeedsYou, Input::Dialog).agent.light.asks(), []);
+}
+
+#[test]
+fn a_slow_clear_is_no_turn_that_missed_its_hooks() {
+    let mut bench = Bench::at_rest("claude");
+    bench.waits(60_000).shows(BUSY, Input::Empty);
+    bench.hears(Event::SessionStart { cause: muxhive_protocol::StartCause::Clear }).waits(3000);
+    assert_eq!(bench.shows(Shows::Rest, Input::Empty).waits(3000).state(), Idle);
+    assert!(!bench.agent.light.missed_hooks());
+}
+
+#[test]
 fn one_subagents_permission_outlasts_anothers_tool() {
     let mut bench = Bench::working("claude");
     bench.hears_from(Some("a"), Event::SubagentStart).hears_from(Some("b"), Event::SubagentStart);

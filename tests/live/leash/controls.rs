@@ -269,8 +269,9 @@ fn goal(harness: &'static Harness) {
     agent.run(&format!("clear; {}", harness.resume));
     agent.settles();
     assert!(has_goal() && told() > before.0);
-    let status = agent.is(REST);
-    assert!(status.name == "api" && status.usage.unwrap().tokens() > before.1, "{status:?}");
+    agent.status_when("its name and its usage", |it| {
+        it.name == "api" && it.usage.unwrap().tokens() > before.1
+    });
 
     step("cleared");
     rig.muxhive.ok(&["goal", "api", "--clear"]);
