@@ -20,9 +20,12 @@ const LARGE_STALL_MS: u16 = 5000;
 const LARGE_LONGEST: Duration = Duration::from_secs(20);
 const LARGEST: usize = 128 << 20;
 
+/// To give up on the payload of an agent on a leash would let its tool run unchecked.
+const LEASHED_STALL_MS: u16 = 60_000;
+
 /// The payload, or else the bytes that were not one.
-pub fn read() -> Result<Value, Vec<u8>> {
-    let started = Instant::now();
+pub fn read(is_leashed: impl Fn() -> bool) -> Result<Value, Vec<u8>> {
+    let mut started = Instant::now();
     let mut bytes = Vec::new();
     let mut chunk = [0; 64 * 1024];
     while bytes.len() < LARGEST
@@ -35,7 +38,10 @@ pub fn read() -> Result<Value, Vec<u8>> {
                 return Ok(payload);
             }
             if !readable(if bytes.len() < LARGE { STALL_MS } else { LARGE_STALL_MS }) {
-                break;
+                if !(is_leashed() && readable(LEASHED_STALL_MS)) {
+                    break;
+                }
+                started = Instant::now();
             }
         }
         match nix::unistd::read(stdin(), &mut chunk) {

@@ -40,7 +40,7 @@ pub fn run(id: &str) -> ExitCode {
 
 /// Claude Code's status line: tells the sidecar, and passes the payload on to the person's own command.
 fn relay() -> Option<Value> {
-    let (at, payload) = (os::now(), input::read().ok()?);
+    let (at, payload) = (os::now(), input::read(|| false).ok()?);
     if let Some(hook) = harness::translate("claude", &payload, at).filter(|_| run_dir_is_private()) {
         let frame = Frame::new(Request::Hook { hook: Box::new(hook) }, place::from_environment());
         Line::new(serde_json::to_string(&frame).ok()? + "\n").receive(Instant::now() + BEAT);
@@ -51,7 +51,8 @@ fn relay() -> Option<Value> {
 fn answer(id: &str) -> Option<Value> {
     let (started, at, parent) = (Instant::now(), os::now(), parent_id());
     // Read first in any case: a harness may take a broken pipe for a failed hook.
-    let payload = input::read();
+    let payload =
+        input::read(|| run_dir_is_private() && !Leash::read(&blank(id, "", Event::Other)).is_slack());
     let harness = harness::find(id)?;
     if !run_dir_is_private() {
         return None;
@@ -85,7 +86,17 @@ fn refuse_unreadable(id: &str, harness: &dyn Harness, bytes: &[u8]) -> Option<Va
     if !head.contains(&json!(name).to_string()) {
         return None;
     }
-    let hook = Hook {
+    let hook = blank(id, name, Event::ToolStart { call: tool::call(harness, "", &Value::Null, None) });
+    if Leash::read(&hook).is_slack() {
+        return None;
+    }
+    let reason = "muxhive could not read this call to check it against the operator's limits.".to_owned();
+    harness.reply(&hook, &HookReply::Deny { reason })
+}
+
+/// A hook of which only the process is known.
+fn blank(id: &str, name: &str, event: Event) -> Hook {
+    Hook {
         harness: id.to_owned(),
         at: 0,
         name: name.to_owned(),
@@ -97,13 +108,8 @@ fn refuse_unreadable(id: &str, harness: &dyn Harness, bytes: &[u8]) -> Option<Va
         usage: None,
         context_size: None,
         session_cost: None,
-        event: Event::ToolStart { call: tool::call(harness, "", &Value::Null, None) },
-    };
-    if Leash::read(&hook).is_slack() {
-        return None;
+        event,
     }
-    let reason = "muxhive could not read this call to check it against the operator's limits.".to_owned();
-    harness.reply(&hook, &HookReply::Deny { reason })
 }
 
 struct Wait<'a> {

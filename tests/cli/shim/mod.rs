@@ -282,6 +282,17 @@ fn a_call_that_is_cut_short_or_not_utf8_does_not_slip_past_a_gate() {
 }
 
 #[test]
+fn a_call_from_a_harness_that_is_slow_to_write_it_does_not_slip_past_a_gate() {
+    let home = abandoned();
+    leash(&home, &["Bash(git push*)"], None);
+    let mut shim = home.muxhive(&["hook", "claude"]).spawn().unwrap();
+    // The delay is the case under test.
+    sleep(Duration::from_secs(3));
+    shim.stdin.take().unwrap().write_all(&before_tool("claude", "git push")).unwrap();
+    assert_denied(shim, "gated");
+}
+
+#[test]
 fn a_run_folder_that_others_can_write_to_is_not_believed() {
     let home = abandoned();
     leash(&home, &["*"], None);

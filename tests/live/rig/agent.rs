@@ -82,7 +82,16 @@ impl<'a> Agent<'a> {
         let tag = format!("turn{}.", COUNT.fetch_add(1, Ordering::Relaxed));
         let prompt = format!("{script} {tag}");
         self.pastes(&prompt);
-        self.shows(&tag);
+        let mut pasted = std::time::Instant::now();
+        until(&format!("{} to show {tag}", self.id), || {
+            // Gemini drops a paste while it redraws after a clear.
+            let is_shown = self.screen().contains(&tag);
+            if !is_shown && self.harness.id == "gemini" && pasted.elapsed().as_secs() >= 20 {
+                self.pastes(&prompt);
+                pasted = std::time::Instant::now();
+            }
+            is_shown
+        });
         let (mut at, mut pressed) = (self.press(&["Enter"]), std::time::Instant::now());
         until(&format!("{tag} to be submitted"), || {
             // On a busy machine Gemini takes an Enter after a paste for a newline, and a person presses it again.
