@@ -85,7 +85,7 @@ fn once(mux: MuxKind) {
     rig.detach();
     agent.deliver("DO[say fine] firstturn");
     notices_are(&["needs_you api", "done api"]);
-    agent.deliver("DO[fail 400] secondturn");
+    agent.has_receipt(&agent.send("DO[fail 400] secondturn"));
     notices_are(&["needs_you api", "done api", "error api"]);
 
     step("none for an agent that is snoozed, and one from a script");

@@ -39,6 +39,7 @@ fn drive(agent: &Agent, person: &Person, round: usize) {
     let log = rig.muxhive.json::<Value>(&["log"])["log"].take();
     let count = |action| log.as_array().unwrap().iter().filter(|deed| deed["action"] == action).count();
     assert_eq!(["steer", "pause", "halt"].map(count), [round; 3]);
+    agent.status_when("the late steer to be queued", |status| status.queued == 1);
     rig.muxhive.ok(&["resume", "api"]);
     until("the late steer to go", || agent.status().unwrap().queued == 0);
     agent.settles();
