@@ -18,6 +18,9 @@ const ABANDONED_MS: Millis = 60_000;
 /// The least time for which the box must stay the same: a long paste arrives in pieces.
 const STEADY_MS: Millis = 40;
 
+/// How much older the look before a paste may get while the message is stored.
+const QUICK_STORE_MS: Millis = 100;
+
 /// The pause before a message that could not be written is tried again.
 const BACK_OFF_MS: Millis = 1000;
 
@@ -94,6 +97,10 @@ impl Errand {
         let took = std::mem::replace(&mut self.last_step, now).abs_diff(now);
         self.patience = self.patience.saturating_sub(took.min(LONGEST_STEP_MS));
         self.lapsed |= took >= LAPSE_MS;
+        // A crash from here until the paste leaves the message unconfirmed, so a quick store needs no new look.
+        if self.stage == Stage::Storing && done && took <= QUICK_STORE_MS {
+            self.stage = Stage::Checking;
+        }
         let step = self.step(agent, done, now);
         agent.judge(now);
         step.map(|(stage, act)| {

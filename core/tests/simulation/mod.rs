@@ -52,20 +52,6 @@ fn every_seed_keeps_the_promises() {
 }
 
 #[test]
-#[ignore]
-fn census() {
-    let mut c = BTreeMap::<_, Vec<u64>>::new();
-    for seed in seeds() {
-        if let Err(b) = World::new(seed, false).run() {
-            c.entry(b).or_default().push(seed);
-        }
-    }
-    for (k, v) in c {
-        println!("{k}: {} {:?}", v.len(), &v[..v.len().min(8)]);
-    }
-}
-
-#[test]
 fn a_seed_replays_exactly() {
     let trace = |seed| {
         let mut world = World::new(seed, true);

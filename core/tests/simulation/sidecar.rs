@@ -312,7 +312,7 @@ impl World {
                 }
             }
             Some(Act::Store) => {
-                let delay = self.rng.u64(1..80);
+                let delay = self.rng.u64(1..200);
                 self.task(delay, Task::Stored(message));
             }
             Some(Act::Look { after }) => self.task(after, Task::AskForLook(message)),
