@@ -69,6 +69,10 @@ impl World {
             (pane.life == Life::Dead, "a write to an agent that has ended"),
             (pane.life == Life::Suspended && write.keys != OPERATORS_KEYS, "a write to a shell"),
             (pane.scrolled, "a write to a pane that is scrolled back"),
+            (
+                write.keys == "\r" && *time < self.starts.1 + LAG_MS,
+                "an Enter on a screen from before a crash",
+            ),
         ])?;
         match (write.message, write.keys == "\r") {
             (None, _) if write.keys == OPERATORS_KEYS => Ok(()),
@@ -144,7 +148,11 @@ impl World {
             Some(Hold::Busy | Hold::Unknown) => hidden,
             Some(Hold::Picker) => pane.cover == Some(Cover::Picker),
             Some(Hold::Draft) => !pane.pieces.is_empty(),
-            Some(Hold::Person) => pane.scrolled,
+            // A clock that was set back passes the time of the last key again.
+            Some(Hold::Person) => {
+                let stamp = self.cli.last_key.and_then(|(_, stamp)| stamp);
+                pane.scrolled || stamp.is_some_and(|stamp| stamp.abs_diff(self.now()) < 2 * PERSON_MS)
+            }
             Some(Hold::Review) => self.cli.seemed_interrupted,
             Some(Hold::Error) => self.cli.failed.is_some(),
         };

@@ -282,7 +282,8 @@ impl World {
             sidecar.errands.iter().filter(|(_, asked)| asked.is_some_and(|asked| asked <= sight.time));
         let mut due: Vec<MessageId> = served.map(|(errand, _)| errand.message).collect();
         if let Some(errand) = agent.drain(now) {
-            self.sent[errand.message.0 as usize].taken_unstored |= sidecar.store_fails;
+            self.sent[errand.message.0 as usize].taken_unstored |=
+                sidecar.store_fails && !agent.queue.is_resumed(errand.message);
             due.push(errand.message);
             sidecar.errands.push((errand, None));
         }
