@@ -48,7 +48,7 @@ fn first_run(mux: MuxKind) {
         person.sees("If zellij asks, press Alt f");
         eprintln!("{}", person.screen());
         person.press(&["M-f", "y"]);
-        crate::rig::until("the question to go", || !person.screen().contains(PLUGIN_QUESTION));
+        person.no_longer_sees("┌ muxhive");
         person.press(&["Enter"]);
     }
     person.sees("idle      billing");
