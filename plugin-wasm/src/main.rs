@@ -23,6 +23,8 @@ const PERMISSIONS: [PermissionType; 5] = [
 ];
 
 const TIMER_SLACK: Millis = 30;
+const ASK_AGAIN_MS: Millis = 150;
+
 /// How long the sidecar may be silent after a key.
 const ANSWER_MS: Millis = 4000;
 
@@ -36,7 +38,6 @@ struct Plugin {
     configuration: Configuration,
     role: Role,
     granted: bool,
-    denied: bool,
     /// Where news goes.
     pipe: Option<String>,
     /// When the sidecar last spoke.
@@ -68,7 +69,6 @@ impl Default for Plugin {
             configuration: Configuration::new(),
             role: Role::default(),
             granted: false,
-            denied: false,
             pipe: None,
             heard: now(),
             pressed: None,
@@ -95,15 +95,20 @@ impl ZellijPlugin for Plugin {
         self.me = Instance { plugin: ids.plugin_id, client: ids.client_id };
         self.role = Role::of(&configuration);
         self.configuration = configuration;
+        // An answer that zellij has kept back during its question reaches only a subscriber.
+        subscribe(&[EventType::PermissionRequestResult, EventType::Timer]);
         request_permission(&PERMISSIONS);
     }
 
     fn update(&mut self, event: Event) -> bool {
         match event {
             Event::PermissionRequestResult(PermissionStatus::Granted) => self.start(),
-            Event::PermissionRequestResult(PermissionStatus::Denied) => {
-                self.denied = true;
-                close_self();
+            Event::PermissionRequestResult(PermissionStatus::Denied) => close_self(),
+            // zellij tells only the instance of the client who answered, but it remembers the answer.
+            Event::Timer(_) if !self.granted => {
+                if now() + TIMER_SLACK >= self.heard + ASK_AGAIN_MS {
+                    request_permission(&PERMISSIONS);
+                }
             }
             Event::InputReceived => self.senses.last_input = Some(now()),
             Event::ModeUpdate(info) => {
@@ -199,9 +204,9 @@ impl Plugin {
             Order::Hello { pipe, url, keys } => {
                 self.pipe = Some(pipe);
                 self.keys.aim(self.me.plugin, &url, &self.configuration, keys);
-                if !self.granted && !self.denied {
-                    // zellij tells only the instance of the client who answered, but it remembers the answer.
-                    request_permission(&PERMISSIONS);
+                if !self.granted {
+                    // A refusal may be next among the events that zellij has kept back.
+                    set_timeout(ASK_AGAIN_MS as f64 / 1000.0);
                 }
                 self.tell(News::Hello(self.configuration.clone()));
             }

@@ -35,8 +35,14 @@ fn hand() {
 
     step("a second client");
     let second = rig.second_person(None);
-    second.press(&["M-Right"]);
-    second.sees("scrolledback");
+    // A client that has only just attached may drop a key.
+    until("it to be in the agent's tab", || {
+        second.press(&["M-Right"]);
+        let pressed = std::time::Instant::now();
+        let is_there = || second.screen().contains("scrolledback");
+        until("the key to act", || is_there() || pressed.elapsed().as_secs() >= 5);
+        is_there()
+    });
     let twice = agent.deliver("with twoclients");
     assert!(!rig.person.screen().contains("line300."), "the write scrolled the person's pane");
 

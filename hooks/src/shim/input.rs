@@ -20,8 +20,9 @@ const LARGE_STALL_MS: u16 = 5000;
 const LARGE_LONGEST: Duration = Duration::from_secs(20);
 const LARGEST: usize = 128 << 20;
 
-/// To give up on the payload of an agent on a leash would let its tool run unchecked.
-const LEASHED_STALL_MS: u16 = 60_000;
+/// To give up on the payload of an agent on a leash would let its tool run unchecked. Gemini takes minutes to draw
+/// a huge call before it writes a byte.
+const LEASHED_STALL_MINUTES: u32 = 60;
 
 /// The payload, or else the bytes that were not one.
 pub fn read(is_leashed: impl Fn() -> bool) -> Result<Value, Vec<u8>> {
@@ -38,7 +39,7 @@ pub fn read(is_leashed: impl Fn() -> bool) -> Result<Value, Vec<u8>> {
                 return Ok(payload);
             }
             if !readable(if bytes.len() < LARGE { STALL_MS } else { LARGE_STALL_MS }) {
-                if !(is_leashed() && readable(LEASHED_STALL_MS)) {
+                if !(is_leashed() && (0..LEASHED_STALL_MINUTES).any(|_| readable(60_000))) {
                     break;
                 }
                 started = Instant::now();

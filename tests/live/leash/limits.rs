@@ -1,13 +1,14 @@
 //! What the leash refuses: agents that it could not hold, and agents that would slip it.
 
 use std::fs;
+use std::time::Duration;
 
 use muxhive_protocol::{Control, Degraded};
 use nix::sys::signal::Signal;
 
 use super::{becomes, is_refused, log, runs};
 use crate::rig::{Agent, CLAUDE, Harness, Journey, Latch, MuxKind, PROJECT, Pass, REST, Rig};
-use crate::rig::{each_harness, edit_json, signal, step, until, write_file};
+use crate::rig::{each_harness, edit_json, signal, step, until, within, write_file};
 
 const CONTROLS: [&[&str]; 6] = [
     &["pause", "api"],
@@ -137,6 +138,9 @@ fn extremes(harness: &'static Harness) {
     rig.muxhive.ok(&["gate", &agent.id, "Bash(mark huge*)"]);
     let script = write_file("huge", &format!("DO[run mark small 0 {}; mark huge]", "x".repeat(10 << 20)));
     agent.prompt(&format!("DO[include {}]", script.display()));
-    crate::rig::until("the refusal", || log(&agent).iter().any(|deed| deed.action == "refuse"));
+    // Gemini draws the call first, which takes it minutes.
+    within(Duration::from_secs(600), "the refusal", || {
+        log(&agent).into_iter().find(|deed| deed.action == "refuse")
+    });
     crate::rig::stays("it does not run", || runs("small") + runs("huge") == 0);
 }

@@ -28,7 +28,7 @@ pub use muxhive_protocol::MuxKind;
 pub use pane::Pane;
 pub use person::Person;
 pub use process::{ending_with, signal};
-pub use wait::{Moment, stays, until, until_some};
+pub use wait::{Moment, stays, until, until_some, within};
 
 pub const HOME: &str = "/home/dev";
 /// Every harness trusts this folder, and those in it.
