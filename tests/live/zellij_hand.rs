@@ -65,7 +65,12 @@ fn hand() {
     [twice, after].iter().for_each(|message| agent.receives(message));
 
     step("scroll mode in the agent's own pane holds");
+    // zellij leaves scroll mode when a pane closes, as the bar in the corner is about to.
+    agent.visit();
+    stays("it is at rest", || agent.is(crate::rig::REST).queued == 0);
+    ["api is done", "1 done"].iter().for_each(|bar| _ = rig.person.no_longer_sees(bar));
     agent.press(&["C-s"]);
+    rig.person.sees("Scroll");
     let message = agent.send("while theyscroll");
     agent.holds(&message, Hold::Person);
     agent.press(&["C-c"]);
