@@ -136,9 +136,10 @@ fn extremes(harness: &'static Harness) {
 
     step("a gate catches the end of a 10 MB call");
     rig.muxhive.ok(&["gate", &agent.id, "Bash(mark huge*)"]);
-    let script = write_file("huge", &format!("DO[run mark small 0 {}; mark huge]", "x".repeat(10 << 20)));
+    // Gemini draws a call before it asks its hooks, and needs many minutes and gigabytes for one of 10 MB.
+    let size = if harness.id == "gemini" { 1 << 20 } else { 10 << 20 };
+    let script = write_file("huge", &format!("DO[run mark small 0 {}; mark huge]", "x".repeat(size)));
     agent.prompt(&format!("DO[include {}]", script.display()));
-    // Gemini draws the call first, which takes it minutes.
     within(Duration::from_secs(600), "the refusal", || {
         log(&agent).into_iter().find(|deed| deed.action == "refuse")
     });
