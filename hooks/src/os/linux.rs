@@ -13,6 +13,10 @@ use super::Process;
 /// Whether programs here honour `XDG_RUNTIME_DIR`.
 pub const HAS_RUNTIME_DIR: bool = true;
 
+const PF_EXITING: u64 = 0x4;
+const PF_SIGNALED: u64 = 0x400;
+const SIGKILL_PENDING: u64 = 1 << 8;
+
 pub fn process(pid: u32) -> Option<Process> {
     let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
     let stat = String::from_utf8_lossy(&stat);
@@ -20,6 +24,13 @@ pub fn process(pid: u32) -> Option<Process> {
     let (name, rest) = stat.split_once('(')?.1.rsplit_once(") ")?;
     let fields: Vec<&str> = rest.split(' ').collect();
     let state = *fields.first().filter(|state| !matches!(**state, "Z" | "X"))?;
+    // A large process takes a while to die, and what is typed meanwhile goes to its shell.
+    let has = |field: usize, bits: u64| {
+        fields.get(field).and_then(|mask| mask.parse::<u64>().ok()).is_some_and(|mask| mask & bits != 0)
+    };
+    if has(6, PF_EXITING | PF_SIGNALED) || has(28, SIGKILL_PENDING) {
+        return None;
+    }
     Some(Process {
         key: ProcessKey { pid, started: fields.get(19)?.parse().ok()? },
         parent: fields.get(1)?.parse().ok()?,

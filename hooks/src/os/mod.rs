@@ -79,6 +79,7 @@ mod tests {
         assert!(listening_ports(&[std::process::id()]).contains(&listener.local_addr().unwrap().port()));
         assert_eq!(listening_ports(&[pid]), [0; 0]);
         child.kill().unwrap();
+        assert!(!cfg!(target_os = "linux") || find(key).is_none(), "it counts as alive while it dies");
         child.wait().unwrap();
         assert_eq!(find(key), None);
     }
