@@ -151,7 +151,8 @@ fn hidden(harness: &'static Harness, mux: MuxKind) {
     let message = agent.send("touch suspended");
     agent.holds(&message, Hold::Gone);
     assert!(agent.status().is_some_and(|status| status.id == id && status.state != State::Gone));
-    agent.run("fg");
+    // Gemini, which was not asked, does not set its terminal up again.
+    agent.run(if harness.id == "gemini" { "stty raw -echo opost; fg" } else { "fg" });
     agent.receives(&message);
     assert!(!agent.dir.join("suspended").exists(), "the shell ran the message");
     agent.settles();
