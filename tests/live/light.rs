@@ -105,8 +105,7 @@ fn start_in_an_untrusted_folder<'a>(rig: &'a Rig, harness: &'static Harness) -> 
 fn prompt(agent: &Agent) {
     step("a prompt");
     let thought = Latch::new();
-    let turn = agent.prompt(&thought.thinking());
-    agent.turns(&[Working], "a prompt", turn.at);
+    agent.timed_prompt(&thought.thinking());
     agent.turns(REST, "a turn ends", thought.open());
 }
 
@@ -131,8 +130,7 @@ fn permissions(agent: &Agent) {
 
 fn interrupts(agent: &Agent) {
     step("Esc while thinking");
-    let turn = agent.prompt(&Latch::new().thinking());
-    agent.turns(&[Working], "a prompt", turn.at);
+    let turn = agent.timed_prompt(&Latch::new().thinking());
     agent.turns(REST, "Esc while thinking", agent.press(agent.harness.interrupt));
     if let Some(caret) = agent.harness.restored_prompt {
         let draft = format!("{caret}{}", turn.prompt);
@@ -201,8 +199,7 @@ fn imitation(agent: &Agent) {
     let answer = Path::new(HOME).join("answer");
     fs::write(&answer, format!("The end.\n\n{}", agent.harness.imitation)).unwrap();
     let thought = Latch::new();
-    let turn = agent.prompt(&format!("{} DO[recite {}]", thought.thinking(), answer.display()));
-    agent.turns(&[Working], "a prompt", turn.at);
+    agent.timed_prompt(&format!("{} DO[recite {}]", thought.thinking(), answer.display()));
     thought.open();
     agent.turns(REST, "an answer imitates a dialog", agent.shows(agent.harness.permission.shows));
     agent.remains(REST);
@@ -216,7 +213,6 @@ fn exit_and_kill(agent: &Agent) {
 
     step("kill -9 in the middle of a turn");
     agent.restart();
-    let turn = agent.prompt(&Latch::new().thinking());
-    agent.turns(&[Working], "a prompt", turn.at);
+    agent.timed_prompt(&Latch::new().thinking());
     agent.turns(&[Gone], "kill -9", agent.kill_foreground());
 }

@@ -78,6 +78,22 @@ impl<'a> Agent<'a> {
     /// Submits a script (see tests/lab/model/script.py), and waits until the model has it.
     #[track_caller]
     pub fn prompt(&self, script: &str) -> Turn {
+        let turn = self.submit(script);
+        self.rig.model.receives(&turn.prompt, 0);
+        turn
+    }
+
+    /// The same, and times the light, which may turn seconds before the CLI asks its model.
+    #[track_caller]
+    pub fn timed_prompt(&self, script: &str) -> Turn {
+        let turn = self.submit(script);
+        self.turns(&[State::Working], "a prompt", turn.at);
+        self.rig.model.receives(&turn.prompt, 0);
+        turn
+    }
+
+    #[track_caller]
+    fn submit(&self, script: &str) -> Turn {
         static COUNT: AtomicU32 = AtomicU32::new(0);
         let tag = format!("turn{}.", COUNT.fetch_add(1, Ordering::Relaxed));
         let prompt = format!("{script} {tag}");
@@ -95,13 +111,12 @@ impl<'a> Agent<'a> {
         let (mut at, mut pressed) = (self.press(&["Enter"]), std::time::Instant::now());
         until(&format!("{tag} to be submitted"), || {
             // On a busy machine Gemini takes an Enter after a paste for a newline, and a person presses it again.
-            let is_submitted = self.rig.model.has_seen(&tag);
-            if !is_submitted && self.harness.id == "gemini" && pressed.elapsed().as_secs() >= 5 {
+            let is_submitted = self.harness.id != "gemini" || self.rig.model.has_seen(&tag);
+            if !is_submitted && pressed.elapsed().as_secs() >= 5 {
                 (at, pressed) = (self.press(&["Enter"]), std::time::Instant::now());
             }
             is_submitted
         });
-        self.rig.model.receives(&prompt, 0);
         Turn { prompt, at }
     }
 
