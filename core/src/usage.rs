@@ -40,6 +40,11 @@ pub struct Added {
 }
 
 impl Meter {
+    /// It has used a model whose price nobody knows.
+    pub fn is_unpriced(&self) -> bool {
+        self.totals.is_some_and(|totals| totals.cost.is_none())
+    }
+
     pub fn since(start: Millis) -> Self {
         Self { counted_until: start, ..Self::default() }
     }

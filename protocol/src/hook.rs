@@ -29,6 +29,26 @@ pub struct Hook {
     pub event: Event,
 }
 
+impl Hook {
+    /// One that says nothing of its session or its usage.
+    pub fn new(harness: &str, name: &str, at: Millis, event: Event) -> Self {
+        Self {
+            harness: harness.to_owned(),
+            at,
+            name: name.to_owned(),
+            session: None,
+            subagent: None,
+            turn: None,
+            transcript: None,
+            cwd: None,
+            usage: None,
+            context_size: None,
+            session_cost: None,
+            event,
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Event {

@@ -72,20 +72,7 @@ impl Bench {
     }
 
     pub fn frame(&self, subagent: Option<&str>, event: Event) -> Hook {
-        Hook {
-            harness: "test".into(),
-            at: self.now,
-            name: "Hook".into(),
-            session: None,
-            subagent: subagent.map(Into::into),
-            turn: None,
-            transcript: None,
-            cwd: None,
-            usage: None,
-            context_size: None,
-            session_cost: None,
-            event,
-        }
+        Hook { subagent: subagent.map(Into::into), ..Hook::new("test", "Hook", self.now, event) }
     }
 
     pub fn hears(&mut self, event: Event) -> &mut Self {

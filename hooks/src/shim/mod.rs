@@ -52,7 +52,7 @@ fn answer(id: &str) -> Option<Value> {
     let (started, at, parent) = (Instant::now(), os::now(), parent_id());
     // Read first in any case: a harness may take a broken pipe for a failed hook.
     let payload =
-        input::read(|| run_dir_is_private() && !Leash::read(&blank(id, "", Event::Other)).is_slack());
+        input::read(|| run_dir_is_private() && !Leash::read(&Hook::new(id, "", 0, Event::Other)).is_slack());
     let harness = harness::find(id)?;
     if !run_dir_is_private() {
         return None;
@@ -86,30 +86,12 @@ fn refuse_unreadable(id: &str, harness: &dyn Harness, bytes: &[u8]) -> Option<Va
     if !head.contains(&json!(name).to_string()) {
         return None;
     }
-    let hook = blank(id, name, Event::ToolStart { call: tool::call(harness, "", &Value::Null, None) });
+    let hook = Hook::new(id, name, 0, Event::ToolStart { call: tool::call(harness, "", &Value::Null, None) });
     if Leash::read(&hook).is_slack() {
         return None;
     }
     let reason = "muxhive could not read this call to check it against the operator's limits.".to_owned();
     harness.reply(&hook, &HookReply::Deny { reason })
-}
-
-/// A hook of which only the process is known.
-fn blank(id: &str, name: &str, event: Event) -> Hook {
-    Hook {
-        harness: id.to_owned(),
-        at: 0,
-        name: name.to_owned(),
-        session: None,
-        subagent: None,
-        turn: None,
-        transcript: None,
-        cwd: None,
-        usage: None,
-        context_size: None,
-        session_cost: None,
-        event,
-    }
 }
 
 struct Wait<'a> {

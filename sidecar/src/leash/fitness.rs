@@ -61,7 +61,7 @@ pub fn lapse(seat: &Seat, now: Millis) -> Option<&'static str> {
     let agent = &seat.agent;
     if !agent.leash.is_slack() && works_unheard(seat, now) {
         Some("none of its hooks has arrived, so its controls do NOT bind it; `muxhive doctor` may say why")
-    } else if agent.limits().cost.is_some() && agent.meter.totals.is_some_and(|it| it.cost.is_none()) {
+    } else if agent.limits().cost.is_some() && agent.meter.is_unpriced() {
         Some("its model has no price, so its cost budget does NOT count; set a budget of tokens, or a price")
     } else {
         None

@@ -179,9 +179,8 @@ pub async fn budget(
         let needs = sets.then_some(&needs[..2 + usize::from(limits.errors.is_some())]);
         let detail = if sets { crate::cli::limits(&limits, None) } else { "cleared".to_owned() };
         control(caller, target, Order { action: "budget", detail: &detail, needs }, |seat, now| {
-            let unpriced = seat.agent.meter.totals.is_some_and(|totals| totals.cost.is_none());
             ensure!(
-                limits.cost.is_none() || !unpriced,
+                limits.cost.is_none() || !seat.agent.meter.is_unpriced(),
                 "its model has no price; see docs/leash.md, or use --tokens"
             );
             if clear {
