@@ -33,6 +33,10 @@ pub fn state_dir() -> PathBuf {
     xdg("XDG_STATE_HOME", ".local/state")
 }
 
+pub fn cache_dir() -> PathBuf {
+    xdg("XDG_CACHE_HOME", ".cache")
+}
+
 /// Holds the plugin, and the link to the binary that hook lines name. It ignores XDG, so that those lines are
 /// the same on every machine.
 pub fn data_dir() -> PathBuf {

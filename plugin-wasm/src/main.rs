@@ -30,6 +30,8 @@ const ANSWER_MS: Millis = 4000;
 
 const LOST: &str = " ✗ sidecar lost ";
 
+const OUTDATED: &str = "muxhive was upgraded: run `muxhive up`, and open this pane anew";
+
 /// The person cannot close a bar in the corner, so it goes by itself after this much silence.
 const CORNER_LINGERS: Millis = 20_000;
 
@@ -56,6 +58,8 @@ struct Plugin {
     came_from: Option<String>,
     bar: String,
     shown: bool,
+    /// An order could not be read, and no whole floor or bar has come since.
+    outdated: bool,
     /// When the next timer is due.
     timer: Option<Millis>,
     /// The tab whose floating panes were hidden until the popup opened in it.
@@ -81,6 +85,7 @@ impl Default for Plugin {
             came_from: None,
             bar: String::new(),
             shown: true,
+            outdated: false,
             timer: None,
             uncovered: None,
         }
@@ -145,7 +150,9 @@ impl ZellijPlugin for Plugin {
             (ORDER, Some(json)) => match serde_json::from_str(&json) {
                 Ok(order) => return self.obey(order),
                 Err(error) => {
-                    eprintln!("muxhive: the sidecar is of another version; run `muxhive up`: {error}")
+                    eprintln!("muxhive: the sidecar is of another version; run `muxhive up`: {error}");
+                    self.outdated = true;
+                    return true;
                 }
             },
             (keys::BEFORE_POPUP, _) => self.note_whereabouts(),
@@ -159,6 +166,7 @@ impl ZellijPlugin for Plugin {
 
     fn render(&mut self, rows: usize, cols: usize) {
         let drawing = match self.role {
+            _ if self.outdated => OUTDATED.to_owned(),
             Role::Bar | Role::Corner if self.is_lost() => format!("\x1b[31;1m{LOST:.cols$}\x1b[0m"),
             Role::Bar | Role::Corner => self.bar.clone(),
             Role::Popup | Role::Docked => {
@@ -228,7 +236,7 @@ impl Plugin {
             }
             Order::Floor(number, floor) => {
                 self.view.update(floor, now());
-                (self.floor, self.shown) = (Some(number), true);
+                (self.floor, self.shown, self.outdated) = (Some(number), true, false);
                 return self.is_in_sight();
             }
             Order::Change(number, change) => {
@@ -242,7 +250,7 @@ impl Plugin {
                 return self.is_in_sight();
             }
             Order::Bar(line) => {
-                self.bar = line;
+                (self.bar, self.outdated) = (line, false);
                 return true;
             }
             Order::Hide => self.hide(),

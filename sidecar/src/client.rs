@@ -10,9 +10,12 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use muxhive_hooks::{os, paths, place};
 use muxhive_protocol::{Frame, MAX_FRAME, Request, Response};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 use serde::de::DeserializeOwned;
 
 use crate::server::{self, ALREADY_RUNNING};
+use crate::upgrade;
 
 /// How long the sidecar has to answer a request that does not wait for anything.
 const PATIENCE: Duration = Duration::from_secs(15);
@@ -88,7 +91,11 @@ impl Client {
     }
 
     pub fn send(&mut self, request: Request) -> Result<()> {
-        let line = serde_json::to_string(&Frame::new(request, place::from_environment()))? + "\n";
+        self.send_frame(&Frame::new(request, place::from_environment()))
+    }
+
+    pub fn send_frame(&mut self, frame: &Frame) -> Result<()> {
+        let line = serde_json::to_string(frame)? + "\n";
         ensure!(line.len() <= MAX_FRAME, "a request is limited to {MAX_FRAME} bytes as JSON; send less");
         self.0.get_mut().write_all(line.as_bytes()).map_err(|error| self.silence(&error).into())
     }
@@ -104,6 +111,23 @@ impl Client {
             Response::Ok(answer) => serde_json::from_value(answer).context(mismatch),
             Response::Error(error) => Err(anyhow!(error)),
         }
+    }
+
+    /// Ends the sidecar, which stores everything as it stops.
+    pub fn stop(self) -> Result<()> {
+        let sidecar = os::peer_pid(self.0.get_ref()).and_then(os::process);
+        let sidecar = sidecar.context("the sidecar is out of this sandbox's reach; run this outside it")?.key;
+        kill(Pid::from_raw(sidecar.pid.try_into()?), Signal::SIGTERM)?;
+        let deadline = Instant::now() + PATIENCE;
+        while os::find(sidecar).is_some() {
+            ensure!(
+                Instant::now() < deadline,
+                "the sidecar does not stop; end it with `kill -9 {}`",
+                sidecar.pid
+            );
+            sleep(Duration::from_millis(20));
+        }
+        Ok(())
     }
 
     fn silence(&self, error: &std::io::Error) -> Silence {
@@ -140,7 +164,7 @@ pub fn wait_for<T: DeserializeOwned>(request: &Request, limit: Option<Duration>)
 /// Returns the file that takes the sidecar's stderr.
 fn launch() -> Result<fs::File> {
     let complaints = tempfile::tempfile_in(server::folder::private(paths::run_dir())?)?;
-    let mut launcher = Command::new(std::env::current_exe()?);
+    let mut launcher = Command::new(upgrade::binary()?);
     launcher.args(["sidecar", "--detach"]).stdin(Stdio::null()).stdout(Stdio::null());
     launcher.stderr(complaints.try_clone()?).status().context("cannot start the sidecar")?;
     Ok(complaints)
@@ -155,6 +179,6 @@ pub fn detach() -> Result<()> {
         // One of them was the listing's own, and is closed already.
         _ = nix::unistd::close(fd);
     }
-    Command::new(std::env::current_exe()?).arg("sidecar").current_dir("/").spawn()?;
+    Command::new(upgrade::binary()?).arg("sidecar").current_dir("/").spawn()?;
     Ok(())
 }

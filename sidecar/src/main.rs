@@ -15,6 +15,7 @@ mod server;
 mod setup;
 mod sidecar;
 mod store;
+mod upgrade;
 mod watch;
 mod wrapper;
 mod writer;

@@ -11,19 +11,19 @@ use serde_json::{Value, json};
 use crate::setup::home::{Home, finish};
 
 /// A HOME whose sidecar ends with the test.
-struct Hive(Home);
+pub struct Hive(pub Home);
 
 impl Hive {
-    fn run(&self, args: &[&str]) -> (i32, String) {
+    pub fn run(&self, args: &[&str]) -> (i32, String) {
         let output = finish(&mut self.0.muxhive(args), b"");
         (output.status.code().unwrap(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
     }
 
-    fn json(&self, args: &[&str]) -> Value {
+    pub fn json(&self, args: &[&str]) -> Value {
         serde_json::from_str(self.run(&[args, &["--json"]].concat()).1.lines().next().unwrap()).unwrap()
     }
 
-    fn kill(&self) {
+    pub fn kill(&self) {
         let pid = self.json(&["ping"])["pid"].as_i64().unwrap() as u32;
         let key = muxhive_hooks::os::process(pid).unwrap().key;
         kill(Pid::from_raw(pid as i32), Signal::SIGKILL).unwrap();

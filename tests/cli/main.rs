@@ -1,5 +1,7 @@
 //! The binary, run as a person would run it, with a scratch HOME and no agent.
 
 mod commands;
+mod packaging;
 mod setup;
 mod shim;
+mod upgrades;

@@ -7,6 +7,7 @@ mod floor;
 mod guard;
 mod hooks;
 mod leash;
+mod lifecycle;
 mod light;
 mod panes;
 mod rig;
@@ -32,6 +33,7 @@ fn main() -> std::process::ExitCode {
         leash::journeys(),
         floor::journeys(),
         upkeep::journeys(),
+        lifecycle::journeys(),
         claude::journeys(),
         codex::journeys(),
         hooks::journeys(),

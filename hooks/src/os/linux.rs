@@ -13,6 +13,9 @@ use super::Process;
 /// Whether programs here honour `XDG_RUNTIME_DIR`.
 pub const HAS_RUNTIME_DIR: bool = true;
 
+/// Where zellij keeps its grants under HOME, if not by XDG.
+pub const ZELLIJ_CACHE: Option<&str> = None;
+
 const PF_EXITING: u64 = 0x4;
 const PF_SIGNALED: u64 = 0x400;
 const SIGKILL_PENDING: u64 = 1 << 8;

@@ -12,6 +12,9 @@ use super::Process;
 /// Whether programs here honour `XDG_RUNTIME_DIR`.
 pub const HAS_RUNTIME_DIR: bool = false;
 
+/// Where zellij keeps its grants under HOME, if not by XDG.
+pub const ZELLIJ_CACHE: Option<&str> = Some("Library/Caches/org.Zellij-Contributors.Zellij");
+
 pub fn process(pid: u32) -> Option<Process> {
     let line = ps(pid, &["-o", "ppid=,pgid=,tpgid=,state=,lstart=,ucomm="])?;
     let fields: Vec<&str> = line.split_whitespace().collect();

@@ -12,8 +12,8 @@ use nix::sys::termios::{LocalFlags, tcgetattr};
 mod system;
 
 pub use system::{
-    HAS_RUNTIME_DIR, age, arguments, children, cwd, desktop_notice, executable, listening_ports, peer_pid,
-    process, terminal, variable,
+    HAS_RUNTIME_DIR, ZELLIJ_CACHE, age, arguments, children, cwd, desktop_notice, executable,
+    listening_ports, peer_pid, process, terminal, variable,
 };
 
 /// A live process. A zombie is not one.

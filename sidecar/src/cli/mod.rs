@@ -5,11 +5,13 @@ mod explain;
 mod floor;
 mod leash;
 mod ledger;
+mod manual;
 mod out;
 mod pane;
 mod see;
 mod start;
 mod talk;
+mod uninstall;
 mod welcome;
 
 use std::process::ExitCode;
@@ -19,12 +21,12 @@ use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use muxhive_protocol::{Notice, Request, Shortcut, State};
 
-use crate::{client, server, setup, wrapper};
+use crate::{client, server, setup, store, wrapper};
 pub use leash::limits;
 use out::Out;
 
 const GROUPS: &[(&str, &[&str])] = &[
-    ("Start", &["up", "down", "setup", "doctor", "demo"]),
+    ("Start", &["up", "down", "setup", "doctor", "demo", "uninstall"]),
     (
         "See",
         &[
@@ -51,7 +53,7 @@ const GROUPS: &[(&str, &[&str])] = &[
     ),
     ("Hive", &["name"]),
     ("Panes", &["pane", "adopt", "report", "notify"]),
-    ("Plumbing", &["hook", "shortcut", "run", "shell-init", "ping", "sidecar"]),
+    ("Plumbing", &["hook", "shortcut", "run", "shell-init", "completions", "man", "ping", "sidecar"]),
 ];
 
 const NOTES: &str = "TARGET is an agent's name, or a pane id (%3, terminal_3). TEXT of - reads stdin.
@@ -80,6 +82,12 @@ enum Command {
     Doctor,
     /// Show a floor of simulated agents; nothing real is touched
     Demo(floor::DemoArgs),
+    /// Take out everything that muxhive added, but for its store
+    Uninstall {
+        /// Remove the store too: messages, the log and usage
+        #[arg(long)]
+        purge: bool,
+    },
     /// List the agents, the most urgent first
     #[command(visible_alias = "ls")]
     Status { target: Option<String> },
@@ -169,12 +177,19 @@ enum Command {
     },
     /// Print shell functions that start each agent CLI under `run`
     ShellInit { shell: wrapper::Shell },
+    /// Print a shell's completions
+    Completions { shell: clap_complete::Shell },
+    /// Print the man page
+    Man,
     /// Start the sidecar if none runs, and print its pid and version
     Ping,
     /// Run the sidecar in the foreground
     Sidecar {
         #[arg(long, hide = true)]
         detach: bool,
+        /// Only say whether this binary could take over
+        #[arg(long, hide = true)]
+        check: bool,
     },
 }
 
@@ -200,7 +215,7 @@ fn command() -> clap::Command {
     for (group, names) in GROUPS {
         groups += &format!("{group}:\n");
         for listed in names.iter().filter_map(|name| command.find_subcommand(name)) {
-            groups += &format!("  {:<10} {}\n", listed.get_name(), listed.get_about().unwrap_or_default());
+            groups += &format!("  {:<11} {}\n", listed.get_name(), listed.get_about().unwrap_or_default());
         }
         groups += "\n";
     }
@@ -235,6 +250,7 @@ fn dispatch(command: Option<Command>, out: Out) -> Result<()> {
         Command::Down => start::down(out),
         Command::Setup(args) => setup::run(args, out.json),
         Command::Doctor => doctor::run(out),
+        Command::Uninstall { purge } => uninstall::run(purge, out),
         Command::Status { target } => see::status(target, out),
         Command::Demo(args) => floor::demo(args, out),
         Command::Floor(_) if out.json => see::status(None, out),
@@ -272,9 +288,12 @@ fn dispatch(command: Option<Command>, out: Out) -> Result<()> {
         }
         Command::Run { command } => wrapper::run(command),
         Command::ShellInit { shell } => out.print(&wrapper::shell_init(shell), String::clone),
+        Command::Completions { shell } => out.print(&manual::completions(shell)?, String::clone),
+        Command::Man => out.print(&manual::page()?, String::clone),
         Command::Ping => start::ping(out),
-        Command::Sidecar { detach: true } => client::detach(),
-        Command::Sidecar { detach: false } => server::run(),
+        Command::Sidecar { check: true, .. } => store::file::check_version(&store::file::path()),
+        Command::Sidecar { detach: true, .. } => client::detach(),
+        Command::Sidecar { .. } => server::run(),
     }
 }
 

@@ -1,20 +1,17 @@
 //! `up`, `down` and `ping`.
 
-use std::thread::sleep;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use muxhive_hooks::{harness, os, place};
 use muxhive_protocol::{Agent, Request};
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::out::Out;
 use super::see;
 use crate::client::{Client, ask};
-use crate::setup;
+use crate::{setup, store};
 
 #[derive(Serialize, Deserialize)]
 struct Pong {
@@ -60,19 +57,14 @@ pub fn up(out: Out) -> Result<()> {
     })
 }
 
-/// After an upgrade the old sidecar still runs. It stores everything as it stops.
+/// A sidecar hands over by itself only to a binary that takes the place of its own.
 fn replace_other_version() -> Result<()> {
     let Ok(mut client) = Client::connect() else { return Ok(()) };
     let Pong { pid, version } = client.call(Request::Ping)?;
     let replaced = os::executable(pid).is_some_and(|path| !path.exists());
-    let Some(old) = os::process(pid).filter(|_| replaced || version != env!("CARGO_PKG_VERSION")) else {
-        return Ok(());
-    };
-    kill(Pid::from_raw(pid.try_into()?), Signal::SIGTERM)?;
-    let deadline = Instant::now() + Duration::from_secs(10);
-    while os::find(old.key).is_some() {
-        ensure!(Instant::now() < deadline, "the old sidecar does not stop; end it with `kill -9 {pid}`");
-        sleep(Duration::from_millis(20));
+    if replaced || version != env!("CARGO_PKG_VERSION") {
+        store::file::check_version(&store::file::path())?;
+        client.stop()?;
     }
     Ok(())
 }

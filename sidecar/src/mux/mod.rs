@@ -10,6 +10,8 @@ use anyhow::{Result, bail};
 use muxhive_core::screen::Capture;
 use muxhive_protocol::{Floor, Keys, Millis, MuxKind, Request, Response, Shortcut, Split};
 
+pub use zellij::grant::revoke as revoke_zellij_grant;
+
 use crate::writer::Keystrokes;
 
 pub fn connect(kind: MuxKind, socket: &Path, actions: Actions) -> Result<Arc<dyn Mux>> {

@@ -22,6 +22,9 @@ pub struct Health {
     pub notice_fault: Option<String>,
     pub store_fault: Option<String>,
     pub agents: Vec<Agent>,
+    /// The caller acts as an agent.
+    #[serde(default)]
+    pub from_agent: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -61,6 +64,7 @@ pub async fn health(caller: &Caller) -> Result<Health> {
         config_fault: roster.config.fault.clone(),
         notice_fault: roster.notice_fault.clone(),
         store_fault,
+        from_agent: !caller.is_operator(),
         agents: roster.floor(now).agents,
     }))
 }

@@ -25,7 +25,7 @@ use crate::roster::Roster;
 use crate::sidecar::{Sidecar, blocking};
 use crate::store::{self, muxes};
 use crate::watch::{self, Muxes};
-use crate::{config, leash, notices, requests, setup};
+use crate::{config, leash, notices, requests, setup, upgrade};
 
 /// The log is cut at this size, and one older file is kept.
 const LOG_BYTES: usize = 2 << 20;
@@ -45,10 +45,19 @@ pub fn log_file() -> PathBuf {
 pub fn run() -> Result<()> {
     let mut locks = [only_instance(&folder::private(paths::run_dir())?)?, only_instance(&state_dir()?)?];
     start_log();
-    let db = store::open(&paths::state_dir().join("hive.db"))?;
+    let damage = store::file::set_aside_if_damaged(&store::file::path())?;
+    let db = store::open(&store::file::path())?;
     let muxes = Muxes::restore(muxes::all(&db)?);
     let (profiles, now) = (Arc::new(Profiles::load(None)), os::now());
-    let (mut roster, store) = Roster::restore(db, profiles.clone(), now).context("cannot read the store")?;
+    let (mut roster, store) = Roster::restore(db, profiles.clone(), now).with_context(|| {
+        format!(
+            "cannot read {}; upgrade muxhive, or move it away to start empty",
+            store::file::path().display()
+        )
+    })?;
+    if let Some(damage) = damage {
+        roster.tell(None, damage, now);
+    }
     roster.set_profiles(profiles, now);
     roster.set_config(config::load(true), now);
     setup::refresh();
@@ -58,6 +67,7 @@ pub fn run() -> Result<()> {
     let served = runtime.block_on(serve(&sidecar, &mut locks[0]));
     // A call to a multiplexer that hangs must not keep the locks.
     runtime.shutdown_background();
+    let served = served.and_then(|successor| successor.map_or(Ok(()), |it| Err(upgrade::hand_over(&it))));
     served.inspect_err(|error| tracing::error!("stopped: {error:#}"))
 }
 
@@ -105,7 +115,8 @@ fn bind() -> Result<(UnixListener, u64)> {
     Ok((listener, fs::metadata(&path)?.ino()))
 }
 
-async fn serve(sidecar: &Arc<Sidecar>, run_lock: &mut File) -> Result<()> {
+/// Returns the binary that is to take over, if that is why it stopped.
+async fn serve(sidecar: &Arc<Sidecar>, run_lock: &mut File) -> Result<Option<PathBuf>> {
     let (mut term, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     tracing::info!(version = env!("CARGO_PKG_VERSION"), pid = std::process::id(), "started");
     resume(sidecar).await;
@@ -116,7 +127,8 @@ async fn serve(sidecar: &Arc<Sidecar>, run_lock: &mut File) -> Result<()> {
     tokio::spawn(notices::keep_sending(sidecar.clone()));
     let mut check = interval(CHORES);
     check.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    loop {
+    let mut replaced = std::pin::pin!(upgrade::successor(sidecar));
+    let successor = loop {
         tokio::select! {
             accepted = listener.accept() => match accepted.map_err(Into::into).and_then(|(it, _)| Line::new(it)) {
                 Ok(line) => drop(tokio::spawn(requests::serve(sidecar.clone(), line))),
@@ -135,17 +147,20 @@ async fn serve(sidecar: &Arc<Sidecar>, run_lock: &mut File) -> Result<()> {
                     sidecar.leash_file.forget().await;
                 }
             }
-            _ = term.recv() => break,
-            _ = interrupt.recv() => break,
+            successor = &mut replaced => break Some(successor),
+            _ = term.recv() => break None,
+            _ = interrupt.recv() => break None,
         }
-    }
+    };
     // A message that is between its paste and its Enter gets a moment to finish.
     let idle =
         |roster: &Roster, _| roster.listed().all(|seat| seat.agent.queue.sending().is_none()).then_some(());
     _ = timeout(Duration::from_secs(2), sidecar.until(idle)).await;
     tracing::info!("stopping");
-    sidecar.store.sync().await?;
-    Ok(fs::remove_file(paths::socket())?)
+    // After that the store is one file.
+    sidecar.store.call(|db| Ok(db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?)).await?;
+    fs::remove_file(paths::socket())?;
+    Ok(successor)
 }
 
 /// Gives the multiplexers of the last run a moment, so that the first answer is about the live panes.

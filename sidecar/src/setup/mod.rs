@@ -15,7 +15,7 @@ mod tests;
 mod text;
 
 use std::io::{Write, stderr, stdin, stdout};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use clap::builder::PossibleValuesParser;
@@ -100,6 +100,18 @@ pub fn outline() -> Vec<String> {
 /// `setup --yes`, with nothing printed.
 pub fn install_all() -> Result<()> {
     execute(Args { yes: true, ..Args::default() }, true, |_| Ok(()))
+}
+
+/// `setup --remove --yes`, with nothing printed. Returns the files that it changed.
+pub fn remove_all() -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    execute(Args { yes: true, remove: true, ..Args::default() }, true, |report| {
+        let harnesses = report["harnesses"].as_array().into_iter().flatten();
+        let changes = harnesses.filter_map(|harness| harness["changes"].as_array()).flatten();
+        files.extend(changes.filter_map(|change| change["path"].as_str()).map(PathBuf::from));
+        Ok(())
+    })?;
+    Ok(files)
 }
 
 struct Setup {

@@ -1,6 +1,7 @@
 //! The hive store. One thread owns it, so that its I/O never delays a hook.
 
 pub mod agents;
+pub mod file;
 pub mod log;
 pub mod messages;
 pub mod muxes;
@@ -13,7 +14,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow};
 use rusqlite::types::{FromSqlError, Type};
 use rusqlite::{Connection, ErrorCode, Row};
 use tokio::sync::oneshot;
@@ -138,11 +139,7 @@ pub fn open(path: &Path) -> Result<Connection> {
     let mend = || format!("cannot open {}; move it away to start with an empty store", path.display());
     let mut db = Connection::open(path).with_context(mend)?;
     let version: u32 = db.query_row("PRAGMA user_version", [], |row| row.get(0)).with_context(mend)?;
-    ensure!(
-        version as usize <= MIGRATIONS.len(),
-        "{} was written by a newer muxhive; upgrade this one",
-        path.display()
-    );
+    file::require_known(path, version)?;
     migrate(&mut db, version as usize).with_context(mend)?;
     Ok(db)
 }

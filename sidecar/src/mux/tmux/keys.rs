@@ -1,10 +1,11 @@
 //! Our keys in tmux's prefix table. Each carries a note, by which it is told from the person's.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use muxhive_protocol::{Keys, Shortcut};
 
 use super::{Tmux, bar};
 use crate::mux::purpose;
+use crate::upgrade;
 
 const NOTE: &str = "muxhive: ";
 
@@ -23,9 +24,7 @@ pub fn unbind(tmux: &Tmux) -> Result<()> {
 /// Returns a line for each key.
 pub fn bind(tmux: &Tmux, keys: &Keys) -> Result<Vec<String>> {
     unbind(tmux)?;
-    let program = std::env::current_exe().context("cannot find the muxhive binary")?;
-    let program = program.to_string_lossy();
-    let program = format!("'{}'", program.trim_end_matches(" (deleted)").replace('\'', r"'\''"));
+    let program = format!("'{}'", upgrade::binary()?.to_string_lossy().replace('\'', r"'\''"));
     let (prefix, mut notes) = (bar::option(tmux, "prefix")?, Vec::new());
     for (shortcut, key) in keys.all().map(|(shortcut, key)| (shortcut, key.in_tmux())) {
         if is_bound(tmux, key)? {

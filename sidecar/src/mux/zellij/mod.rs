@@ -2,6 +2,7 @@
 
 mod contract;
 mod corner;
+pub mod grant;
 mod listing;
 mod person;
 mod pids;
@@ -185,7 +186,7 @@ impl Mux for Zellij {
         {
             let session = &mut *self.session();
             session.look()?;
-            if plugin::install()? {
+            if plugin::install()? || session.plugins.is_outdated() {
                 session.popup.remove(&mut session.wire, &session.plugins)?;
             }
             if session.popup == Popup::Absent {
@@ -271,6 +272,9 @@ fn problems(session: &Session) -> Vec<String> {
              The question goes away after {} minutes; `muxhive up` brings it back.",
             PROMPT_LASTS.as_secs() / 60
         )),
+        Popup::Serving if session.plugins.is_outdated() => {
+            problems.push("the loaded plugin is from another version of muxhive; run `muxhive up`".into());
+        }
         Popup::Wanted | Popup::Serving => {}
     }
     for (shortcut, key) in session.plugins.keys.all().map(|(shortcut, key)| (shortcut, key.in_zellij())) {

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 use std::path::PathBuf;
+use std::sync::LazyLock;
 use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
@@ -20,6 +21,9 @@ use super::wire::{PATIENCE, Wire};
 use crate::mux::WriteError;
 
 const WASM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/plugin.wasm"));
+
+/// In a popup's configuration, so that one which another version started is known.
+static BUILD: LazyLock<String> = LazyLock::new(|| paths::digest(WASM));
 
 const SENSE_PATIENCE: Duration = Duration::from_secs(1);
 
@@ -124,9 +128,11 @@ impl Plugins {
 
     /// Starts a popup. One that a pipe starts takes no focus, and gets events while it is hidden.
     pub fn launch(&mut self, wire: &mut Wire, title: &str) -> Result<()> {
+        install()?;
         // zellij never again starts a configuration whose pane was closed on its permission prompt.
         let configuration =
-            [("show".into(), "popup".into()), ("launch".into(), self.next_id().to_string())].into();
+            [("show", "popup".into()), ("launch", self.next_id().to_string()), ("build", BUILD.clone())];
+        let configuration = configuration.map(|(key, value)| (key.to_owned(), value)).into();
         let hello = self.address(configuration, &self.hello(wire))?;
         wire.post(Action::KeybindPipe(KeybindPipe {
             skip_cache: true,
@@ -139,6 +145,11 @@ impl Plugins {
     pub fn popup(&self) -> Option<&Entry> {
         let (instance, _) = self.popups().next()?;
         self.panes.iter().find(|pane| pane.id == instance.plugin)
+    }
+
+    /// The popup was started by another version of muxhive.
+    pub fn is_outdated(&self) -> bool {
+        self.popups().any(|(_, configuration)| configuration.get("build") != Some(&BUILD))
     }
 
     /// The panes that are a popup, or that may turn out to be one when they answer.

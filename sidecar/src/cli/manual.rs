@@ -1,0 +1,63 @@
+//! `completions` and `man`, both made from the command line's own definition.
+
+use anyhow::Result;
+use clap::Command;
+use clap_complete::Shell;
+use clap_mangen::Man;
+use clap_mangen::roff::{Roff, bold, roman};
+
+use super::{GROUPS, NOTES};
+
+const FILES: [(&str, &str); 3] = [
+    ("~/.config/muxhive/", "config.toml and harnesses/, both optional."),
+    ("~/.local/state/muxhive/", "The store, hive.db, and the sidecar's log."),
+    ("~/.local/share/muxhive/", "The zellij plugin, and the link to the binary that hooks call."),
+];
+
+pub fn completions(shell: Shell) -> Result<String> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut super::command(), "muxhive", &mut script);
+    Ok(String::from_utf8(script)?)
+}
+
+/// One page for every command, in the groups of `--help`.
+pub fn page() -> Result<String> {
+    let mut command = super::command().disable_help_subcommand(true);
+    command.build();
+    let (man, mut page) = (Man::new(command.clone()), Vec::new());
+    man.render_title(&mut page)?;
+    man.render_name_section(&mut page)?;
+    man.render_synopsis_section(&mut page)?;
+    let mut roff = Roff::new();
+    roff.control("SH", ["DESCRIPTION"]);
+    roff.text([roman("With no command, muxhive guides its first run, and after that shows the floor.")]);
+    for line in ["Every command takes --json."].into_iter().chain(NOTES.lines()) {
+        roff.control("PP", []).text([roman(line)]);
+    }
+    for (group, names) in GROUPS {
+        roff.control("SH", [group.to_uppercase().as_str()]);
+        names.iter().filter_map(|name| command.find_subcommand(name)).for_each(|it| describe(it, &mut roff));
+    }
+    roff.control("SH", ["FILES"]);
+    for (path, what) in FILES {
+        item(path, what, &mut roff);
+    }
+    roff.to_writer(&mut page)?;
+    Ok(String::from_utf8(page)?)
+}
+
+fn describe(command: &Command, roff: &mut Roff) {
+    let usage = command.clone().render_usage().to_string();
+    let usage = usage.lines().next().unwrap_or_default().trim_start_matches("Usage: ");
+    roff.control("SS", [usage]).text([roman(command.get_about().unwrap_or_default().to_string())]);
+    for argument in command.get_arguments().filter(|it| !it.is_hide_set() && !it.is_global_set()) {
+        if argument.get_id() != "help" && (argument.get_help().is_some() || !argument.is_positional()) {
+            item(&argument.to_string(), &argument.get_help().unwrap_or_default().to_string(), roff);
+        }
+    }
+    command.get_subcommands().filter(|it| it.get_name() != "help").for_each(|it| describe(it, roff));
+}
+
+fn item(term: &str, meaning: &str, roff: &mut Roff) {
+    roff.control("TP", []).text([bold(term)]).text([roman(meaning)]);
+}

@@ -1,0 +1,68 @@
+//! A new binary takes over from a running sidecar. The store carries the queues, and the leash file the pauses.
+
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use tokio::time::sleep;
+
+use crate::process;
+use crate::sidecar::{Sidecar, blocking};
+
+const LOOK_EVERY: Duration = Duration::from_secs(2);
+const PATIENCE: Duration = Duration::from_secs(20);
+
+/// Where this program was started from. After an upgrade that is the new binary.
+pub fn binary() -> Result<PathBuf> {
+    let path = std::env::current_exe().context("cannot find the muxhive binary")?;
+    let replaced = path.to_str().and_then(|path| path.strip_suffix(" (deleted)")).map(PathBuf::from);
+    Ok(replaced.unwrap_or(path))
+}
+
+/// What tells one file at a path from the next.
+fn stamp(path: &Path) -> Option<(u64, u64, i64, u32)> {
+    path.metadata().ok().map(|file| (file.ino(), file.len(), file.mtime(), file.mode()))
+}
+
+/// Returns once the sidecar's binary has been replaced by one that is fit to take over.
+pub async fn successor(sidecar: &Sidecar) -> PathBuf {
+    let path = binary().unwrap_or_default();
+    let mut judged = stamp(&path);
+    let mut last = judged;
+    loop {
+        sleep(LOOK_EVERY).await;
+        let before = std::mem::replace(&mut last, stamp(&path));
+        // One that is still changing is being copied.
+        if last.is_none() || last != before || last == judged {
+            continue;
+        }
+        judged = last;
+        let candidate = path.clone();
+        match blocking(move || check(&candidate)).await {
+            Ok(()) => return path,
+            Err(error) => {
+                let why =
+                    format!("the new {} cannot take over, so the old one runs on: {error:#}", path.display());
+                sidecar.update(|roster, now| roster.tell(None, why, now));
+            }
+        }
+    }
+}
+
+/// It runs on this machine, and knows this store.
+fn check(binary: &Path) -> Result<()> {
+    let output = process::output(Command::new(binary).args(["sidecar", "--check"]), None, PATIENCE)?;
+    let said = String::from_utf8_lossy(&output.stderr);
+    let said = said.lines().next().map(|line| line.trim_start_matches("muxhive: ").to_owned());
+    ensure!(output.status.success(), "{}", said.unwrap_or_else(|| output.status.to_string()));
+    Ok(())
+}
+
+/// Returns only if it fails. The pid and the environment stay, and the locks close.
+pub fn hand_over(successor: &Path) -> anyhow::Error {
+    tracing::info!("handing over to the new {}", successor.display());
+    anyhow!(Command::new(successor).arg("sidecar").exec()).context("cannot start the new binary")
+}

@@ -1,0 +1,131 @@
+//! muxhive's own life on a machine: the main job from install to uninstall, and an upgrade in the middle of work.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use muxhive_hooks::{os, paths};
+use muxhive_protocol::{Control, Hold, Message, State};
+
+use crate::rig::{Agent, CLAUDE, HOME, Journey, MuxKind, Pass, REST, Rig, each_mux, step, until};
+
+pub fn journeys() -> Vec<Journey> {
+    let mut journeys =
+        each_mux("claude::MUX::an_upgrade_keeps_a_pause_and_the_queue", &[MuxKind::Tmux], upgrade);
+    journeys.extend(each_mux("claude::MUX::does_the_main_job_and_uninstalls", &[], main_job));
+    journeys.push(Journey::new("fixture::tmux::store", Pass::Named, fixture));
+    journeys
+}
+
+fn binary() -> PathBuf {
+    Path::new(HOME).join(".local/bin/muxhive")
+}
+
+fn has_run(mark: &str) -> usize {
+    fs::read_to_string(Path::new(HOME).join("marks").join(mark)).map_or(0, |text| text.lines().count())
+}
+
+/// Leaves it paused before `mark held`, with two messages waiting.
+fn pause_with_messages(agent: &Agent) -> [Message; 2] {
+    agent.settles();
+    agent.rig.muxhive.ok(&["pause", "api"]);
+    agent.prompt("DO[run mark held]");
+    agent.status_when("its tool to be held", |it| it.control == Control::Paused && it.tool.is_some());
+    ["waitsfirst", "waitssecond"].map(|text| agent.send(text))
+}
+
+fn resume(agent: &Agent, waiting: &[Message; 2]) {
+    agent.holds(&waiting[0], Hold::Paused);
+    assert_eq!(has_run("held"), 0);
+    agent.rig.muxhive.ok(&["resume", "api"]);
+    waiting.iter().for_each(|message| agent.receives(message));
+    assert_eq!(agent.rig.model.prompts_with("waits"), ["waitsfirst", "waitssecond"]);
+    assert_eq!(has_run("held"), 1);
+    agent.is(REST);
+}
+
+fn upgrade(mux: MuxKind) {
+    let rig = Rig::with_hooks(&CLAUDE, mux);
+    let agent = rig.start(&CLAUDE, "api");
+    let waiting = pause_with_messages(&agent);
+
+    step("another file takes the binary's place, as by `cargo install`");
+    let (sidecar, new) = (rig.muxhive.sidecar() as u32, binary().with_extension("new"));
+    fs::copy(binary(), &new).and_then(|_| fs::rename(&new, binary())).unwrap();
+    until("the new binary to run", || os::executable(sidecar) == Some(binary()));
+
+    step("the pause and the queue hold, and the hooks and the plugin of before still work");
+    resume(&agent, &waiting);
+    assert_eq!(agent.is(REST).degraded, []);
+    rig.has_keys();
+    rig.shortcut(&rig.person, "P");
+    agent.status_when("the key to pause it", |it| it.control == Control::Paused);
+}
+
+fn main_job(mux: MuxKind) {
+    let rig = Rig::new(mux);
+    let settings = || fs::read(Path::new(HOME).join(".claude/settings.json")).ok();
+    let tmux = || (mux == MuxKind::Tmux).then(|| rig.mux.command(&["show", "-g", ";", "list-keys"]));
+    let before = (settings(), tmux());
+    rig.muxhive.ok(&["setup", "claude", "--yes"]);
+    rig.up();
+    let agent = rig.start(&CLAUDE, "api");
+
+    step("the light, a message, a pause and the floor");
+    agent.prompt("DO[run touch x]");
+    agent.is(&[State::NeedsYou]);
+    agent.shows(CLAUDE.permission.shows);
+    agent.answer(CLAUDE.permission.accept);
+    agent.deliver("isdelivered");
+    resume(&agent, &pause_with_messages(&agent));
+    rig.shortcut(&rig.person, "F");
+    rig.person.sees("? keys");
+    rig.person.press(&["q"]);
+    rig.person.no_longer_sees("? keys");
+
+    step("an agent cannot uninstall it");
+    let turn = agent.prompt("DO[run muxhive uninstall]");
+    agent.shows(CLAUDE.permission.shows);
+    agent.answer(CLAUDE.permission.accept);
+    assert!(rig.model.receives(&turn.prompt, 1).raw.contains("only the operator"));
+    agent.settles();
+
+    step("uninstall");
+    let grants =
+        || fs::read_to_string(Path::new(HOME).join(".cache/zellij/permissions.kdl")).unwrap_or_default();
+    assert_eq!(grants().contains("muxhive"), mux == MuxKind::Zellij);
+    rig.muxhive.ok(&["uninstall"]);
+    assert_eq!((settings(), tmux()), before);
+    assert!(!grants().contains("muxhive"));
+    if mux == MuxKind::Zellij {
+        assert!(!rig.mux.command(&["list-panes", "--all", "--json"]).contains("muxhive.wasm"));
+    }
+    step("the agent goes on without it");
+    rig.model.receives(&agent.prompt("DO[run mark free]").prompt, 1);
+    let found = Command::new("find").args([HOME, "-iname", "*muxhive*"]).output().unwrap().stdout;
+    let mut found: Vec<PathBuf> = String::from_utf8_lossy(&found).lines().map(Into::into).collect();
+    found.sort();
+    assert_eq!(found, [binary(), paths::state_dir()]);
+    assert_eq!(fs::read_dir(paths::state_dir()).unwrap().count(), 1);
+}
+
+/// Prints a store of this version for tests/stores. See docs/testing.md.
+fn fixture() {
+    let rig = Rig::with_hooks(&CLAUDE, MuxKind::Tmux);
+    let agent = rig.start(&CLAUDE, "api");
+    agent.deliver("DO[tokens 1200] wasdelivered, 日本語");
+    agent.settles();
+    rig.muxhive.ok(&["gate", "api", "Bash(git push*)"]);
+    rig.muxhive.ok(&["goal", "api", "keep it small"]);
+    rig.muxhive.ok(&["budget", "api", "--tokens", "500k"]);
+    rig.muxhive.ok(&["pause", "api"]);
+    rig.muxhive.ok(&["queue", "cancel", &agent.send("wascancelled").id.to_string()]);
+    agent.send("waits first");
+    agent.send("waits\nsecond");
+    let dump = "import sqlite3, sys\n\
+                db = sqlite3.connect(sys.argv[1])\n\
+                print('\\nPRAGMA user_version = %d;' % db.execute('PRAGMA user_version').fetchone())\n\
+                print(*db.iterdump(), sep='\\n')";
+    let dumped = Command::new("python3").args(["-c", dump]).arg(paths::state_dir().join("hive.db")).status();
+    assert!(dumped.unwrap().success());
+}
