@@ -1,11 +1,12 @@
 #!/usr/bin/env bash
-# Makes the wasm32-wasip1 target available, which the zellij plugin is built for.
+# wasm-target.sh [TARGET]: makes a WebAssembly target available. The zellij plugin is built for wasm32-wasip1,
+# the default, and the replay page for wasm32-unknown-unknown.
 #
 # It comes from rustup where that works. Otherwise its standard library is built into a cache folder, where
 # sidecar/build.rs finds it; the toolchain itself is only read. Prints that folder, if it is needed.
 set -euo pipefail
 
-target=wasm32-wasip1
+target=${1:-wasm32-wasip1}
 rustc=${RUSTC:-rustc}
 
 fail() {
@@ -23,19 +24,22 @@ if installed; then exit 0; fi
 
 # sidecar/build.rs derives the same name.
 sysroot=${XDG_CACHE_HOME:-$HOME/.cache}/muxhive/wasm-sysroot/$("$rustc" -V | tr -cd 'A-Za-z0-9.')
-if [ -d "$sysroot" ]; then
+if [ -d "$sysroot/lib/rustlib/$target" ]; then
   echo "$sysroot"
   exit 0
 fi
 
-if command -v rustup >/dev/null && rustup target add $target >&2 && installed; then exit 0; fi
+if command -v rustup >/dev/null && rustup target add "$target" >&2 && installed; then exit 0; fi
 
 echo "wasm-target: rustup cannot supply $target, so its standard library is built here (about a minute)." >&2
 source=$("$rustc" --print sysroot)/lib/rustlib/src/rust/library
 wasi=/usr/lib/wasm32-wasi
+lacks_libc() {
+  [ "$target" = wasm32-wasip1 ] && [ ! -e "$wasi/libc.a" ]
+}
 [ -d "$source" ] || command -v micromamba >/dev/null ||
   fail "that needs the library's source: install your system's rust-src package, or micromamba to fetch it."
-[ -e "$wasi/libc.a" ] || command -v apt-get >/dev/null ||
+! lacks_libc || command -v apt-get >/dev/null ||
   fail "that needs Debian's wasi-libc package, and there is no apt-get to fetch it with."
 
 mkdir -p "$(dirname "$sysroot")"
@@ -49,7 +53,7 @@ if [ ! -d "$source" ]; then
     fail "micromamba could not fetch rust-src $version from conda-forge."
   source=$work/src/lib/rustlib/src/rust/library
 fi
-if [ ! -e "$wasi/libc.a" ]; then
+if lacks_libc; then
   # Package lists of its own, in case the system's are empty or stale: that needs no root.
   lists=(-o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work")
   mkdir -p lists/partial
@@ -76,14 +80,15 @@ TOML
 env -u CARGO_ENCODED_RUSTFLAGS RUSTC_BOOTSTRAP=1 __CARGO_TESTS_ONLY_SRC_ROOT="$source" \
   RUSTFLAGS="-Cembed-bitcode=yes -Zforce-unstable-if-unmarked" \
   CARGO_TARGET_DIR="$work/target" CARGO_BUILD_BUILD_DIR="$work/target" \
-  cargo build -q --release --manifest-path stub/Cargo.toml --target $target \
+  cargo build -q --release --manifest-path stub/Cargo.toml --target "$target" \
   -Zbuild-std=std,panic_abort -Zbuild-std-features= >&2 ||
   fail "the standard library did not build."
 
 lib=sysroot/lib/rustlib/$target/lib
 mkdir -p "$lib/self-contained"
-rm -f target/$target/release/deps/libstub-*
-cp target/$target/release/deps/*.{rlib,rmeta} "$lib/"
-cp "$wasi"/{libc.a,crt1-command.o,crt1-reactor.o} "$lib/self-contained/"
-[ -d "$sysroot" ] || mv sysroot "$sysroot"
+rm -f target/"$target"/release/deps/libstub-*
+cp target/"$target"/release/deps/*.{rlib,rmeta} "$lib/"
+if [ "$target" = wasm32-wasip1 ]; then cp "$wasi"/{libc.a,crt1-command.o,crt1-reactor.o} "$lib/self-contained/"; fi
+mkdir -p "$sysroot/lib/rustlib"
+[ -d "$sysroot/lib/rustlib/$target" ] || mv "sysroot/lib/rustlib/$target" "$sysroot/lib/rustlib/"
 echo "$sysroot"

@@ -21,6 +21,7 @@ pub struct Profile {
     pub light: LightRules,
     pub typing: Typing,
     pub usage: UsageRules,
+    pub proxy: ProxyRules,
     pub screen: screen::Rules,
 }
 
@@ -145,6 +146,16 @@ pub struct UsageRules {
     pub context_sizes: Vec<u64>,
     /// By a part of the model's name. The longest that fits counts.
     pub prices: BTreeMap<String, Price>,
+}
+
+/// Which requests to the model are no turn's, such as those for a title.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ProxyRules {
+    /// Each request of a turn offers tools. Without this, the proxy assumes so once one has.
+    pub offers_tools: bool,
+    /// Matches the JSON of the others that offer tools too.
+    pub aside: Option<Pattern>,
 }
 
 /// US dollars for a million tokens.

@@ -7,6 +7,7 @@ pub mod os;
 pub mod paths;
 pub mod payload;
 pub mod place;
+pub mod redirect;
 pub mod shim;
 mod tool;
 mod trim;

@@ -91,6 +91,8 @@ words! {
         ScreenUnrecognised = "screen_unrecognised",
         /// Hooks come from a shared daemon, and none is tied to this pane yet.
         Untied = "untied",
+        /// It was started with `run --proxy`, and its requests do not go through the proxy.
+        NoProxy = "no_proxy",
     }
 }
 
@@ -103,6 +105,7 @@ impl Degraded {
             Self::PaneUnreadable => "pane unreadable",
             Self::ScreenUnrecognised => "screen not recognised",
             Self::Untied => "hooks not tied",
+            Self::NoProxy => "no proxy",
         }
     }
 
@@ -117,6 +120,7 @@ impl Degraded {
             Self::Untied => {
                 "give it a prompt; `muxhive setup` puts the session in its title, which ties it for certain"
             }
+            Self::NoProxy => "the floor's notice says why; mend that, and restart the agent",
         }
     }
 }

@@ -9,6 +9,7 @@ mod mux;
 mod notices;
 mod process;
 mod profiles;
+mod proxy;
 mod requests;
 mod roster;
 mod server;

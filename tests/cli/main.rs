@@ -2,6 +2,7 @@
 
 mod commands;
 mod packaging;
+mod proxy;
 mod setup;
 mod shim;
 mod upgrades;

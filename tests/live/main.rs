@@ -10,6 +10,7 @@ mod leash;
 mod lifecycle;
 mod light;
 mod panes;
+mod proxy;
 mod rig;
 mod send;
 mod store;
@@ -28,6 +29,7 @@ fn main() -> std::process::ExitCode {
         failures::journeys(),
         store::journeys(),
         wrapper::journeys(),
+        proxy::journeys(),
         stress::journeys(),
         panes::journeys(),
         leash::journeys(),

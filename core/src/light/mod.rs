@@ -3,6 +3,7 @@
 mod claim;
 mod explain;
 mod hooks;
+mod traffic;
 mod turn;
 
 use muxhive_protocol::{
@@ -11,11 +12,13 @@ use muxhive_protocol::{
 
 pub use claim::{Claim, Kind};
 pub use hooks::Ask;
+pub use traffic::{Outcome, Traffic};
 pub use turn::Ending;
 
 use crate::profile::LightRules;
 use crate::screen::{Input, Reading, Shows, Sign};
 use hooks::Hooks;
+use traffic::Proxied;
 use turn::Turn;
 
 /// How long every source must show rest before a turn counts as over.
@@ -56,6 +59,8 @@ pub struct Observation<'a> {
     /// For a shell, its foreground process; for an unknown CLI, its output.
     pub fallback: Option<Claim>,
     pub focused: bool,
+    /// Under `muxhive run --proxy`.
+    pub traffic: Option<&'a Traffic>,
 }
 
 #[derive(Clone, Debug)]
@@ -69,6 +74,7 @@ pub struct Light {
     stated: Option<Claim>,
     /// The transcript says that the last turn failed.
     failure: Option<Claim>,
+    proxied: Proxied,
     /// Report, title, screen and fallback.
     live: [Option<Claim>; 4],
     life: Life,
@@ -101,6 +107,7 @@ impl Light {
             undrawn: Vec::new(),
             stated: None,
             failure: None,
+            proxied: Proxied::default(),
             live: Default::default(),
             life: Life::Foreground,
             shown: None,
@@ -174,7 +181,10 @@ impl Light {
         let screen = seen.reading.and_then(|reading| Some(claim(Source::Screen, reading.screen.as_ref()?)));
         let was = self.live[SCREEN].as_ref().map(Claim::kind);
         let (was_working, was_asking) = (was == Some(Kind::Working), was == Some(Kind::NeedsYou));
-        for (slot, new) in self.live.iter_mut().zip([seen.report, title, screen, seen.fallback]) {
+        self.hear(seen.traffic, now);
+        // Output is a poor guess beside the requests themselves.
+        let fallback = seen.fallback.filter(|_| self.proxied.claim.is_none());
+        for (slot, new) in self.live.iter_mut().zip([seen.report, title, screen, fallback]) {
             *slot = new.map(|new| new.after(slot.as_ref()));
         }
         self.life = seen.life;
@@ -283,7 +293,8 @@ impl Light {
         let exact = lower
             .as_ref()
             .is_some_and(|lower| matches!(lower.shows, Shows::Error(Fault::Limit | Fault::Login)));
-        self.shown = self.hooks.claim.clone().filter(|hook| !(exact && vague(hook))).or(lower);
+        let proxied = self.proxied.against(lower.as_ref(), rules).filter(|_| self.stated.is_none());
+        self.shown = self.hooks.claim.clone().filter(|hook| !(exact && vague(hook))).or(proxied).or(lower);
 
         if self.kind() == Some(Kind::Working) && self.stated.is_none() {
             let start_up = now < self.starting_until;
@@ -342,7 +353,10 @@ impl Light {
 
     /// What every source says at present, the highest rank first.
     fn claims(&self) -> impl Iterator<Item = &Claim> {
-        [&self.hooks.claim, &self.stated, &self.failure].into_iter().chain(&self.live).flatten()
+        [&self.hooks.claim, &self.stated, &self.proxied.claim, &self.failure]
+            .into_iter()
+            .chain(&self.live)
+            .flatten()
     }
 
     pub fn state(&self) -> State {
@@ -412,6 +426,7 @@ impl Light {
             // No hook reports Claude's retries.
             (_, Some(Activity::Retrying)) => Activity::Retrying,
             (Some(activity), _) => activity,
+            _ if self.shown == self.proxied.claim => shown,
             _ if !self.hooks.subagents.is_empty() => Activity::Waiting,
             _ => on_screen.unwrap_or(shown),
         })
@@ -420,6 +435,7 @@ impl Light {
     /// The call that waits for an answer, or else the one that runs.
     pub fn call(&self) -> Option<&Call> {
         let call = self.hooks.asks.last().map(|ask| &ask.call).or(self.hooks.tools.last());
+        let call = call.or(self.proxied.call().filter(|_| self.hooks.claim.is_none()));
         call.filter(|_| matches!(self.state, State::Working | State::NeedsYou))
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use muxhive_core::Agent;
 use muxhive_core::delivery::Letter;
 use muxhive_core::delivery::guard::{self, Look};
-use muxhive_core::light::{Life, Light, Observation};
+use muxhive_core::light::{Life, Light, Observation, Traffic};
 use muxhive_core::profile::Profile;
 use muxhive_core::screen::{Input, Reading, Shows, Sign};
 use muxhive_protocol::{Activity, Call, Event, Hold, Hook, MessageId, MessageState, Millis, State, Station};
@@ -46,6 +46,7 @@ pub struct Bench {
     pub focused: bool,
     pub last_input: Option<Millis>,
     pub input_is_guessed: bool,
+    pub traffic: Option<Traffic>,
     reading: Reading,
     messages: i64,
 }
@@ -55,8 +56,8 @@ impl Bench {
     pub fn starting(harness: &str) -> Self {
         let now = 1_000_000;
         let agent = Agent::new(profile(harness), Light::new(true, false, now));
-        let (life, focused, last_input, input_is_guessed, reading, messages) = Default::default();
-        Self { agent, now, life, focused, last_input, input_is_guessed, reading, messages }
+        let (life, focused, last_input, input_is_guessed, traffic, reading, messages) = Default::default();
+        Self { agent, now, life, focused, last_input, input_is_guessed, traffic, reading, messages }
     }
 
     pub fn at_rest(harness: &str) -> Self {
@@ -95,7 +96,8 @@ impl Bench {
         for _ in 0..span.div_ceil(LOOK_EVERY) {
             self.now += LOOK_EVERY;
             let (life, focused, last_input) = (self.life, self.focused, self.last_input);
-            let seen = Observation { life, focused, reading: Some(&self.reading), ..Observation::default() };
+            let (reading, traffic) = (Some(&self.reading), self.traffic.as_ref());
+            let seen = Observation { life, focused, reading, traffic, ..Observation::default() };
             let input = self.reading.input.clone();
             let input_is_guessed = self.input_is_guessed;
             let look =

@@ -5,4 +5,5 @@ mod delivery;
 mod errand;
 mod leash;
 mod light;
+mod traffic;
 mod usage;

@@ -12,6 +12,7 @@ use muxhive_protocol::{Call, Event, Fault, Hook, HookReply, Millis, ProcessKey, 
 use serde_json::Value;
 
 use crate::install::{Installation, Launch, Obstacle};
+use crate::redirect::{Redirect, Via};
 
 /// Every harness that has code, and its id.
 pub const ALL: &[(&str, &dyn Harness)] = &[
@@ -31,6 +32,13 @@ pub fn translate(id: &str, payload: &Value, at: Millis) -> Option<Hook> {
     let mut hook = find(id)?.translate(payload, at)?;
     crate::trim::to_fit(&mut hook);
     Some(hook)
+}
+
+/// A tool call of a CLI that may be any: the harness that knows its name reads it.
+pub fn any_call(name: &str, input: &Value) -> Call {
+    let knows = |harness: &&dyn Harness| harness.tools().iter().any(|(own, _)| *own == name);
+    let harness = ALL.iter().map(|(_, harness)| *harness).find(knows);
+    crate::tool::call(harness.unwrap_or(&claude::Claude), name, input, None)
 }
 
 pub trait Harness: Sync {
@@ -71,6 +79,12 @@ pub trait Harness: Sync {
     /// How one launch with these arguments gets its hooks with no settings file changed, if the CLI has a way.
     /// What it needs goes into `folder`.
     fn launch(&self, _folder: &Path, _arguments: &[String]) -> Option<Launch> {
+        None
+    }
+
+    /// How one launch with these arguments is pointed at the proxy, or why it cannot be. None if the usual
+    /// variables do that.
+    fn redirect(&self, _arguments: &[String], _via: Via) -> Option<Result<Redirect, String>> {
         None
     }
 

@@ -172,6 +172,12 @@ enum Command {
     Shortcut { shortcut: Shortcut, pane: String },
     /// Run an agent under the wrapper, which keeps your keys apart from its messages
     Run {
+        /// Read its light and usage from its requests to the model, through a proxy on loopback
+        #[arg(long)]
+        proxy: bool,
+        /// Where the proxy listens; by default, on any free port
+        #[arg(long, value_name = "PORT", requires = "proxy")]
+        proxy_port: Option<u16>,
         #[arg(value_name = "CMD", required = true, trailing_var_arg = true)]
         command: Vec<std::ffi::OsString>,
     },
@@ -286,7 +292,9 @@ fn dispatch(command: Option<Command>, out: Out) -> Result<()> {
             muxhive_hooks::shim::run(&harness);
             Ok(())
         }
-        Command::Run { command } => wrapper::run(command),
+        Command::Run { proxy, proxy_port, command } => {
+            wrapper::run(command, proxy.then(|| proxy_port.unwrap_or(0)))
+        }
         Command::ShellInit { shell } => out.print(&wrapper::shell_init(shell), String::clone),
         Command::Completions { shell } => out.print(&manual::completions(shell)?, String::clone),
         Command::Man => out.print(&manual::page()?, String::clone),

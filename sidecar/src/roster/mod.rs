@@ -4,6 +4,7 @@ mod approvals;
 mod attention;
 mod ledger;
 mod names;
+mod proxy;
 mod seat;
 
 use std::cmp::Reverse;

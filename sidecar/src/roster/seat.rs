@@ -12,6 +12,7 @@ use muxhive_protocol::{self as protocol, Call, Degraded, Millis};
 
 use super::approvals::Approvals;
 use super::attention::Attention;
+use super::proxy::Proxy;
 use crate::profiles::{self, GENERIC, SHELL};
 use crate::store::agents::{AgentRow, Identity};
 use crate::watch::surroundings::Surroundings;
@@ -56,12 +57,13 @@ pub struct Seat {
     pub surroundings: Surroundings,
     /// `muxhive run` gave it its hooks.
     pub hooks_at_launch: bool,
+    pub(super) proxy: Proxy,
     /// The person has been told that its hooks stopped coming.
     told_unbound: bool,
     /// Since when the pane has been unreadable or unrecognised.
     trouble: Option<(Degraded, Millis)>,
     told: bool,
-    notices: Vec<String>,
+    pub(super) notices: Vec<String>,
     pub(super) saved: Option<AgentRow>,
 }
 
@@ -83,6 +85,7 @@ impl Seat {
             attention: Attention::default(),
             surroundings: Surroundings::default(),
             hooks_at_launch: false,
+            proxy: Proxy::default(),
             told_unbound: false,
             trouble: None,
             told: false,
@@ -198,7 +201,7 @@ impl Seat {
     pub(super) fn view(&self, set_up: bool, now: Millis) -> protocol::Agent {
         let (who, Agent { light, queue, leash, meter, .. }) = (&self.who, &self.agent);
         let context = meter.context(&self.agent.profile.usage);
-        let degraded = [self.hook_fault(set_up), self.troubled(MARK_AFTER_MS, now)];
+        let degraded = [self.hook_fault(set_up), self.proxy.mark(), self.troubled(MARK_AFTER_MS, now)];
         let runs_subagent =
             |call: &&Call| harness::find(&who.harness).is_some_and(|it| it.runs_subagent(call));
         protocol::Agent {

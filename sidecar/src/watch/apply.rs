@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use muxhive_core::delivery::Errand;
 use muxhive_core::delivery::guard::Look;
-use muxhive_core::light::{Claim, Life, Observation};
+use muxhive_core::light::{Claim, Ending, Life, Observation};
 use muxhive_core::profile::Ability;
 use muxhive_core::screen::Shows;
 use muxhive_hooks::harness::{Entry, Record, Report, Status};
@@ -17,6 +17,7 @@ use super::occupant::Occupant;
 use super::survey::{Sighting, Survey};
 use crate::hooks;
 use crate::mux::Pane;
+use crate::profiles::GENERIC;
 use crate::roster::{Roster, Screen, Seat};
 use crate::store::agents::Identity;
 
@@ -50,7 +51,10 @@ pub fn survey(roster: &mut Roster, watched: &Watched, survey: Survey, now: Milli
         }
     }
     for (pane, occupant, starting) in survey.newcomers {
-        let known = |seat: &Seat| seat.who.process == occupant.process && seat.is_agent() && !seat.is_ghost();
+        let known = |seat: &Seat| {
+            let is_it = seat.is_agent() || occupant.harness == GENERIC && seat.visitor.is_none();
+            seat.who.process == occupant.process && is_it && !seat.is_ghost()
+        };
         if !roster.seats.values().any(known) {
             let listed =
                 admit(roster, watched, &pane, occupant, starting, now).and_then(|id| roster.list(id, now));
@@ -102,6 +106,8 @@ pub fn bury(roster: &mut Roster, now: Millis) {
 
 fn observe(seat: &mut Seat, sighting: Sighting, at: Millis, now: Millis) {
     let Sighting { life, pane, screen, report, shell, entries, wrapped, .. } = sighting;
+    let heard = wrapped.as_ref().and_then(|wrapped| wrapped.heard.clone());
+    seat.hear(heard.as_ref(), now);
     read_transcripts(seat, entries, report.is_some(), now);
     let mut pane = pane.unwrap_or_default();
     if let Some(wrapped) = &wrapped {
@@ -122,6 +128,7 @@ fn observe(seat: &mut Seat, sighting: Sighting, at: Millis, now: Millis) {
         reading,
         fallback: shell.or_else(|| output_claim(output?, &pane, at)),
         focused: pane.focused,
+        traffic: heard.as_ref().map(|heard| &heard.traffic),
     };
     let look = Look {
         at,
@@ -136,7 +143,9 @@ fn observe(seat: &mut Seat, sighting: Sighting, at: Millis, now: Millis) {
         wrapper: wrapped.map(|wrapped| wrapped.wrapper),
     };
     let before = seat.agent.light.state();
-    seat.agent.observe(seen, look, now);
+    if seat.agent.observe(seen, look, now) == Some(Ending::Finished) {
+        seat.finished_turn(heard.as_ref());
+    }
     if seat.agent.light.state() != before {
         let (state, evidence) = (seat.agent.light.state(), seat.agent.light.evidence(now));
         tracing::debug!(agent = seat.who.name, "{state} by {}: {}", evidence.source, evidence.detail);
@@ -178,6 +187,7 @@ fn read_transcripts(seat: &mut Seat, entries: Vec<(PathBuf, Entry)>, found_by_pi
             Record::Answer(text) if ours => seat.agent.answered(text, at),
             Record::Interrupted if ours => seat.agent.light.interrupted_at(at),
             Record::Failed { fault, detail } if ours => seat.agent.light.failed_at(at, fault, &detail),
+            Record::Usage(_) | Record::SubagentUsage(_) if seat.is_metered_by_proxy() => {}
             Record::Usage(usage) if ours => seat.agent.used(&usage, at, true, now),
             Record::SubagentUsage(usage) if ours => seat.agent.used(&usage, at, false, now),
             Record::ContextSize(size) if ours => seat.agent.meter.context_size = Some(size),

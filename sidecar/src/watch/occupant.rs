@@ -62,6 +62,13 @@ pub fn agent(pane_pid: u32, profiles: &Profiles, vouched: &BTreeMap<ProcessKey, 
     None
 }
 
+/// An unknown CLI that the person has asked to have watched, by starting it with `run --proxy`.
+pub fn proxied(pane_pid: u32, profiles: &Profiles) -> Option<Occupant> {
+    let job =
+        foreground(pane_pid).filter(|job| wrapper::is_proxied(job) && !is_shell(job.key.pid, profiles))?;
+    Some(Occupant::new(GENERIC, job.key))
+}
+
 /// What runs in a pane that holds no known agent: a shell, or a program that reads keys.
 pub fn other(pane_pid: u32, profiles: &Profiles) -> Option<Occupant> {
     let (root, job) = (os::process(pane_pid)?, foreground(pane_pid)?);

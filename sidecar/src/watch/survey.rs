@@ -106,7 +106,8 @@ impl Surveyor {
             })
         };
         let newcomer = |pane: &Pane| {
-            let occupant = occupant::agent(pane.pid?, &plan.profiles, &plan.vouched)?;
+            let occupant = occupant::agent(pane.pid?, &plan.profiles, &plan.vouched)
+                .or_else(|| occupant::proxied(pane.pid?, &plan.profiles))?;
             let starting = os::age(occupant.process).is_some_and(|age| age < START_UP_MS);
             Some((pane.clone(), occupant, starting))
         };
@@ -153,6 +154,12 @@ impl Surveyor {
                     let (capture, wrapped) = wrapper::look(wrapper.key.pid).unzip();
                     memory.take_in(capture, &subject.profile, at);
                     sighting.wrapped = wrapped;
+                    // A wrapped shell starts one agent after another.
+                    if let Some(heard) = sighting.wrapped.as_mut().and_then(|it| it.heard.as_mut())
+                        && os::age(subject.who.process).is_some_and(|age| heard.traffic.at + age + 1000 < at)
+                    {
+                        heard.traffic = Default::default();
+                    }
                 }
                 (Some(pane), None) if sighting.life == Life::Foreground => {
                     due.extend(memory.is_stale(subject, pane, at).then_some((subject, pane)));

@@ -1,9 +1,10 @@
-//! Whether a command is wrapped at all, and the hooks that it is started with.
+//! Whether a command is wrapped at all, and the hooks or the proxy that it is started with.
 
 use std::ffi::OsString;
 use std::io::{self, IsTerminal, Write};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
 use muxhive_core::profile::Run;
@@ -14,28 +15,35 @@ use super::relay::Relay;
 use super::{LEADER, leader};
 use crate::profiles::Profiles;
 use crate::server::folder;
-use crate::setup;
+use crate::sidecar::lock;
+use crate::{proxy, setup};
 
 /// Ends as the command does. Whatever keeps the wrapper from starting does not keep the command from it.
-pub fn run(command: Vec<OsString>) -> Result<()> {
+pub fn run(command: Vec<OsString>, proxy_port: Option<u16>) -> Result<()> {
     let (program, arguments) = command.split_first().context("give a command: muxhive run -- claude")?;
     if io::stdin().is_terminal() && io::stdout().is_terminal() {
-        match wrap(&command) {
+        match wrap(&command, proxy_port) {
             Ok(Some(relay)) => return relay.run(),
             Ok(None) => {}
             Err(error) => eprintln!("muxhive: running it without the wrapper: {error:#}"),
         }
     }
+    if proxy_port.is_some() {
+        eprintln!(
+            "muxhive: running it without the proxy, which needs the wrapper, a terminal and an input box"
+        );
+    }
     leader::cannot_run(program, &Command::new(program).args(arguments).exec())
 }
 
 /// None for a run that has no input box.
-fn wrap(command: &[OsString]) -> Result<Option<Relay>> {
+fn wrap(command: &[OsString], proxy_port: Option<u16>) -> Result<Option<Relay>> {
     let words: Vec<String> = command.iter().map(|word| word.to_string_lossy().into_owned()).collect();
     let profiles = Profiles::load(None);
     let known =
         profiles.iter().find_map(|(id, profile)| Some((id, profile.process.recognise(&words, None)?)));
     let hooks = match known {
+        Some((_, Run::Interactive)) if proxy_port.is_some() => None,
         Some((id, Run::Interactive)) => hooks(id, &words[1..])?,
         Some((id, _)) if id != crate::profiles::SHELL => return Ok(None),
         _ => None,
@@ -45,8 +53,20 @@ fn wrap(command: &[OsString]) -> Result<Option<Relay>> {
     if let Some(Launch { argument, variable, .. }) = &hooks {
         leader.args(argument).envs(variable.clone());
     }
+    let heard = proxy_port.map(|port| {
+        let heard = Arc::<Mutex<proxy::Heard>>::default();
+        let harness = profiles.iter().find(|(id, _)| known.is_some_and(|(known, _)| known == *id));
+        match proxy::start(port, harness, &words[1..], heard.clone()) {
+            Ok(redirect) => _ = leader.args(redirect.argument).envs(redirect.variables),
+            Err(error) => {
+                eprintln!("muxhive: running it without the proxy: {error:#}");
+                lock(&heard).fault = Some(format!("{error:#}"));
+            }
+        }
+        heard
+    });
     leader.args(&command[1..]);
-    Relay::start(leader, hooks.is_some()).map(Some)
+    Relay::start(leader, hooks.is_some(), heard).map(Some)
 }
 
 /// None where `setup` has installed them, or where they cannot be given.

@@ -22,6 +22,7 @@ use serde::{Deserialize, Serialize};
 use super::keyboard::Keyboard;
 use super::screen::Screen;
 use crate::mux::WriteError;
+use crate::proxy::Heard;
 use crate::server::folder;
 use crate::sidecar::lock;
 use crate::writer::{Hand, Keystrokes};
@@ -50,6 +51,7 @@ struct Sight {
     last_input: Option<Millis>,
     fenced: bool,
     gave_hooks: bool,
+    heard: Option<Heard>,
 }
 
 fn socket(wrapper: u32) -> PathBuf {
@@ -61,6 +63,8 @@ pub struct Inside {
     pub screen: Mutex<Screen>,
     pub keyboard: Keyboard,
     pub gave_hooks: bool,
+    /// With `--proxy`.
+    pub heard: Option<Arc<Mutex<Heard>>>,
 }
 
 pub fn listen(inside: Arc<Inside>) -> Result<()> {
@@ -109,6 +113,7 @@ fn answer(stream: &UnixStream, inside: &Inside) -> Result<()> {
                     last_input: person.idle.map(|idle| os::now().saturating_sub(idle.as_millis() as Millis)),
                     fenced: person.fenced,
                     gave_hooks: inside.gave_hooks,
+                    heard: inside.heard.as_ref().map(|heard| lock(heard).clone()),
                 };
                 drop(screen);
                 send(stream, &sight)?;
@@ -144,12 +149,13 @@ pub struct Wrapped {
     pub last_input: Option<Millis>,
     pub fenced: bool,
     pub gave_hooks: bool,
+    pub heard: Option<Heard>,
 }
 
 /// None if the wrapper does not answer.
 pub fn look(pid: u32) -> Option<(Capture, Wrapped)> {
     let sight = connect(pid).and_then(|stream| send(&stream, &Request::Look).and_then(|()| receive(&stream)));
-    let Sight { capture, status, inputs, last_input, fenced, gave_hooks } =
+    let Sight { capture, status, inputs, last_input, fenced, gave_hooks, heard } =
         sight.inspect_err(|error| tracing::debug!(pid, "the wrapper does not answer: {error:#}")).ok()?;
     let report = status.and_then(|(state, at)| {
         let status = match state.as_str() {
@@ -161,7 +167,10 @@ pub fn look(pid: u32) -> Option<(Capture, Wrapped)> {
         };
         Some(Report { status, detail: format!("OSC 7501: {state}"), session: None, at })
     });
-    Some((capture, Wrapped { wrapper: Wrapper { pid, inputs }, report, last_input, fenced, gave_hooks }))
+    Some((
+        capture,
+        Wrapped { wrapper: Wrapper { pid, inputs }, report, last_input, fenced, gave_hooks, heard },
+    ))
 }
 
 /// The writer's line to a wrapper. From its first write until it is dropped, the person's keys are kept back.

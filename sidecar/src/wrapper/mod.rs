@@ -37,6 +37,13 @@ pub fn leader_of(process: &Process) -> Option<u32> {
     children.into_iter().find(|child| is_leader(*child))
 }
 
+/// Whether this process is the command of a `muxhive run --proxy`.
+pub fn is_proxied(process: &Process) -> bool {
+    let wrapper = is_leader(process.parent).then(|| around(process.key.pid)).flatten();
+    let arguments = wrapper.map(|wrapper| os::arguments(wrapper.key.pid)).unwrap_or_default();
+    arguments.iter().take_while(|word| *word != "--").any(|word| word == "--proxy")
+}
+
 /// Whether the pane's keys reach this process, through any wrappers around it.
 pub fn has_keyboard(process: &Process) -> bool {
     process.has_keyboard() && around(process.key.pid).is_none_or(|wrapper| has_keyboard(&wrapper))

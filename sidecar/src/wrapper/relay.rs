@@ -24,6 +24,7 @@ use super::keyboard::Keyboard;
 use super::leader::end_like;
 use super::link::{self, Inside};
 use super::screen::Screen;
+use crate::proxy::Heard;
 use crate::sidecar::lock;
 
 const CHUNK: usize = 16 * 1024;
@@ -42,7 +43,7 @@ pub struct Relay {
 
 impl Relay {
     /// Nothing can fail here once the agent has been started.
-    pub fn start(mut leader: Command, gave_hooks: bool) -> Result<Self> {
+    pub fn start(mut leader: Command, gave_hooks: bool, heard: Option<Arc<Mutex<Heard>>>) -> Result<Self> {
         let (cooked, size) = (tcgetattr(stdin())?, tcgetwinsize(stdout())?);
         let pty = nix::pty::openpty(None, &cooked).context("cannot open a terminal")?;
         for end in [&pty.master, &pty.slave] {
@@ -54,7 +55,7 @@ impl Relay {
         }
         leader.stdin(pty.slave.try_clone()?).stdout(pty.slave);
         let screen = Mutex::new(Screen::new(size.ws_col, size.ws_row));
-        let inside = Arc::new(Inside { screen, keyboard: Keyboard::default(), gave_hooks });
+        let inside = Arc::new(Inside { screen, keyboard: Keyboard::default(), gave_hooks, heard });
         let signals =
             Signals::new([SIGCHLD, SIGCONT, SIGWINCH, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2])?;
         link::listen(inside.clone())?;

@@ -1,5 +1,6 @@
 //! Claude Code.
 
+mod base_url;
 mod files;
 
 use std::path::{Path, PathBuf};
@@ -10,6 +11,7 @@ use serde_json::{Value, json};
 use super::{Entry, Harness, Report, common};
 use crate::install::{self, Content, HOLD_TIMEOUT_SECS, Installation, Launch, Obstacle, Piece, TIMEOUT_SECS};
 use crate::payload::Lenient;
+use crate::redirect::{Redirect, Via};
 use crate::{paths, tool};
 
 const EVENTS: [(&str, u64); 14] = [
@@ -151,6 +153,10 @@ impl Harness for Claude {
             variable: None,
             file,
         })
+    }
+
+    fn redirect(&self, arguments: &[String], via: Via) -> Option<Result<Redirect, String>> {
+        Some(base_url::redirect(&self.folder(), arguments, via))
     }
 
     fn report(&self, agent: ProcessKey) -> Option<Report> {

@@ -1,4 +1,4 @@
-//! What Codex's `config.toml` says about our hooks.
+//! What Codex's `config.toml` says about our hooks, and about its model.
 
 use std::path::Path;
 
@@ -6,6 +6,7 @@ use toml_edit::{DocumentMut, Item};
 
 use crate::install::{self, Obstacle, Setting};
 use crate::payload::Lenient;
+use crate::redirect::{Redirect, Via};
 
 /// Codex's own items, and the session id: under the shared daemon, nothing else ties a hook to its pane.
 pub const TITLE: Setting = Setting {
@@ -40,6 +41,29 @@ pub fn obstacles(folder: &Path) -> Vec<Obstacle> {
         found.push(Obstacle::new(problem, format!("add \"session-id\" to tui.terminal_title in {file}")));
     }
     found
+}
+
+/// Where no URL is configured, Codex picks one by how the person has logged in.
+pub fn redirect(folder: &Path, arguments: &[String], via: Via) -> Result<Redirect, String> {
+    let chooses = |word: &String| {
+        let is_setting =
+            ["model_provider", "base_url"].iter().any(|key| word.contains(key)) && word.contains('=');
+        is_setting || ["-p", "--profile", "--oss"].iter().any(|flag| word.starts_with(flag))
+    };
+    if arguments.iter().any(chooses) {
+        return Err("the command line may choose another provider; choose it in config.toml".into());
+    }
+    let path = folder.join("config.toml");
+    let config =
+        std::fs::read_to_string(&path).unwrap_or_default().parse::<DocumentMut>().unwrap_or_default();
+    let keys = match config.get("model_provider").and_then(Item::as_str) {
+        None | Some("openai") => vec!["openai_base_url"],
+        Some(provider) => vec!["model_providers", provider, "base_url"],
+    };
+    let (url, key) = (keys.iter().try_fold(config.as_item(), |item, key| item.get(key)), keys.join("."));
+    let url = url.and_then(Item::as_str).ok_or_else(|| format!("set {key} in {}", path.display()))?;
+    let argument = format!("--config={key}={}", toml_edit::Value::from(via(url)?));
+    Ok(Redirect { argument: Some(argument), variables: Vec::new() })
 }
 
 /// For each of our hooks, the keys that Codex may keep its state under: `FILE:event:group:index`.

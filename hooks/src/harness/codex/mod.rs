@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use super::{Entry, Harness, common};
 use crate::install::{self, Content, HOLD_TIMEOUT_SECS, Installation, Obstacle, Piece, TIMEOUT_SECS};
 use crate::payload::Lenient;
+use crate::redirect::{Redirect, Via};
 use crate::{os, paths, tool};
 
 const EVENTS: [(&str, u64); 14] = [
@@ -127,6 +128,10 @@ impl Harness for Codex {
             ],
             next_step: "Restart Codex. It will ask you to review the new hooks, and runs them once you trust them.",
         }
+    }
+
+    fn redirect(&self, arguments: &[String], via: Via) -> Option<Result<Redirect, String>> {
+        Some(config::redirect(&self.folder(), arguments, via))
     }
 
     fn transcripts(&self, agent: ProcessKey) -> Vec<PathBuf> {

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use super::{Entry, Harness, common};
 use crate::install::{self, Content, HOLD_TIMEOUT_SECS, Installation, Obstacle, Piece, TIMEOUT_SECS};
 use crate::payload::Lenient;
+use crate::redirect::{Redirect, Via};
 use crate::{paths, tool};
 
 // Not AfterModel, which fires for each chunk of an answer, nor PreCompress, which fires before every request.
@@ -108,6 +109,10 @@ impl Harness for Gemini {
             ],
             next_step: "Restart Gemini CLI. It runs hooks only in folders that you trust.",
         }
+    }
+
+    fn redirect(&self, _: &[String], _: Via) -> Option<Result<Redirect, String>> {
+        Some(Err("it does not read Gemini's API; `muxhive setup` installs hooks".into()))
     }
 
     fn transcripts(&self, agent: ProcessKey) -> Vec<PathBuf> {

@@ -1,0 +1,101 @@
+//! The light of an agent under `muxhive run --proxy`.
+
+use muxhive_core::light::Outcome;
+use muxhive_core::screen::{Input, Shows};
+use muxhive_protocol::{Activity, Fault, Hold, Millis, Source, State};
+
+use crate::bench::{BUSY, Bench, call, prompt, stop};
+
+impl Bench {
+    fn asks(&mut self) -> &mut Self {
+        self.traffic.get_or_insert_default().began(self.now);
+        self
+    }
+
+    fn gets(&mut self, outcome: Outcome) -> &mut Self {
+        self.traffic.get_or_insert_default().ended(outcome, self.now);
+        self.waits(200)
+    }
+
+    fn gets_a_call(&mut self) -> &mut Self {
+        self.asks().gets(Outcome::Called(call("Bash", "ls")))
+    }
+
+    fn by_proxy(&self) -> Option<State> {
+        let evidence = self.agent.light.evidence(self.now);
+        (evidence.source == Source::Report && evidence.detail.starts_with("proxy: ")).then(|| self.state())
+    }
+}
+
+fn limit(wait: Option<Millis>) -> Outcome {
+    Outcome::Failed { fault: Fault::Limit, detail: "HTTP 429".into(), wait }
+}
+
+#[test]
+fn requests_alone_give_a_whole_turn() {
+    let mut bench = Bench::starting("generic");
+    assert_eq!(bench.asks().waits(5000).by_proxy(), Some(State::Working));
+    bench.gets(Outcome::Called(call("Bash", "ls"))).waits(60_000);
+    assert_eq!(bench.agent.light.activity(), Some(Activity::Tool));
+    assert_eq!(bench.agent.light.call().unwrap().summary, "ls");
+    assert_eq!(bench.asks().gets(Outcome::Answered).waits(5000).by_proxy(), Some(State::Done));
+}
+
+#[test]
+fn a_turn_between_two_looks_is_done_and_a_cancelled_one_is_not() {
+    for (outcome, state) in [(Outcome::Answered, State::Done), (Outcome::Cancelled, State::Idle)] {
+        assert_eq!(Bench::at_rest("claude").asks().gets(outcome).waits(1000).by_proxy(), Some(state));
+    }
+}
+
+#[test]
+fn a_turn_is_not_over_while_any_request_is_open() {
+    let mut bench = Bench::at_rest("claude");
+    bench.queues("later");
+    assert_eq!(bench.asks().asks().gets(Outcome::Answered).waits(9000).by_proxy(), Some(State::Working));
+    assert_eq!(bench.hold(), Some(Hold::Busy));
+}
+
+#[test]
+fn a_dialog_shows_at_once_and_a_refusal_ends_the_tool() {
+    for harness in ["claude", "opencode"] {
+        let mut bench = Bench::at_rest(harness);
+        assert_eq!(bench.gets_a_call().shows(Shows::NeedsYou, Input::Dialog).state(), State::NeedsYou);
+        assert_eq!(bench.shows(BUSY, Input::Empty).agent.light.activity(), Some(Activity::Tool));
+        bench.gets_a_call().shows(Shows::NeedsYou, Input::Dialog);
+        assert_eq!(bench.shows(Shows::Interrupted, Input::Empty).state(), State::Idle);
+        bench.waits(1000).queues("next");
+        assert_eq!(bench.hold(), None);
+    }
+}
+
+#[test]
+fn esc_during_a_tool_leaves_no_light_stuck() {
+    let mut bench = Bench::at_rest("opencode");
+    bench.gets_a_call().shows(BUSY, Input::Empty).shows(Shows::Interrupted, Input::Empty);
+    assert_eq!(bench.waits(2200).state(), State::Idle);
+}
+
+#[test]
+fn a_failure_is_an_error_once_no_retry_follows() {
+    let mut bench = Bench::starting("generic");
+    assert_eq!(
+        bench.asks().gets(limit(Some(10_000))).waits(10_000).agent.light.activity(),
+        Some(Activity::Retrying)
+    );
+    assert_eq!(bench.waits(3000).by_proxy(), Some(State::Error));
+    for wait in [None, Some(3_600_000), Some(Millis::MAX)] {
+        assert_eq!(bench.asks().gets(limit(wait)).by_proxy(), Some(State::Error));
+    }
+    assert_eq!(bench.asks().gets(Outcome::Answered).by_proxy(), Some(State::Done));
+}
+
+#[test]
+fn hooks_outrank_it() {
+    let mut bench = Bench::working("claude");
+    bench.asks().gets(Outcome::Answered).shows(None, Input::Unrecognised).waits(9000);
+    assert_eq!((bench.state(), bench.by_proxy()), (State::Working, None));
+    bench.hears(prompt("more")).hears(stop()).shows(Shows::Rest, Input::Empty).waits(1000);
+    bench.asks().gets(Outcome::Answered).waits(1000);
+    assert!(!bench.agent.light.missed_hooks());
+}

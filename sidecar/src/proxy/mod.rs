@@ -1,0 +1,67 @@
+//! `muxhive run --proxy`: a loopback proxy between a CLI and its model, which says what the CLI is doing.
+//!
+//! It runs in the wrapper, so that an agent's requests never depend on the sidecar.
+
+mod answer;
+mod events;
+mod exchange;
+mod relay;
+mod upstream;
+
+use std::collections::VecDeque;
+use std::net::{Ipv4Addr, TcpListener};
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Context, Result, anyhow};
+use muxhive_core::light::Traffic;
+use muxhive_core::profile::Profile;
+use muxhive_hooks::redirect::{self, Redirect};
+use muxhive_protocol::{Millis, Usage};
+use serde::{Deserialize, Serialize};
+
+use exchange::Listener;
+use relay::Relay;
+use upstream::Upstream;
+
+/// What a wrapper tells the sidecar of its proxy. Fields may only be added.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Heard {
+    /// Why the CLI runs without it.
+    pub fault: Option<String>,
+    pub traffic: Traffic,
+    /// Of the latest requests.
+    pub used: VecDeque<Used>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Used {
+    pub usage: Usage,
+    pub at: Millis,
+    /// The request was a turn's, so it says how full the context is.
+    pub in_turn: bool,
+}
+
+/// Serves until the process ends. Port 0 is any that is free.
+pub fn start(
+    port: u16,
+    harness: Option<(&str, &Profile)>,
+    arguments: &[String],
+    heard: Arc<Mutex<Heard>>,
+) -> Result<Redirect> {
+    let socket = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
+        .with_context(|| format!("cannot listen on 127.0.0.1:{port}"))?;
+    let (address, mut upstreams) = (socket.local_addr()?, Vec::new());
+    let mut via = |url: &str| {
+        let upstream = Upstream::new(url).map_err(|error| format!("{error:#}"))?;
+        let url = format!("http://{address}/{}{}", upstreams.len(), upstream.base);
+        upstreams.push(upstream);
+        Ok(url)
+    };
+    let redirect =
+        redirect::redirect(harness.map(|(id, _)| id), arguments, &mut via).map_err(|why| anyhow!(why))?;
+    let listener =
+        Listener::new(harness.map(|(_, profile)| profile.proxy.clone()).unwrap_or_default(), heard)?;
+    Relay { address, upstreams, client: upstream::client()?, listener: Arc::new(listener) }.start(socket)?;
+    Ok(redirect)
+}

@@ -1,0 +1,266 @@
+//! `muxhive run --proxy`, between a client and a model that the test plays itself, byte by byte.
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::os::unix::net::UnixStream;
+use std::process::Child;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use serde_json::{Value, json};
+
+use crate::setup::home::{Home, finish};
+
+const PATIENCE: Duration = Duration::from_secs(60);
+const TURN: &str = r#"{"tools":[{"name":"Bash"}],"messages":["a private prompt"]}"#;
+const STREAM: &str = "HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\nX-Model: é\r\n";
+const START: &str = "data: {\"type\":\"message_start\",\"message\":{\"usage\":{\"input_tokens\":7}}}\n\n";
+const STOP: &str = "data: {\"type\":\"message_stop\"}\n\n";
+
+/// A wrapped program that only prints its environment, and the model that it was meant for.
+struct Bridge {
+    home: Home,
+    model: TcpListener,
+    wrapper: Child,
+    /// What the program was given as `ANTHROPIC_BASE_URL`.
+    url: String,
+    _terminal: BufReader<File>,
+}
+
+impl Bridge {
+    fn new() -> Self {
+        Self::start(Home::new(), "http", &[])
+    }
+
+    fn start(home: Home, scheme: &str, options: &[&str]) -> Self {
+        let (model, pty) =
+            (TcpListener::bind("127.0.0.1:0").unwrap(), nix::pty::openpty(None, None).unwrap());
+        let script = "echo \"given $ANTHROPIC_BASE_URL$OPENAI_BASE_URL\"; read -r _";
+        let wrapper = home
+            .muxhive(&[&["run", "--proxy"], options, &["--", "/bin/sh", "-c", script]].concat())
+            .env("ANTHROPIC_BASE_URL", format!("{scheme}://{}/base", model.local_addr().unwrap()))
+            .stdin(pty.slave.try_clone().unwrap())
+            .stdout(pty.slave)
+            .spawn()
+            .unwrap();
+        let (mut terminal, mut line) = (BufReader::new(File::from(pty.master)), String::new());
+        terminal.read_line(&mut line).unwrap();
+        let url = line.trim().strip_prefix("given ").unwrap().to_owned();
+        Self { home, model, wrapper, url, _terminal: terminal }
+    }
+
+    /// Returns the client's end.
+    fn ask(&self, headers: &str, body: &str) -> TcpStream {
+        let (host, base) = self.url.strip_prefix("http://").unwrap().split_once('/').unwrap();
+        let mut client = patient(TcpStream::connect(host).unwrap());
+        let head = format!("POST /{base}/v1/messages?beta=true HTTP/1.1\r\nHost: {host}\r\n{headers}");
+        write!(client, "{head}Content-Length: {}\r\n\r\n{body}", body.len()).unwrap();
+        client
+    }
+
+    /// Returns the model's end, and the request.
+    fn accept(&self, body: &str) -> (TcpStream, String) {
+        let mut model = patient(self.model.accept().unwrap().0);
+        let request = read_to(&mut model, body.as_bytes());
+        (model, request)
+    }
+
+    /// What the sidecar would hear.
+    fn heard(&self) -> Value {
+        let mut link =
+            UnixStream::connect(self.home.run_dir().join(format!("run-{}", self.wrapper.id()))).unwrap();
+        link.write_all(b"\"look\"\n").unwrap();
+        serde_json::from_str::<Value>(&read_to(&mut link, b"\n")).unwrap()["heard"].take()
+    }
+
+    #[track_caller]
+    fn outcome(&self) -> Value {
+        let start = Instant::now();
+        loop {
+            let mut traffic = self.heard()["traffic"].take();
+            if traffic["open"] == 0 && !traffic["last"].is_null() {
+                return traffic["last"].take();
+            }
+            assert!(start.elapsed() < PATIENCE, "the request never ended: {traffic}");
+        }
+    }
+}
+
+impl Drop for Bridge {
+    fn drop(&mut self) {
+        _ = self.wrapper.kill();
+        _ = self.wrapper.wait();
+    }
+}
+
+fn patient(stream: TcpStream) -> TcpStream {
+    stream.set_read_timeout(Some(PATIENCE)).unwrap();
+    stream
+}
+
+#[track_caller]
+fn read_to(from: &mut impl Read, end: &[u8]) -> String {
+    let (mut all, mut byte) = (Vec::new(), [0]);
+    while !all.ends_with(end) {
+        from.read_exact(&mut byte).unwrap_or_else(|error| panic!("{error} after {}", all.escape_ascii()));
+        all.extend(byte);
+    }
+    String::from_utf8_lossy(&all).into_owned()
+}
+
+/// Each piece has to reach the client before the model sends the next.
+#[track_caller]
+fn passes(model: &mut impl Write, client: &mut TcpStream, piece: &[u8]) {
+    model.write_all(piece).and_then(|()| model.flush()).unwrap();
+    let mut got = Vec::new();
+    while got.len() < piece.len() {
+        let mut chunk = vec![0; usize::from_str_radix(read_to(client, b"\r\n").trim(), 16).unwrap()];
+        client.read_exact(&mut chunk).unwrap();
+        assert_eq!(read_to(client, b"\r\n"), "\r\n");
+        got.extend(chunk);
+    }
+    assert!(got == piece, "{} became {}", piece.escape_ascii(), got.escape_ascii());
+}
+
+fn streaming(bridge: &Bridge) -> (TcpStream, TcpStream) {
+    let mut client = bridge.ask("", TURN);
+    let (mut model, _) = bridge.accept(TURN);
+    write!(model, "{STREAM}\r\n").unwrap();
+    read_to(&mut client, b"\r\n\r\n");
+    passes(&mut model, &mut client, START.as_bytes());
+    (client, model)
+}
+
+#[test]
+fn bytes_arrive_unchanged_and_unbuffered_and_nothing_is_kept() {
+    let bridge = Bridge::new();
+    let mut client = bridge.ask("X-Api-Key: sk-private\r\n", TURN);
+    let (mut model, request) = bridge.accept(TURN);
+    let mut lines: Vec<_> = request.lines().map(str::to_owned).collect();
+    lines[1..4].sort();
+    let (length, host) = (TURN.len(), bridge.model.local_addr().unwrap());
+    let head = format!("Content-Length: {length}\nHost: {host}\nX-Api-Key: sk-private");
+    assert_eq!(lines.join("\n"), format!("POST /base/v1/messages?beta=true HTTP/1.1\n{head}\n\n{TURN}"));
+
+    write!(model, "{STREAM}\r\n").unwrap();
+    assert_eq!(read_to(&mut client, b"\r\n\r\n"), format!("{STREAM}transfer-encoding: chunked\r\n\r\n"));
+    let every_byte = Vec::from_iter((0..=255).cycle().take(30_000).chain(*b"\n\n"));
+    for piece in [&START.as_bytes()[..1], &START.as_bytes()[1..], b": a private answer\n", &every_byte] {
+        passes(&mut model, &mut client, piece);
+        assert_eq!(bridge.heard()["traffic"]["open"], 1);
+    }
+    passes(&mut model, &mut client, STOP.as_bytes());
+    drop(model);
+    assert_eq!(read_to(&mut client, b"\r\n\r\n"), "0\r\n\r\n");
+    assert_eq!(bridge.outcome(), "answered");
+    assert_eq!(bridge.heard()["used"][0]["usage"]["input"], 7);
+
+    assert!(!format!("{} {:?}", bridge.heard(), bridge.home.snapshot()).contains("private"));
+    assert_eq!(fs::read_dir(bridge.home.run_dir()).unwrap().count(), 1, "more than the wrapper's socket");
+}
+
+#[test]
+fn a_cancelled_request_is_cancelled_upstream() {
+    let before_any_answer = |bridge: &Bridge| (bridge.ask("", TURN), bridge.accept(TURN).0);
+    for start in [before_any_answer, streaming] {
+        let bridge = Bridge::new();
+        let (client, mut model) = start(&bridge);
+        drop(client);
+        assert_eq!(model.read(&mut [0]).unwrap(), 0);
+        assert_eq!(bridge.outcome(), "cancelled");
+    }
+}
+
+#[test]
+fn an_answer_that_breaks_off_does_so_for_the_client_too() {
+    let bridge = Bridge::new();
+    let mut client = bridge.ask("", TURN);
+    let (mut model, _) = bridge.accept(TURN);
+    write!(model, "{STREAM}transfer-encoding: chunked\r\n\r\n{:x}\r\n{START}\r\n", START.len()).unwrap();
+    read_to(&mut client, format!("{START}\r\n").as_bytes());
+    drop(model);
+    assert_eq!(client.read(&mut [0]).unwrap(), 0);
+    assert_eq!(bridge.outcome()["failed"]["detail"], "the model's answer broke off");
+}
+
+#[test]
+fn a_compressed_answer_is_read_and_stays_compressed() {
+    let bridge = Bridge::new();
+    let mut client = bridge.ask("Accept-Encoding: br, gzip\r\n", TURN);
+    let (mut model, request) = bridge.accept(TURN);
+    assert!(request.contains("Accept-Encoding: gzip\r\n"), "{request}");
+    write!(model, "{STREAM}content-encoding: gzip\r\n\r\n").unwrap();
+    read_to(&mut client, b"\r\n\r\n");
+    let mut gzip = GzEncoder::new(Vec::new(), Compression::fast());
+    write!(gzip, "{START}{STOP}").unwrap();
+    gzip.finish().unwrap().chunks(9).for_each(|piece| passes(&mut model, &mut client, piece));
+    drop(model);
+    assert_eq!(bridge.outcome(), "answered");
+    assert_eq!(bridge.heard()["used"][0]["usage"]["input"], 7);
+}
+
+#[test]
+fn a_request_for_a_title_is_counted_and_moves_no_light() {
+    let bridge = Bridge::new();
+    let _turn = streaming(&bridge);
+    let title = r#"{"messages":["\"tools\":[{"]}"#;
+    let mut client = bridge.ask("", title);
+    let answer = r#"{"type":"message","usage":{"output_tokens":3}}"#;
+    write!(bridge.accept(title).0, "HTTP/1.1 200 OK\r\ncontent-length: {}\r\n\r\n{answer}", answer.len())
+        .unwrap();
+    read_to(&mut client, answer.as_bytes());
+    let heard = bridge.heard();
+    assert_eq!((&heard["traffic"]["last"], &heard["used"][0]["in_turn"]), (&Value::Null, &json!(false)));
+}
+
+#[test]
+fn a_port_that_is_taken_leaves_the_program_running_with_its_own_url() {
+    let taken = TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = taken.local_addr().unwrap().port().to_string();
+    let bridge = Bridge::start(Home::new(), "http", &["--proxy-port", &port]);
+    assert_eq!(bridge.url, format!("http://{}/base", bridge.model.local_addr().unwrap()));
+    assert!(
+        bridge.heard()["fault"].as_str().unwrap().starts_with(&format!("cannot listen on 127.0.0.1:{port}"))
+    );
+}
+
+#[test]
+#[expect(deprecated, reason = "it takes the proxy's own provider")]
+fn https_needs_a_certificate_that_is_trusted() {
+    for is_trusted in [true, false] {
+        let mut home = Home::new();
+        let request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -out cert \
+            -subj /CN=model -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
+        assert!(finish(home.command("openssl").args(request.split(' ')), b"").status.success());
+        let (cert, key) = (
+            CertificateDer::from_pem_file(home.path("cert")),
+            PrivateKeyDer::from_pem_file(home.path("key")),
+        );
+        let config =
+            rustls::ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
+        let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
+        let config = Arc::new(config.with_single_cert(vec![cert.unwrap()], key.unwrap()).unwrap());
+        if is_trusted {
+            home.set("NODE_EXTRA_CA_CERTS", "cert");
+        }
+        let bridge = Bridge::start(home, "https", &[]);
+        let mut client = bridge.ask("", TURN);
+        let socket = patient(bridge.model.accept().unwrap().0);
+        let mut model = rustls::StreamOwned::new(rustls::ServerConnection::new(config).unwrap(), socket);
+        if is_trusted {
+            read_to(&mut model, TURN.as_bytes());
+            write!(model, "{STREAM}\r\n").unwrap();
+            read_to(&mut client, b"\r\n\r\n");
+            passes(&mut model, &mut client, START.as_bytes());
+        } else {
+            assert!(model.read(&mut [0]).is_err());
+            assert!(read_to(&mut client, b"}}").starts_with("HTTP/1.1 502"));
+            assert!(bridge.outcome()["failed"]["detail"].as_str().unwrap().contains("certificate"));
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! A CLI with no hooks, under `muxhive run --proxy`. Its model is always the scripted one.
+
+use std::net::TcpListener;
+
+use muxhive_protocol::{self as protocol, Degraded, Source, State, Station};
+use nix::sys::signal::Signal;
+
+use crate::rig::{Agent, CLAUDE, CODEX, Harness, Journey, Latch, MuxKind, OPENCODE, PI, Pass, REST, Rig};
+use crate::rig::{each_mux, edit_json, signal, step, write_file};
+
+const MODEL: &str = "OPENAI_BASE_URL=http://127.0.0.1:8900/v1";
+
+/// A CLI that muxhive has no profile for. It prints nothing while it waits.
+const UNKNOWN_CLI: &str = r#"
+import json, os, urllib.request
+while prompt := input("ask> "):
+    body = {"stream": True, "tools": [{}], "messages": [{"role": "user", "content": prompt}]}
+    urllib.request.urlopen(os.environ["OPENAI_BASE_URL"] + "/chat/completions", json.dumps(body).encode()).read()
+"#;
+
+pub fn journeys() -> Vec<Journey> {
+    let mut journeys = each_mux("MUX::proxy_brings_an_unknown_cli_to_the_floor", &[], unknown);
+    for (harness, pass) in [(&CLAUDE, Pass::Quick), (&CODEX, Pass::Full), (&OPENCODE, Pass::Full)] {
+        let name = format!("{}::tmux::proxy_gives_the_light_without_hooks", harness.id);
+        journeys.push(Journey::new(name, pass, move || light(harness)));
+    }
+    journeys.push(Journey::new("tmux::proxy_that_is_of_no_use_is_marked", Pass::Full, of_no_use));
+    journeys
+}
+
+fn start<'a>(rig: &'a Rig, harness: &'static Harness, options: &str, name: &str) -> Agent<'a> {
+    let agent = rig.launch_by(&format!("{MODEL} muxhive run {options} -- {}", harness.id), harness, name);
+    agent.ready();
+    agent.is(REST);
+    agent
+}
+
+#[track_caller]
+fn proxy_says(agent: &Agent, states: &[State], words: &str) -> protocol::Agent {
+    agent.status_when(&format!("the proxy to say {words:?}"), |it| {
+        let detail =
+            it.evidence.detail.strip_prefix("proxy: ").filter(|_| it.evidence.source == Source::Report);
+        states.contains(&it.state) && detail.is_some_and(|detail| detail.contains(words))
+    })
+}
+
+fn light(harness: &'static Harness) {
+    let rig = Rig::new(MuxKind::Tmux);
+    edit_json(".config/opencode/opencode.json", |config| {
+        config["provider"]["scripted"]["options"]["baseURL"] = "{env:OPENAI_BASE_URL}".into();
+    });
+    rig.up();
+    let agent = start(&rig, harness, "--proxy", "api");
+
+    step("working, its tool, and done");
+    let (thought, tool) = (Latch::new(), Latch::new());
+    agent.prompt(&format!("DO[tokens 50000] {} DO[run {}]", thought.thinking(), tool.command()));
+    rig.shell().visit();
+    assert_eq!(proxy_says(&agent, &[State::Working], "request").degraded, [Degraded::NoHooks]);
+    thought.open();
+    tool.is_reached();
+    let status = proxy_says(&agent, &[State::Working], "called");
+    // Codex calls its shell from a script.
+    let (named, station) = match harness.id {
+        "codex" => ("exec ".to_owned(), Station::Other),
+        _ => (format!("Bash {}", tool.command()), Station::Terminal),
+    };
+    assert_eq!((status.tool, status.station), (Some(named), station));
+    let explained = rig.muxhive.ok(&["explain", "api"]);
+    let winner = explained.lines().find(|line| line.contains("wins")).unwrap();
+    assert!(winner.starts_with("report") && winner.contains("proxy: "), "{explained}");
+    tool.open();
+    proxy_says(&agent, &[State::Done], "answered");
+
+    step("each request is counted once, also by the next sidecar");
+    let is_counted = |it: &protocol::Agent| it.usage.is_some_and(|it| (100_000..110_000).contains(&it.input));
+    agent.status_when("its usage", is_counted);
+    signal(rig.muxhive.sidecar(), Signal::SIGKILL);
+    agent.visit();
+    assert!(is_counted(&proxy_says(&agent, REST, "answered")));
+
+    step("a refusal, which the proxy cannot hear");
+    agent.prompt("DO[run touch refused]");
+    agent.shows(harness.permission.shows);
+    agent.is(&[State::NeedsYou]);
+    agent.answer(harness.refuse);
+    agent.settles();
+
+    step("Esc");
+    agent.prompt(&Latch::new().thinking());
+    proxy_says(&agent, &[State::Working], "request");
+    harness.interrupt.iter().for_each(|key| _ = agent.answer(&[key]));
+    proxy_says(&agent, &[State::Idle], "cancelled");
+    agent.erase_line();
+    agent.starts_afresh();
+
+    step("an error");
+    agent.prompt(&format!("DO[fail {}]", harness.fatal_status));
+    proxy_says(&agent, &[State::Error], &format!("HTTP {}", harness.fatal_status));
+}
+
+fn unknown(mux: MuxKind) {
+    let rig = Rig::new(mux);
+    rig.up();
+    let program = write_file("ask.py", UNKNOWN_CLI);
+    let agent =
+        rig.launch_by(&format!("{MODEL} muxhive run --proxy -- python3 {}", program.display()), &PI, "api");
+    let id = agent.status_when("it to join", |it| it.harness == "generic").id;
+    let thought = Latch::new();
+    agent.shows("ask>");
+    agent.prompt(&thought.thinking());
+    rig.shell().visit();
+    proxy_says(&agent, &[State::Working], "request");
+    thought.open();
+    let status = proxy_says(&agent, &[State::Done], "answered");
+    assert_eq!((status.id, status.usage.unwrap().input, rig.muxhive.agents().len()), (id, 1200, 1));
+}
+
+fn of_no_use() {
+    let rig = Rig::new(MuxKind::Tmux);
+    rig.up();
+    let _taken = TcpListener::bind("127.0.0.1:8901").unwrap();
+    // Pi takes its base URL from a file alone.
+    for (harness, options, why) in
+        [(&CLAUDE, "--proxy --proxy-port 8901", "cannot listen"), (&PI, "--proxy", "no request")]
+    {
+        let agent = start(&rig, harness, options, harness.id);
+        agent.settles();
+        let thought = Latch::new();
+        agent.prompt(&thought.thinking());
+        agent.is(&[State::Working]);
+        thought.open();
+        agent.status_when("the mark", |it| it.degraded.contains(&Degraded::NoProxy));
+        let floor: protocol::Floor = rig.muxhive.json(&["status", harness.id]);
+        assert!(floor.notices.iter().any(|notice| notice.text.contains(why)), "{:?}", floor.notices);
+    }
+}
