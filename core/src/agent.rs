@@ -5,7 +5,7 @@ use std::sync::Arc;
 use muxhive_protocol::{Control, Event, Hold, Hook, MessageId, Millis, Source, StartCause, Totals, Usage};
 
 use crate::delivery::guard::{self, Look, Permit};
-use crate::delivery::{Errand, Queue};
+use crate::delivery::{Errand, Queue, RECEIPT_MS};
 use crate::leash::{Leash, Reins};
 use crate::light::{Ending, Kind, Life, Light, Observation};
 use crate::profile::{Ability, Profile};
@@ -30,6 +30,8 @@ pub struct Agent {
     pub look: Look,
     /// Whether a hook or a transcript can report its prompts.
     pub receipts_come: bool,
+    /// The person interrupted its last turn.
+    pub(crate) interrupted: bool,
     /// The latest answer of the running turn.
     answer: Option<String>,
     /// Usage that the store has yet to learn of.
@@ -56,6 +58,7 @@ impl Agent {
             meter,
             look,
             receipts_come,
+            interrupted: false,
             answer,
             unbooked,
             clock,
@@ -88,6 +91,7 @@ impl Agent {
         let halted = self.control() == Control::Halted;
         self.light.hook(hook, &self.profile.light, now);
         if hook.subagent.is_none() {
+            self.command_hook(hook);
             match &hook.event {
                 Event::Prompt { text, system: false } => {
                     self.draft_left = None;
@@ -98,7 +102,7 @@ impl Agent {
                         self.queue.held |= self.queue.open() > 0;
                     }
                 }
-                Event::SessionStart { cause: StartCause::Clear } => self.queue.set_review(true),
+                Event::SessionStart { cause: StartCause::Clear } => self.cleared(hook.at),
                 Event::TurnEnd { answer: Some(answer), .. } => self.answer = Some(answer.clone()),
                 _ => {}
             }
@@ -145,7 +149,12 @@ impl Agent {
 
     /// Returns whether the prompt was a message's receipt.
     pub fn prompt(&mut self, text: &str, at: Millis, source: Source) -> bool {
-        self.queue.prompt(text, at, source, &self.profile.typing)
+        let is_ours = self.queue.prompt(text, at, source, &self.profile.typing);
+        // A transcript that is read after a restart may go on to other people's turns.
+        if !is_ours && source == Source::Report && self.answer.is_some() {
+            self.queue.no_turn_runs(at.saturating_sub(RECEIPT_MS), self.answer.as_deref());
+        }
+        is_ours
     }
 
     /// Takes over the queue and the leash of the agent that this one continues.
@@ -195,12 +204,17 @@ impl Agent {
             let ending = if lifted && ending == Ending::Interrupted { Ending::Finished } else { ending };
             let for_review = ending == Ending::Interrupted && !self.leash.halts();
             self.reins.steers_interrupted = for_review && !self.leash.steers.is_empty();
+            self.interrupted = ending == Ending::Interrupted;
             self.queue.turn_ended(ending, self.answer.take());
         }
         if self.light.life() == Life::Dead
             && let Some(id) = self.queue.resume()
         {
             self.queue.unconfirm(id, "the sidecar stopped while it was being typed, and the agent has ended");
+        }
+        self.command_look();
+        if self.light.state().at_rest() && self.light.settled(self.look.at) {
+            self.queue.no_turn_runs(now, self.answer.as_deref());
         }
         self.queue.expire(self.receipts_come, now);
         self.judge(now);
@@ -258,6 +272,9 @@ impl Agent {
     /// The writer is about to press Enter.
     pub fn entering(&mut self, id: MessageId, now: Millis) {
         self.queue.entered(id, now);
-        self.light.expect_turn(now);
+        match self.queue.get(id).is_some_and(|letter| letter.command) {
+            true => self.light.expect_command(now),
+            false => self.light.expect_turn(now),
+        }
     }
 }

@@ -6,6 +6,7 @@ pub mod herald;
 pub mod leash;
 pub mod light;
 pub mod profile;
+pub mod schedule;
 pub mod screen;
 pub mod usage;
 

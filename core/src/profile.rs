@@ -50,6 +50,8 @@ pub enum Ability {
     TellCompaction,
     /// Its hooks say whether a command failed.
     TellErrors,
+    /// It runs a slash command that is pasted.
+    Command,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -136,6 +138,8 @@ pub struct Typing {
     pub receipt_has_suffix: bool,
     /// The keys that interrupt a turn, one write each.
     pub interrupt: Vec<String>,
+    /// The command that compacts the conversation.
+    pub compact: Option<String>,
 }
 
 /// For what the harness does not say itself. A figure that rests on these is shown as estimated.

@@ -9,6 +9,9 @@ use crate::profile::UsageRules;
 const LATE_MS: Millis = 60_000;
 const MAX_RECENT: usize = 128;
 
+/// By how many percent of its size a context must grow before it is compacted again.
+const GROWTH: u64 = 5;
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Meter {
@@ -20,6 +23,8 @@ pub struct Meter {
     /// The tokens of the agent's own last request, and when that was.
     context: Option<(u64, Millis)>,
     pub context_size: Option<u64>,
+    /// The fewest tokens that the context has held since it was last compacted, or asked to be.
+    low_water: Option<u64>,
     /// The harness's own count of the session's cost, as last seen.
     session_cost: Option<f64>,
 }
@@ -119,19 +124,39 @@ impl Meter {
         if tokens == 0 || self.context.is_some_and(|(_, last)| at < last) {
             return false;
         }
+        self.low_water = self.low_water.map(|low| low.min(tokens));
         self.context.replace((tokens, at)).is_some_and(|(last, _)| tokens < last / 3 * 2)
     }
 
     /// The context was cleared or compacted, and only the next request will say what is left.
     pub fn empty(&mut self, at: Millis) {
+        self.mark_compacted();
         self.context = Some((0, at));
+    }
+
+    pub fn mark_compacted(&mut self) {
+        self.low_water = self.tokens().or(self.low_water);
+    }
+
+    /// Compacting it again could gain something.
+    pub fn has_grown(&self, rules: &UsageRules) -> bool {
+        let Some((tokens, size)) = self.tokens().zip(self.size(rules)) else { return false };
+        self.low_water.is_none_or(|low| tokens.saturating_sub(low) >= size / 100 * GROWTH)
+    }
+
+    fn tokens(&self) -> Option<u64> {
+        self.context.map(|(tokens, _)| tokens).filter(|tokens| *tokens > 0)
+    }
+
+    fn size(&self, rules: &UsageRules) -> Option<u64> {
+        let tokens = self.tokens()?;
+        let assumed = rules.context_sizes.iter().find(|size| **size >= tokens).or(rules.context_sizes.last());
+        Some(self.context_size.or(assumed.copied())?.max(1))
     }
 
     /// How full the context is, in percent, and whether its size is assumed.
     pub fn context(&self, rules: &UsageRules) -> Option<(u8, bool)> {
-        let (tokens, _) = self.context.filter(|(tokens, _)| *tokens > 0)?;
-        let assumed = rules.context_sizes.iter().find(|size| **size >= tokens).or(rules.context_sizes.last());
-        let size = self.context_size.or(assumed.copied())?.max(1);
+        let (tokens, size) = (self.tokens()?, self.size(rules)?);
         Some((
             (tokens.saturating_mul(100).saturating_add(size / 2) / size).min(100) as u8,
             self.context_size.is_none(),

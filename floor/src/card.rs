@@ -136,6 +136,7 @@ impl Card<'_> {
             counted(agent.subagents, if agent.subagents == 1 { "subagent" } else { "subagents" }),
             counted(agent.background, "in background"),
             counted(agent.unread, "unread"),
+            agent.next_run_ms.map(|ms| format!("next run in {}", span(ms.saturating_sub(self.elapsed)))),
             agent.topic.clone(),
         ])
     }

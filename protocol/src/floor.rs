@@ -168,6 +168,9 @@ pub struct Agent {
     pub hold: Option<Hold>,
     /// The hold has lasted a minute and only the person can clear it: show it in the bar, with its remedy.
     pub hold_overdue: bool,
+    /// How long it is until the next run of one of its schedules.
+    #[serde(default)]
+    pub next_run_ms: Option<Millis>,
     /// What was left for the person since they last stayed on its pane.
     pub unread: u32,
     /// It sorts last, and is left out of `next` and of notices.
@@ -245,6 +248,7 @@ impl Floor {
     pub fn ageless(&self) -> Self {
         let mut floor = self.clone();
         floor.agents.iter_mut().for_each(|agent| (agent.state_ms, agent.evidence.age_ms) = (0, 0));
+        floor.agents.iter_mut().for_each(|agent| agent.next_run_ms = agent.next_run_ms.and(Some(0)));
         floor.notices.iter_mut().for_each(|notice| notice.age_ms = 0);
         floor
     }

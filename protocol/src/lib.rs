@@ -8,6 +8,7 @@ mod leash;
 mod message;
 mod pane;
 mod request;
+mod schedule;
 mod settings;
 
 pub use floor::*;
@@ -16,6 +17,7 @@ pub use leash::*;
 pub use message::*;
 pub use pane::*;
 pub use request::*;
+pub use schedule::*;
 pub use settings::*;
 
 /// The protocol version that every request carries as `v`.

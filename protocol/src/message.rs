@@ -91,6 +91,9 @@ pub struct Message {
     pub state: MessageState,
     pub hold: Option<Hold>,
     pub text: String,
+    /// It is one of the harness's own slash commands.
+    #[serde(default)]
+    pub command: bool,
     pub queued_at: Millis,
     /// Where the receipt came from, or why the message is unconfirmed or cancelled.
     pub note: Option<String>,

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Hook, Limits, MessageId, MuxKind, Shortcut, Split, State, VERSION};
+use crate::{Hook, Limits, MessageId, MuxKind, Rhythm, Shortcut, Split, State, VERSION};
 
 /// One line from a client.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -82,6 +82,11 @@ pub enum Request {
         target: String,
         text: String,
     },
+    /// The same, for one of the harness's own slash commands.
+    SendCommand {
+        target: String,
+        text: String,
+    },
     /// Answered once the message has ended or, with `reply`, once its turn has.
     Await {
         id: MessageId,
@@ -108,6 +113,21 @@ pub enum Request {
     },
     QueueRelease {
         target: Option<String>,
+    },
+    /// Answered with a [`crate::Schedule`].
+    ScheduleAdd {
+        target: String,
+        text: String,
+        #[serde(default)]
+        command: bool,
+        #[serde(flatten)]
+        rhythm: Rhythm,
+    },
+    ScheduleList {
+        target: Option<String>,
+    },
+    ScheduleRemove {
+        id: i64,
     },
     /// Answered with a [`crate::Controlled`], as are the other controls. With no target, every agent.
     Pause {

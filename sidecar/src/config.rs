@@ -25,6 +25,15 @@ pub struct Config {
     #[serde(deserialize_with = "keys")]
     pub keys: Keys,
     pub notices: Notices,
+    pub compaction: Compaction,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Compaction {
+    /// How full a context is when it is compacted, in percent. With none, it never is.
+    #[serde(deserialize_with = "percent")]
+    pub at: Option<u8>,
 }
 
 /// On the socket a style may gain fields; here an unknown one is a mistake.
@@ -71,6 +80,11 @@ fn events<'de, D: Deserializer<'de>>(source: D) -> Result<Vec<State>, D::Error> 
     let states = Vec::deserialize(source)?;
     let known = states.iter().all(|state| EVENTS.contains(state));
     known.then_some(states).ok_or_else(|| D::Error::custom("notices are for needs_you, error and done"))
+}
+
+fn percent<'de, D: Deserializer<'de>>(source: D) -> Result<Option<u8>, D::Error> {
+    let percent = u8::deserialize(source).ok().filter(|percent| (1..=99).contains(percent));
+    percent.map(Some).ok_or_else(|| D::Error::custom("give a whole percentage from 1 to 99, such as 80"))
 }
 
 fn keys<'de, D: Deserializer<'de>>(source: D) -> Result<Keys, D::Error> {
@@ -157,6 +171,7 @@ mod tests {
             ("[keys]\nfloor = 'Ctrl+f'", "line 2: \"Ctrl+f\" is not a key"),
             ("[keys]\nfloor = 'N'", "line 1: N is given to two"),
             ("[notices]\non = ['idle']", "line 2: notices are for"),
+            ("[compaction]\nat = 0.8", "line 2: give a whole percentage"),
             ("\n\n\ngates = 'x", "line 4: "),
         ] {
             let error = parse(text).unwrap_err().to_string();

@@ -12,6 +12,7 @@ mod light;
 mod panes;
 mod proxy;
 mod rig;
+mod schedule;
 mod send;
 mod store;
 mod stress;
@@ -25,6 +26,7 @@ fn main() -> std::process::ExitCode {
     let journeys = [
         light::journeys(),
         send::journeys(),
+        schedule::journeys(),
         guard::journeys(),
         failures::journeys(),
         store::journeys(),

@@ -139,7 +139,7 @@ pub fn paste(agent: &Agent, letter: &Letter, now: Millis) -> Result<Permit, Hold
     hold(agent, letter).map_or(Ok(()), Err)?;
     first_miss([("paste: stale look", Hold::Busy, is_stale(&agent.look, now))])?;
     let typing = &agent.profile.typing;
-    let text = text::typed(&letter.text, typing);
+    let text = letter.typed(typing);
     let keys = if typing.one_line { text } else { format!("\x1b[200~{text}\x1b[201~") };
     Ok(Permit::new(&agent.look, keys))
 }
@@ -149,7 +149,7 @@ pub fn enter(agent: &Agent, letter: &Letter, now: Millis) -> Result<Permit, Hold
     let (light, look, sent) = (&agent.light, &agent.look, letter.sent_at.unwrap_or(0));
     let shown = match look.input {
         Input::Unrecognised if letter.forced && look.readable => Shown::Hidden,
-        _ => text::shown(&look.input, &text::typed(&letter.text, &agent.profile.typing)),
+        _ => text::shown(&look.input, &letter.typed(&agent.profile.typing)),
     };
     let unattended = agent.queue.is_resumed(letter.id);
     // Only a hook that is held keeps a turn from opening a dialog, and hooks get lost.

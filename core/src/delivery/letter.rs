@@ -2,6 +2,9 @@
 
 use muxhive_protocol::{Hold, Message, MessageId, MessageState, Millis};
 
+use super::text;
+use crate::profile::Typing;
+
 /// A message, with what the queue needs to know about it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Letter {
@@ -10,6 +13,8 @@ pub struct Letter {
     pub order: i64,
     pub from: String,
     pub text: String,
+    /// It is one of the harness's own slash commands, which is to run.
+    pub command: bool,
     pub state: MessageState,
     pub queued_at: Millis,
     /// When the writer took it.
@@ -31,6 +36,7 @@ impl Letter {
             order,
             from,
             text,
+            command: false,
             state,
             queued_at: now,
             sent_at: None,
@@ -45,6 +51,15 @@ impl Letter {
         matches!(self.state, MessageState::Queued | MessageState::Sending)
     }
 
+    /// What goes into the box. A space after a command closes the picker, where Enter would take the nearest entry.
+    /// A second keeps Claude Code from drawing a hint that would read as more text.
+    pub fn typed(&self, typing: &Typing) -> String {
+        match self.command {
+            true => text::inert(self.text.trim(), typing) + "  ",
+            false => text::typed(&self.text, typing),
+        }
+    }
+
     pub fn message(&self, to: &str, hold: Option<Hold>) -> Message {
         Message {
             id: self.id,
@@ -53,6 +68,7 @@ impl Letter {
             state: self.state,
             hold: hold.filter(|_| self.state == MessageState::Queued),
             text: self.text.clone(),
+            command: self.command,
             queued_at: self.queued_at,
             note: self.note.clone(),
             reply: self.reply.clone(),

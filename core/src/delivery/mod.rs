@@ -1,5 +1,6 @@
 //! The queue, the guard and receipts: a message arrives once, at the right moment, or says why it waits.
 
+pub mod command;
 mod errand;
 pub mod guard;
 mod letter;

@@ -41,6 +41,8 @@ pub struct Queue {
     writing: Option<MessageId>,
     /// The message that an earlier sidecar was writing.
     resumed: Option<MessageId>,
+    /// Those that an earlier sidecar sent. Their turn may have ended unseen.
+    recovered: BTreeSet<MessageId>,
     /// Why the first queued message waits, and since when.
     hold: Option<(Hold, Millis)>,
     /// When Enter was pressed on the message that is `sending`.
@@ -66,6 +68,7 @@ impl Queue {
         if letter.state == MessageState::Sending {
             self.resumed = Some(letter.id);
         }
+        self.recovered.extend(letter.sent_at.map(|_| letter.id));
         self.push(letter);
     }
 
@@ -183,6 +186,10 @@ impl Queue {
         }
     }
 
+    pub(super) fn entered_at(&self) -> Option<Millis> {
+        self.entered_at
+    }
+
     pub fn written(&mut self, id: MessageId) {
         self.writing.take_if(|writing| *writing == id);
     }
@@ -232,14 +239,14 @@ impl Queue {
             let awaited = matches!(letter.state, MessageState::Sending | MessageState::Unconfirmed);
             letter.sent_at.filter(|sent| awaited && at >= *sent)?;
             let just_entered = just_entered && letter.state == MessageState::Sending;
-            let receipt = text::receipt(prompt, &text::typed(&letter.text, typing), typing, just_entered)?;
+            let receipt = text::receipt(prompt, &letter.typed(typing), typing, just_entered)?;
             Some((letter.sent_at, letter.id, receipt))
         };
         // The hook and the transcript both report a prompt; the second must not confirm an older twin.
         let counted = |letter: &Letter| {
             letter.state == MessageState::Delivered
                 && letter.sent_at.is_some_and(|sent| (sent..sent + RECEIPT_MS).contains(&at))
-                && text::receipt(prompt, &text::typed(&letter.text, typing), typing, false).is_some()
+                && text::receipt(prompt, &letter.typed(typing), typing, false).is_some()
         };
         let last_counted =
             self.letters.iter().filter(|letter| counted(letter)).filter_map(|letter| letter.sent_at).max();
@@ -258,6 +265,29 @@ impl Queue {
             self.notices.push(format!("message {id} was submitted together with other text; see the pane"));
         }
         true
+    }
+
+    /// The receipt of the command that is `sending`.
+    pub(super) fn command_taken(&mut self, witness: &str) {
+        self.change_each(MessageState::Sending, |letter| {
+            letter.note = Some(format!("command receipt from {witness}"));
+            letter.state = MessageState::Delivered;
+            true
+        });
+    }
+
+    /// No turn runs. A command, or a message from before a restart, may never see one end, and must not be given
+    /// the answer of a later one.
+    pub fn no_turn_runs(&mut self, sent_before: Millis, answer: Option<&str>) {
+        let recovered = std::mem::take(&mut self.recovered);
+        self.change_each(MessageState::Delivered, |letter| {
+            let is_over =
+                (letter.command || recovered.contains(&letter.id)) && letter.sent_at < Some(sent_before);
+            is_over
+                && letter.reply.is_none()
+                && letter.reply.replace(answer.unwrap_or_default().into()).is_none()
+        });
+        self.recovered = recovered;
     }
 
     pub fn turn_ended(&mut self, ending: Ending, answer: Option<String>) {
@@ -327,6 +357,7 @@ impl Queue {
         let letter = self.change(id, &[MessageState::Unconfirmed, MessageState::Cancelled])?;
         *letter = Letter {
             order: letter.order,
+            command: letter.command,
             ..Letter::new(id, letter.from.clone(), letter.text.clone(), letter.queued_at)
         };
         Ok(())

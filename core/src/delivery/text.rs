@@ -36,6 +36,15 @@ pub fn check_for(text: &str, typing: &Typing) -> Result<(), String> {
 
 /// The text that goes into the box: no control characters, and no triggers left live.
 pub fn typed(text: &str, typing: &Typing) -> String {
+    let mut text = inert(text, typing);
+    for trigger in typing.triggers.values() {
+        text = trigger.find.0.replace(&text, &trigger.replace).into_owned();
+    }
+    text
+}
+
+/// Without what a terminal would act on.
+pub(super) fn inert(text: &str, typing: &Typing) -> String {
     let text = text.replace("\r\n", "\n").replace(['\r', '\u{2028}', '\u{2029}'], "\n");
     let is_text = |c: &char| matches!(c, '\n' | '\t') || !c.is_control();
     let text: String = text.chars().filter(is_text).collect();
@@ -43,9 +52,6 @@ pub fn typed(text: &str, typing: &Typing) -> String {
     let mut text = text.trim_end().trim_start_matches('\n').to_owned();
     if typing.one_line {
         text = text.replace(['\n', '\t'], " ");
-    }
-    for trigger in typing.triggers.values() {
-        text = trigger.find.0.replace(&text, &trigger.replace).into_owned();
     }
     text
 }

@@ -238,6 +238,12 @@ impl Light {
         }
     }
 
+    /// Enter was pressed on a slash command. What follows is a turn only if a hook says so.
+    pub fn expect_command(&mut self, now: Millis) {
+        self.expect_turn(now);
+        self.turn.iter_mut().for_each(|turn| turn.start_up = !turn.hooked);
+    }
+
     pub fn expect_no_turn(&mut self) {
         let at_rest = self.state.at_rest();
         self.turn.take_if(|turn| at_rest && !turn.hooked);

@@ -17,7 +17,7 @@ pub struct Turn {
     pub hooked: bool,
     /// The screen or the transcript marks it as interrupted or refused.
     pub marked_interrupted: bool,
-    /// It is the harness's own start-up.
+    /// It is the harness's own start-up, or a slash command.
     pub start_up: bool,
 }
 

@@ -1,9 +1,11 @@
 //! The rules of the light, delivery and the leash, driven by events and a clock of the test's own.
 
 mod bench;
+mod command;
 mod delivery;
 mod errand;
 mod leash;
 mod light;
+mod schedule;
 mod traffic;
 mod usage;

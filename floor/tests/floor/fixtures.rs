@@ -26,6 +26,7 @@ pub fn agent(id: i64, name: &str, state: State) -> Agent {
         queued: 0,
         hold: None,
         hold_overdue: false,
+        next_run_ms: None,
         unread: 0,
         snoozed: false,
         branch: None,

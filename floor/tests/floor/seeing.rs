@@ -27,6 +27,16 @@ fn the_bar_degrades_as_it_narrows() {
 }
 
 #[test]
+fn the_next_run_of_a_schedule_counts_down_at_any_width() {
+    let agents = vec![Agent { next_run_ms: Some(61_000), ..agent(1, "api", State::Idle) }];
+    for cols in [100, 40] {
+        let mut view = showing(Floor { agents: agents.clone(), ..Floor::default() });
+        assert!(screen(&mut view, cols, 12, 0).contains("next run in 1m"));
+        assert!(screen(&mut view, cols, 12, 3000).contains("next run in 58s"));
+    }
+}
+
+#[test]
 fn an_empty_floor_says_how_to_fill_it() {
     let mut view = showing(Floor::default());
     assert_snapshot!("empty", screen(&mut view, 50, 7, 0));

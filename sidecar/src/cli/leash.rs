@@ -106,7 +106,7 @@ pub fn time(text: &str) -> Result<u64, &'static str> {
     scaled(text, &[('s', 1.0), ('m', 60.0), ('h', 3600.0)]).ok_or("give a span, such as 90s, 30m or 2h")
 }
 
-fn scaled(text: &str, units: &[(char, f64)]) -> Option<u64> {
+pub fn scaled(text: &str, units: &[(char, f64)]) -> Option<u64> {
     let text = text.to_lowercase();
     let unit = units.iter().find_map(|(suffix, factor)| Some((text.strip_suffix(*suffix)?, *factor)));
     let (number, factor) = unit.unwrap_or((&text, 1.0));

@@ -8,6 +8,7 @@ mod ledger;
 mod manual;
 mod out;
 mod pane;
+mod schedule;
 mod see;
 mod start;
 mod talk;
@@ -51,7 +52,7 @@ const GROUPS: &[(&str, &[&str])] = &[
             "deny",
         ],
     ),
-    ("Hive", &["name"]),
+    ("Hive", &["name", "schedule"]),
     ("Panes", &["pane", "adopt", "report", "notify"]),
     ("Plumbing", &["hook", "shortcut", "run", "shell-init", "completions", "man", "ping", "sidecar"]),
 ];
@@ -146,6 +147,9 @@ enum Command {
     Leash(leash::Command),
     /// Name an agent
     Name { target: String, name: String },
+    /// Add, list or remove messages that are queued by the clock
+    #[command(subcommand)]
+    Schedule(schedule::Command),
     /// List, read, split, focus, close or type into panes
     #[command(subcommand)]
     Pane(pane::Command),
@@ -286,6 +290,7 @@ fn dispatch(command: Option<Command>, out: Out) -> Result<()> {
         Command::Send(args) => talk::send(args, out),
         Command::Queue(command) => talk::queue(command, out),
         Command::Name { target, name } => see::changed(Request::Name { target, name }, out),
+        Command::Schedule(command) => schedule::run(command, out),
         Command::Adopt { target, harness } => see::changed(Request::Adopt { target, harness }, out),
         Command::Report(args) => see::report(args, out),
         Command::Hook { harness } => {

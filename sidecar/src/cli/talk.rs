@@ -26,6 +26,9 @@ pub struct SendArgs {
     /// Wait for the end of this message's turn, and print the answer
     #[arg(long)]
     reply: bool,
+    /// TEXT is one of the harness's own slash commands, such as /compact, and is to run
+    #[arg(long)]
+    command: bool,
 }
 
 #[derive(clap::Subcommand)]
@@ -89,8 +92,10 @@ pub fn read_text(text: String) -> Result<String> {
 }
 
 pub fn send(args: SendArgs, out: Out) -> Result<()> {
-    let SendArgs { target, text, wait, reply } = args;
-    let request = Request::Send { target, text: read_text(text)? };
+    let SendArgs { target, text, wait, reply, command } = args;
+    let text = read_text(text)?;
+    let request =
+        if command { Request::SendCommand { target, text } } else { Request::Send { target, text } };
     let sent: Message =
         client::Client::start()?.call(request).map_err(|error| match error.is::<Silence>() {
             true => error.context(
@@ -114,7 +119,7 @@ pub fn send(args: SendArgs, out: Out) -> Result<()> {
         MessageState::Delivered if reply && message.reply.is_none() => {
             bail!(TimedOut(format!("message {id} was delivered, but its turn has not ended")))
         }
-        MessageState::Delivered if reply && message.reply.as_deref() == Some("") => {
+        MessageState::Delivered if reply && !command && message.reply.as_deref() == Some("") => {
             bail!("the turn ended with no answer that muxhive could read; see the pane")
         }
         MessageState::Delivered => Ok(()),

@@ -114,7 +114,7 @@ fn we_entered(seat: &Seat, prompt: &str, at: Millis) -> bool {
     let (queue, typing) = (&seat.agent.queue, &seat.agent.profile.typing);
     queue.letters().iter().any(|letter| {
         letter.sent_at.is_some_and(|sent| (sent..sent + KEPT_MS).contains(&at))
-            && text::receipt(prompt, &text::typed(&letter.text, typing), typing, false).is_some()
+            && text::receipt(prompt, &letter.typed(typing), typing, false).is_some()
     })
 }
 

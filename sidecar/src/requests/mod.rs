@@ -10,6 +10,7 @@ mod leash;
 mod ledger;
 mod panes;
 mod queue;
+mod schedule;
 mod see;
 mod start;
 
@@ -80,7 +81,8 @@ async fn answer(caller: &Caller, request: Request) -> Result<Value> {
         Request::Report { target, state, log, progress } => {
             value(identity::report(caller, target, state, log, progress).await?)
         }
-        Request::Send { target, text } => value(queue::send(caller, &target, text).await?),
+        Request::Send { target, text } => value(queue::send(caller, &target, text, false).await?),
+        Request::SendCommand { target, text } => value(queue::send(caller, &target, text, true).await?),
         Request::Await { id, reply } => value(queue::await_end(caller, id, reply).await?),
         Request::QueueList { target } => Ok(json!({"messages": queue::list(caller, target).await?})),
         Request::QueueCancel { id } => value(queue::edit(caller, id, queue::Edit::Cancel).await?),
@@ -89,6 +91,11 @@ async fn answer(caller: &Caller, request: Request) -> Result<Value> {
         Request::QueueForce { id } => value(queue::edit(caller, id, queue::Edit::Force).await?),
         Request::QueueHold { target } => value(queue::hold(caller, target, true).await?),
         Request::QueueRelease { target } => value(queue::hold(caller, target, false).await?),
+        Request::ScheduleAdd { target, text, command, rhythm } => {
+            value(schedule::add(caller, &target, text, command, rhythm).await?)
+        }
+        Request::ScheduleList { target } => Ok(json!({"schedules": schedule::list(caller, target).await?})),
+        Request::ScheduleRemove { id } => value(schedule::remove(caller, id).await?),
         Request::Pause { target, deny, reason } => value(leash::pause(caller, target, deny, reason).await?),
         Request::Resume { target } => value(leash::resume(caller, target).await?),
         Request::Halt { target, reason } => value(leash::halt(caller, target, reason).await?),

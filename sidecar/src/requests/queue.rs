@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use muxhive_core::delivery::{Letter, MAX_QUEUED, QueueError, text};
+use muxhive_core::delivery::{QueueError, text};
 use muxhive_protocol::{AgentId, Floor, Hold, Message, MessageId, MessageState};
 use tokio::time::timeout;
 
@@ -24,26 +24,16 @@ pub enum Edit {
     Force,
 }
 
-pub async fn send(caller: &Caller, target: &str, text: String) -> Result<Message> {
+pub async fn send(caller: &Caller, target: &str, text: String, command: bool) -> Result<Message> {
     text::check(&text).map_err(|fault| anyhow!(fault))?;
     let agent = caller.target(target).await?;
-    let enqueue = |roster: &mut Roster, now| {
-        let seat = roster.seat(agent)?;
-        text::check_for(&text, &seat.agent.profile.typing).map_err(|fault| anyhow!(fault))?;
-        ensure!(
-            seat.agent.queue.open() < MAX_QUEUED,
-            "{MAX_QUEUED} messages wait for {target} already; `muxhive queue list {target}` says why"
-        );
-        roster.list(agent, now)?;
-        let letter = Letter::new(roster.new_message_id(), caller.name().to_owned(), text, now);
-        let (id, agent) = (letter.id, &mut roster.seat_mut(agent)?.agent);
-        agent.queue.enqueue(letter);
-        agent.judge(now);
-        Ok(id)
-    };
+    if command {
+        may_command(caller, agent, &text)?;
+    }
+    let enqueue = |roster: &mut Roster, now| roster.post(agent, caller.name(), text, command, now);
     // Refused messages would pile up in memory while the store fails.
     caller.sidecar.store.sync().await.context(NOT_QUEUED)?;
-    let id = caller.sidecar.update(enqueue)?;
+    let id = caller.sidecar.update(enqueue)?.id;
     if let Err(error) = caller.sidecar.store.sync().await {
         // The sender is told that it failed, so it must not go later.
         caller.sidecar.update(|roster, _| {
@@ -52,6 +42,16 @@ pub async fn send(caller: &Caller, target: &str, text: String) -> Result<Message
         return Err(error.context(NOT_QUEUED));
     }
     follow(caller, agent, id).await
+}
+
+/// A slash command can change what an agent is allowed, or end it, so agents may only ask for a compaction.
+pub fn may_command(caller: &Caller, agent: AgentId, text: &str) -> Result<()> {
+    let profile =
+        caller.sidecar.read(|roster, _| roster.seat(agent).map(|seat| seat.agent.profile.clone()))?;
+    match profile.typing.compact.as_deref() == text.split_whitespace().next() {
+        true => Ok(()),
+        false => caller.must_be_operator("send a command that is not a compaction"),
+    }
 }
 
 /// A message as it is once it has ended, or is held by more than a moment's settling.

@@ -4,7 +4,9 @@ mod approvals;
 mod attention;
 mod ledger;
 mod names;
+mod post;
 mod proxy;
+mod schedules;
 mod seat;
 
 use std::cmp::Reverse;
@@ -49,6 +51,7 @@ pub struct Roster {
     /// The harnesses whose hooks are installed.
     pub set_up: BTreeSet<String>,
     pub strays: Strays,
+    pub schedules: schedules::Schedules,
     /// When each harness's last hook arrived.
     pub last_hook: BTreeMap<String, Millis>,
     /// The latest agents to have left, so that a resumed session gets its name and its leash back.
@@ -83,6 +86,7 @@ impl Roster {
         let (last_agent, last_message) = (store::last_id(&db, "agents")?, store::last_id(&db, "messages")?);
         let former = agents::former(&db, MAX_FORMER)?.into();
         let last_deed = store::last_id(&db, "log")?;
+        let schedules = schedules::Schedules::restore(&db)?;
         let store = Store::start(db);
         let (config, set_up, strays, last_hook, notices, unsent, notice_fault) = Default::default();
         let roster = Self {
@@ -91,6 +95,7 @@ impl Roster {
             config,
             set_up,
             strays,
+            schedules,
             last_hook,
             former,
             notices,
@@ -205,6 +210,7 @@ impl Roster {
         tracing::info!(agent = ghost.who.name, pane = seat.who.pane, "continued");
         seat.who.name = ghost.who.name;
         seat.agent.inherit(ghost.agent);
+        self.pass_schedules(from, heir);
         self.flush(now);
         self.store.save(move |db| agents::merge(db, from, heir));
         Ok(())
@@ -230,6 +236,7 @@ impl Roster {
             (Some(ghost), _) if free => self.inherit(id, ghost, now)?,
             (None, Some(index)) if free => {
                 let Some(former) = self.former.remove(index) else { return Ok(()) };
+                self.pass_schedules(former.who.id, id);
                 let name_is_free = self.named(&former.who.name).is_err();
                 let seat = self.seat_mut(id)?;
                 seat.agent.leash.inherit(former.leash);
@@ -290,6 +297,7 @@ impl Roster {
         let listed: Vec<AgentId> = self.listed().map(|seat| seat.who.id).collect();
         for id in listed {
             self.settle_accounts(id, now);
+            self.compact(id, now);
             self.attend(id, now);
         }
         let mut notices = Vec::new();
@@ -328,6 +336,7 @@ impl Roster {
     }
 
     pub fn view(&self, seat: &Seat, now: Millis) -> muxhive_protocol::Agent {
-        seat.view(self.set_up.contains(&seat.who.harness), now)
+        let next_run_ms = self.schedules.next_run(seat.who.id).map(|at| at.saturating_sub(now));
+        muxhive_protocol::Agent { next_run_ms, ..seat.view(self.set_up.contains(&seat.who.harness), now) }
     }
 }

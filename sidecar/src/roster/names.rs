@@ -51,6 +51,7 @@ impl Roster {
             Some((_, false, pane)) => bail!("the agent in {pane} is named {name:?}; rename that one first"),
             None => name.clone_into(&mut self.seat_mut(id)?.who.name),
         }
+        self.claim_schedules(name, id);
         Ok(())
     }
 

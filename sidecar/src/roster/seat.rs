@@ -226,6 +226,7 @@ impl Seat {
             queued: queue.open() as u32,
             hold: queue.hold(),
             hold_overdue: queue.hold_overdue(now),
+            next_run_ms: None,
             unread: self.attention.marks.unread,
             snoozed: self.attention.is_snoozed(now),
             branch: self.surroundings.branch.clone(),

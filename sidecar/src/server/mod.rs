@@ -186,9 +186,11 @@ async fn chores(sidecar: Arc<Sidecar>) {
         for place in watch::unreached(&sidecar) {
             watch::introduce_soon(&sidecar, place);
         }
+        let zone = sidecar.read(|roster, _| !roster.schedules.is_empty()).then(jiff::tz::TimeZone::system);
         sidecar.update(|roster, now| {
             watch::bury(roster, now);
             roster.tidy(now);
+            zone.inspect(|zone| roster.run_schedules(zone, now));
         });
         let reloaded = reload(&sidecar, round == 0).await;
         if let Err(error) = reloaded.and(watch::surroundings::refresh(&sidecar, round == 0).await) {

@@ -17,8 +17,8 @@ pub struct Addressed {
 
 pub fn save(db: &Connection, agent: AgentId, letter: &Letter) -> Result<()> {
     let sql = "INSERT OR REPLACE INTO messages
-               (id, agent, place, sender, text, state, queued_at, sent_at, review, forced, note, reply)
-               VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+               (id, agent, place, sender, text, state, queued_at, sent_at, review, forced, note, reply, command)
+               VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
     db.prepare_cached(sql)?.execute(params![
         letter.id.0,
         agent.0,
@@ -32,6 +32,7 @@ pub fn save(db: &Connection, agent: AgentId, letter: &Letter) -> Result<()> {
         letter.forced,
         letter.note,
         letter.reply,
+        letter.command,
     ])?;
     Ok(())
 }
@@ -72,6 +73,7 @@ fn select(db: &Connection, filter: &str, values: impl Params) -> Result<Vec<Addr
             order: row.get("place")?,
             from: row.get("sender")?,
             text: row.get("text")?,
+            command: row.get("command")?,
             state: super::word(row, "state")?,
             queued_at: row.get::<_, i64>("queued_at")? as u64,
             sent_at: row.get::<_, Option<i64>>("sent_at")?.map(|at| at as u64),

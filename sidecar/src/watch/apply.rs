@@ -41,7 +41,7 @@ pub fn survey(roster: &mut Roster, watched: &Watched, survey: Survey, now: Milli
         // Hooks say so sooner and more exactly.
         let session = session.filter(|_| !seat.who.hooked || seat.agent.light.missed_hooks());
         if session.is_some() && seat.who.session.is_some() && seat.who.session != session {
-            seat.agent.queue.set_review(true);
+            seat.agent.cleared(now);
             seat.who.transcript = None;
         }
         observe(seat, sighting, survey.at, now);

@@ -84,6 +84,7 @@ impl Hive {
                 let (id, hold) = (MessageId(self.messages.len() as i64 + 1), self.actor(&target)?.hold());
                 let (from, state) = ("operator".into(), MessageState::Queued);
                 let message = Message {
+                    command: false,
                     id,
                     to: target,
                     from,
@@ -223,6 +224,7 @@ fn agent(index: usize) -> Agent {
         queued: 0,
         hold: None,
         hold_overdue: false,
+        next_run_ms: None,
         unread: 0,
         snoozed: false,
         branch: Some(branch.into()),

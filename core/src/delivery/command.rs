@@ -1,0 +1,87 @@
+//! A harness's own slash commands. Few of them are reported as prompts, so they have receipts of their own.
+
+use muxhive_protocol::{Event, Hook, MessageId, Millis, StartCause, State};
+
+use super::{Letter, RECEIPT_MS, guard};
+use crate::Agent;
+use crate::profile::{Ability, Profile};
+use crate::screen::Input;
+
+/// A longer paste is folded into a placeholder, which is no command.
+const LONGEST: usize = 500;
+
+/// How long a hook has to give the receipt, before the screen's is taken.
+const HOOK_MS: Millis = 1500;
+
+/// Why a text can be no command to this harness, with the mend.
+pub fn check(text: &str, profile: &Profile) -> Result<(), String> {
+    if !profile.can(Ability::Command) {
+        return Err(format!("{} takes no commands from muxhive; type it in the pane", profile.name));
+    }
+    let text = text.trim();
+    let name = text.split(' ').next().and_then(|word| word.strip_prefix('/')).unwrap_or_default();
+    let is_name = |c: char| c.is_alphanumeric() || matches!(c, '-' | '_' | ':' | '.');
+    if name.is_empty()
+        || !name.chars().all(is_name)
+        || text.contains(char::is_control)
+        || text.len() > LONGEST
+    {
+        return Err(format!(
+            "a command is one line of up to {LONGEST} bytes that starts with /NAME, such as /compact; \
+             send other text without --command"
+        ));
+    }
+    Ok(())
+}
+
+impl Agent {
+    /// A hook that tells of what only a command does is the receipt of the one that was just entered.
+    pub(crate) fn command_hook(&mut self, hook: &Hook) {
+        let by_command = matches!(
+            hook.event,
+            Event::CompactStart | Event::SessionEnd | Event::SessionStart { cause: StartCause::Clear }
+        );
+        if by_command && self.entered_command().is_some_and(|(letter, _)| letter.sent_at <= Some(hook.at)) {
+            self.queue.command_taken(&format!("the hook {}", hook.name));
+        }
+    }
+
+    /// Where no hook tells, the box does: the command left it on our Enter, with nobody else at the keys.
+    pub(crate) fn command_look(&mut self) {
+        let Some((letter, entered)) = self.entered_command() else { return };
+        let look = &self.look;
+        let has_left = matches!(look.input, Input::Empty | Input::Dialog) || look.menu_open;
+        if has_left && look.at >= entered + HOOK_MS && !look.touched_since(letter.sent_at.unwrap_or(0)) {
+            self.queue.command_taken("the screen: it left the box on Enter");
+        }
+    }
+
+    fn entered_command(&self) -> Option<(&Letter, Millis)> {
+        self.queue.sending().filter(|letter| letter.command).zip(self.queue.entered_at())
+    }
+
+    /// The conversation was cleared. That calls the queue into question, unless a command in it did so.
+    pub fn cleared(&mut self, at: Millis) {
+        let did_it = |letter: &Letter| {
+            let is_recent = |sent| (sent..sent + RECEIPT_MS).contains(&at) && !self.look.touched_since(sent);
+            letter.command && letter.sent_at.is_some_and(is_recent)
+        };
+        if !self.queue.letters().iter().any(did_it) {
+            self.queue.set_review(true);
+        }
+    }
+
+    /// The context is `percent` full, and has grown since it was last compacted.
+    pub fn needs_compaction(&self, percent: u8) -> bool {
+        let rules = &self.profile.usage;
+        self.meter.context(rules).is_some_and(|(full, _)| full >= percent) && self.meter.has_grown(rules)
+    }
+
+    /// The command to compact with, if it could be typed at once. After their Esc, the next word is the person's.
+    pub fn compaction(&self, percent: u8) -> Option<&str> {
+        let command = self.profile.typing.compact.as_deref().filter(|_| self.needs_compaction(percent))?;
+        let at_rest = matches!(self.light.state(), State::Idle | State::Done) && !self.interrupted;
+        let letter = Letter::new(MessageId(0), String::new(), String::new(), 0);
+        (at_rest && self.queue.open() == 0 && guard::hold(self, &letter).is_none()).then_some(command)
+    }
+}

@@ -1,0 +1,89 @@
+//! When a schedule runs: through sleep, daylight saving and a clock that is set back.
+
+use croner::Cron;
+use croner::parser::{CronParser, FixedTimeRule, Seconds, Year};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use muxhive_protocol::{MessageId, Millis, Rhythm};
+use serde::{Deserialize, Serialize};
+
+use crate::delivery::{Letter, Queue};
+
+const SHORTEST_SECS: u64 = 5;
+const LONGEST_SECS: u64 = 366 * 86_400;
+const LONGEST_CRON: usize = 256;
+
+/// A clock that is set back by less than this repeats no run of a cron expression.
+const CORRECTION_MS: Millis = 3 * 3_600_000;
+
+/// Why nothing can run in this rhythm, with the mend.
+pub fn check(rhythm: &Rhythm, zone: &TimeZone, now: Millis) -> Result<(), String> {
+    match rhythm {
+        Rhythm::EverySeconds(SHORTEST_SECS..=LONGEST_SECS) => Ok(()),
+        Rhythm::EverySeconds(_) => Err("give an interval from 5s to 366d, such as 90s, 30m or 2h".to_owned()),
+        Rhythm::Cron(expression) => match first_match(&parse(expression)?, zone, now) {
+            Some(_) => Ok(()),
+            None => Err("no date matches it; check its day and its month".to_owned()),
+        },
+    }
+}
+
+fn parse(expression: &str) -> Result<Cron, String> {
+    const MEND: &str = "write minute, hour, day, month and weekday, such as \"30 9 * * mon-fri\"";
+    if expression.len() > LONGEST_CRON {
+        return Err(format!("it is longer than {LONGEST_CRON} bytes; {MEND}"));
+    }
+    let fields = expression.split_whitespace().count();
+    if fields != 5 && !expression.starts_with('@') {
+        return Err(format!("it needs 5 fields, and has {fields}; {MEND}"));
+    }
+    let parser = CronParser::builder().seconds(Seconds::Disallowed).year(Year::Disallowed);
+    let parsed = parser.fixed_time_rule(FixedTimeRule::NoWildcard).build().parse(expression);
+    parsed.map_err(|error| format!("{}; {MEND}", error.to_string().trim_end_matches('.')))
+}
+
+fn first_match(cron: &Cron, zone: &TimeZone, after: Millis) -> Option<Millis> {
+    let after = Timestamp::from_second((after / 1000) as i64).ok()?.to_zoned_datetime(zone.clone());
+    cron.find_next_occurrence(&after, false).ok()?.timestamp().as_millisecond().try_into().ok()
+}
+
+/// All that a schedule remembers of time. Its next run follows from that and the present time zone.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Timer {
+    pub rhythm: Rhythm,
+    /// Every run up to this moment has been dealt with.
+    since: Millis,
+    /// The message of its latest run.
+    pub last: Option<MessageId>,
+}
+
+impl Timer {
+    pub fn new(rhythm: Rhythm, now: Millis) -> Self {
+        Self { rhythm, since: now, last: None }
+    }
+
+    pub fn next(&self, zone: &TimeZone) -> Option<Millis> {
+        match &self.rhythm {
+            Rhythm::EverySeconds(seconds) => Some(self.since.saturating_add(seconds.saturating_mul(1000))),
+            Rhythm::Cron(expression) => first_match(&parse(expression).ok()?, zone, self.since),
+        }
+    }
+
+    /// Its latest run, while that is still in this queue.
+    pub fn waiting(&self, queue: &Queue) -> Option<MessageId> {
+        self.last.filter(|id| queue.get(*id).is_some_and(Letter::is_open))
+    }
+
+    /// Moves on to `now`. Returns whether a run came due on the way; many count as one.
+    pub fn advance(&mut self, zone: &TimeZone, now: Millis) -> bool {
+        let is_interval = matches!(self.rhythm, Rhythm::EverySeconds(_));
+        if self.since > now + if is_interval { 0 } else { CORRECTION_MS } {
+            self.since = now;
+        }
+        let Some(due) = self.next(zone).filter(|due| *due <= now) else { return false };
+        // An interval keeps its beat, unless the next run would then follow hard on this one.
+        let on_the_beat = is_interval && now - due < (due - self.since) / 2;
+        self.since = if on_the_beat { due } else { now };
+        true
+    }
+}

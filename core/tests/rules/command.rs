@@ -1,0 +1,137 @@
+//! Slash commands, their receipts, and when a context is compacted.
+
+use muxhive_core::Agent;
+use muxhive_core::delivery::{Letter, RECEIPT_MS, command};
+use muxhive_core::light::Light;
+use muxhive_core::screen::{Input, Shows};
+use muxhive_protocol::MessageState::{Delivered, Unconfirmed};
+use muxhive_protocol::{Event, Hold, MessageId, Source, StartCause, Usage};
+
+use crate::bench::{BUSY, Bench, profile, prompt, stop};
+
+const ID: MessageId = MessageId(0);
+
+fn entered(command: &str) -> Bench {
+    let mut bench = Bench::at_rest("claude");
+    let letter = Letter::new(ID, "operator".into(), command.into(), bench.now);
+    bench.agent.queue.enqueue(Letter { command: true, ..letter });
+    assert_eq!(bench.pastes().1, format!("\x1b[200~{command}  \x1b[201~"));
+    bench.enters(ID, Input::Draft(command.into())).unwrap();
+    bench
+}
+
+fn letter(bench: &Bench, id: MessageId) -> &Letter {
+    bench.agent.queue.get(id).unwrap()
+}
+
+#[test]
+fn a_hook_gives_a_command_its_receipt() {
+    let mut bench = entered("/compact");
+    bench.shows(Shows::Rest, Input::Empty).hears(Event::CompactStart);
+    assert_eq!(letter(&bench, ID).note.as_deref(), Some("command receipt from the hook Hook"));
+}
+
+#[test]
+fn a_command_that_fires_no_hook_has_the_screens_receipt_and_is_no_turn() {
+    let mut bench = entered("/cost");
+    bench.shows(Shows::Rest, Input::Empty).waits(3000);
+    assert!(letter(&bench, ID).note.as_ref().unwrap().starts_with("command receipt from the screen"));
+    assert_eq!((bench.state_of(ID), letter(&bench, ID).reply.as_deref()), (Delivered, Some("")));
+    assert!(!bench.agent.light.missed_hooks());
+}
+
+#[test]
+fn a_command_whose_enter_is_swallowed_or_that_the_person_erases_has_no_receipt() {
+    assert_eq!(entered("/cost").waits(RECEIPT_MS).state_of(ID), Unconfirmed);
+    let mut erased = entered("/cost");
+    erased.last_input = Some(erased.now);
+    assert_eq!(erased.shows(Shows::Rest, Input::Empty).waits(RECEIPT_MS).state_of(ID), Unconfirmed);
+}
+
+#[test]
+fn a_clear_from_the_queue_does_not_hold_what_follows_it() {
+    let clear = Event::SessionStart { cause: StartCause::Clear };
+    let mut bench = entered("/clear");
+    bench.queues("the next task");
+    bench.hears(Event::SessionEnd).hears(clear.clone()).shows(Shows::Rest, Input::Empty).waits(RECEIPT_MS);
+    assert_eq!(bench.hold(), None);
+    assert_eq!(bench.hears(clear).waits(3000).hold(), Some(Hold::Review));
+}
+
+#[test]
+fn only_one_short_line_with_a_name_is_a_command() {
+    for text in
+        ["compact", "/", "!ls", "/tmp/x", "/clear\n!ls", "/a\x1b[201~", &format!("/a {}", "x".repeat(500))]
+    {
+        assert!(command::check(text, &profile("claude")).is_err(), "{text:?}");
+    }
+    assert_eq!(command::check("/compact keep the plan\n", &profile("claude")), Ok(()));
+    assert!(command::check("/compact", &profile("generic")).unwrap_err().contains("takes no commands"));
+}
+
+#[test]
+fn a_message_whose_turn_ended_during_a_restart_gets_that_turns_answer_and_no_other() {
+    for later_turn in [false, true] {
+        let mut bench = Bench::at_rest("claude");
+        let id = bench.queues("hello");
+        bench.pastes();
+        bench.enters(id, Input::Draft("hello".into())).unwrap();
+        bench.hears(prompt("hello"));
+        let (stored, sent) = (letter(&bench, id).clone(), bench.now);
+        bench.now += 60_000;
+        bench.agent = Agent::new(profile("claude"), Light::new(false, false, bench.now));
+        bench.agent.queue.recover(stored);
+        bench.agent.prompt("hello", sent, Source::Report);
+        bench.agent.answered("ours".into(), sent + 5000);
+        if later_turn {
+            bench.agent.prompt("something private", sent + 30_000, Source::Report);
+            bench.agent.answered("theirs".into(), sent + 35_000);
+        }
+        bench.shows(Shows::Rest, Input::Empty).waits(1000);
+        assert_eq!(letter(&bench, id).reply.as_deref(), Some("ours"));
+    }
+}
+
+/// A whole turn, which leaves the context so full.
+fn fills(bench: &mut Bench, percent: u64) -> &mut Bench {
+    bench.agent.meter.context_size = Some(100_000);
+    bench.hears(prompt("go")).shows(BUSY, Input::Empty);
+    bench.agent.used(&Usage { input: percent * 1000, ..Usage::default() }, bench.now, true, bench.now);
+    assert_eq!(bench.agent.compaction(80), None, "it is not at rest");
+    bench.hears(stop()).shows(Shows::Rest, Input::Empty).waits(1000)
+}
+
+#[test]
+fn compaction_is_skipped_until_the_context_has_grown_since_the_last() {
+    let mut bench = Bench::at_rest("claude");
+    assert_eq!(fills(&mut bench, 79).agent.compaction(80), None);
+    assert_eq!(fills(&mut bench, 85).agent.compaction(80), Some("/compact"));
+    // It was asked for, and nothing came of it.
+    bench.agent.meter.mark_compacted();
+    assert_eq!(bench.waits(60_000).agent.compaction(80), None);
+    assert_eq!(fills(&mut bench, 89).agent.compaction(80), None);
+    assert_eq!(fills(&mut bench, 90).agent.compaction(80), Some("/compact"));
+    // It ran, and gained little.
+    bench.hears(Event::CompactStart).hears(Event::CompactEnd { manual: true }).waits(1000);
+    assert_eq!(fills(&mut bench, 86).agent.compaction(80), None);
+    // It ran, and gained much.
+    fills(&mut bench, 20);
+    assert_eq!(fills(&mut bench, 80).agent.compaction(80), Some("/compact"));
+}
+
+#[test]
+fn compaction_gives_way_to_a_draft_a_message_and_an_esc() {
+    let full = || {
+        let mut bench = Bench::at_rest("claude");
+        fills(&mut bench, 90);
+        bench
+    };
+    assert_eq!(full().shows(Shows::Rest, Input::Draft("hm".into())).agent.compaction(80), None);
+    let mut bench = full();
+    bench.queues("first this");
+    assert_eq!(bench.agent.compaction(80), None);
+    let mut bench = full();
+    bench.hears(prompt("go")).shows(BUSY, Input::Empty).shows(Shows::Interrupted, Input::Empty).waits(60_000);
+    assert_eq!(bench.agent.compaction(80), None);
+    assert_eq!(fills(&mut bench, 90).agent.compaction(80), Some("/compact"));
+}

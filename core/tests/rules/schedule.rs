@@ -1,0 +1,134 @@
+//! When schedules run, on a clock of the test's own.
+
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
+use muxhive_core::schedule::{Timer, check};
+use muxhive_protocol::{Millis, Rhythm};
+
+use crate::bench::Bench;
+
+const MINUTE: Millis = 60_000;
+const HOUR: Millis = 60 * MINUTE;
+
+/// In 2026 its clocks skip from 02:00 to 03:00 on 29 March, and go back from 03:00 to 02:00 on 25 October.
+fn berlin() -> TimeZone {
+    TimeZone::posix("CET-1CEST,M3.5.0,M10.5.0/3").unwrap()
+}
+
+fn at(local: &str) -> Millis {
+    berlin().to_timestamp(local.parse::<DateTime>().unwrap()).unwrap().as_millisecond() as Millis
+}
+
+fn cron(expression: &str) -> Rhythm {
+    Rhythm::Cron(expression.into())
+}
+
+/// The local time of each run, while the clock ticks through a span.
+fn runs(timer: &mut Timer, from: Millis, span: Millis) -> Vec<String> {
+    let due = (from + 317..from + span).step_by(20_000).filter(|now| timer.advance(&berlin(), *now));
+    let local = |now| jiff::Timestamp::from_millisecond(now as i64).unwrap().to_zoned_datetime(berlin());
+    due.map(|now| local(now).strftime("%d %R %Z").to_string()).collect()
+}
+
+fn fresh_runs(rhythm: Rhythm, from: &str, span: Millis) -> Vec<String> {
+    runs(&mut Timer::new(rhythm, at(from)), at(from), span)
+}
+
+#[test]
+fn a_time_of_day_follows_daylight_saving() {
+    let nine = |from| fresh_runs(cron("0 9 * * *"), from, 48 * HOUR);
+    assert_eq!(nine("2026-03-28 00:00"), ["28 09:00 CET", "29 09:00 CEST"]);
+    assert_eq!(nine("2026-10-24 00:00"), ["24 09:00 CEST", "25 09:00 CET"]);
+}
+
+#[test]
+fn a_time_that_is_skipped_or_repeated_runs_once() {
+    for expression in ["30 2 * * *", "30 2,23 * * *"] {
+        assert_eq!(fresh_runs(cron(expression), "2026-03-29 00:00", 12 * HOUR), ["29 03:00 CEST"]);
+        assert_eq!(fresh_runs(cron(expression), "2026-10-25 00:00", 12 * HOUR), ["25 02:30 CEST"]);
+    }
+}
+
+#[test]
+fn an_interval_and_an_hourly_expression_run_in_both_passes_of_a_repeated_hour() {
+    for rhythm in [Rhythm::EverySeconds(3600), cron("30 * * * *")] {
+        let expected = ["25 02:30 CEST", "25 02:30 CET", "25 03:30 CET"];
+        assert_eq!(fresh_runs(rhythm, "2026-10-25 01:30", 3 * HOUR + MINUTE), expected);
+    }
+}
+
+#[test]
+fn five_runs_that_were_slept_through_are_one_on_waking() {
+    for (rhythm, next) in
+        [(Rhythm::EverySeconds(3600), "01 14:59 CEST"), (cron("10 * * * *"), "01 14:10 CEST")]
+    {
+        let mut timer = Timer::new(rhythm, at("2026-06-01 08:20"));
+        assert_eq!(runs(&mut timer, at("2026-06-01 13:59"), HOUR + MINUTE), ["01 13:59 CEST", next]);
+    }
+}
+
+#[test]
+fn an_interval_does_not_drift_with_late_ticks() {
+    let mut timer = Timer::new(Rhythm::EverySeconds(5), 0);
+    assert_eq!((0..=3_600_900).step_by(1009).filter(|now| timer.advance(&berlin(), *now)).count(), 720);
+}
+
+#[test]
+fn a_restart_repeats_no_run_and_makes_up_for_one() {
+    let mut timer = Timer::new(cron("0 9 * * *"), at("2026-06-01 08:00"));
+    assert!(timer.advance(&berlin(), at("2026-06-01 09:00")));
+    let stored = serde_json::to_string(&timer).unwrap();
+    let restarted = |local| runs(&mut serde_json::from_str(&stored).unwrap(), at(local), HOUR);
+    assert_eq!(restarted("2026-06-01 09:00"), [""; 0]);
+    assert_eq!(restarted("2026-06-05 12:00"), ["05 12:00 CEST"]);
+}
+
+#[test]
+fn a_clock_that_is_set_back_neither_repeats_a_run_nor_stalls_a_schedule() {
+    let mut daily = Timer::new(cron("0 9 * * *"), at("2026-06-01 08:00"));
+    assert!(daily.advance(&berlin(), at("2026-06-01 09:00")));
+    assert_eq!(runs(&mut daily, at("2026-06-01 08:55"), HOUR), [""; 0]);
+    assert_eq!(runs(&mut daily, at("2025-06-01 08:55"), HOUR), ["01 09:00 CEST"]);
+
+    let mut often = Timer::new(Rhythm::EverySeconds(600), at("2026-06-01 09:00"));
+    assert_eq!(runs(&mut often, at("2026-06-01 08:00"), 11 * MINUTE), ["01 08:10 CEST"]);
+}
+
+#[test]
+fn the_next_run_moves_with_the_time_zone() {
+    let timer = Timer::new(cron("0 9 * * *"), at("2026-06-01 00:00"));
+    assert_eq!(timer.next(&berlin()), Some(at("2026-06-01 09:00")));
+    assert_eq!(timer.next(&TimeZone::UTC), Some(at("2026-06-01 11:00")));
+}
+
+#[test]
+fn a_run_waits_until_it_has_left_the_queue() {
+    let (mut bench, mut timer) = (Bench::at_rest("claude"), Timer::new(Rhythm::EverySeconds(5), 0));
+    let run = bench.queues("tick");
+    timer.last = Some(run);
+    assert_eq!(timer.waiting(&bench.agent.queue), Some(run));
+    bench.agent.queue.cancel(run, "no need").unwrap();
+    assert_eq!(timer.waiting(&bench.agent.queue), None);
+}
+
+#[test]
+fn a_rhythm_that_cannot_run_says_why() {
+    for (rhythm, cause) in [
+        (Rhythm::EverySeconds(4), "from 5s"),
+        (Rhythm::EverySeconds(u64::MAX), "to 366d"),
+        (cron(""), "has 0"),
+        (cron("* * * * * *"), "has 6"),
+        (cron("61 * * * *"), "write minute, hour"),
+        (cron("*/0 * * * *"), "write minute, hour"),
+        (cron("0 9 * * é"), "write minute, hour"),
+        (cron("@reboot"), "write minute, hour"),
+        (cron("0 0 30 feb *"), "no date matches"),
+        (cron(&"1,".repeat(200)), "longer than"),
+    ] {
+        let fault = check(&rhythm, &berlin(), at("2026-06-01 00:00")).unwrap_err();
+        assert!(fault.contains(cause), "{rhythm:?}: {fault}");
+    }
+    for expression in ["30 9 * * mon-fri", "*/15 * * * *", "0 0 29 2 *", "0 9 * * 7", "@daily"] {
+        assert_eq!(check(&cron(expression), &berlin(), at("2026-06-01 00:00")), Ok(()), "{expression}");
+    }
+}
