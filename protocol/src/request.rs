@@ -63,6 +63,10 @@ pub enum Request {
     Record {
         target: String,
     },
+    /// Answered with what goes into the light: the present, and then more every 250 ms.
+    Tape {
+        target: String,
+    },
     Name {
         target: String,
         name: String,

@@ -11,6 +11,7 @@ mod lifecycle;
 mod light;
 mod panes;
 mod proxy;
+mod replay;
 mod rig;
 mod schedule;
 mod send;
@@ -32,6 +33,7 @@ fn main() -> std::process::ExitCode {
         store::journeys(),
         wrapper::journeys(),
         proxy::journeys(),
+        replay::journeys(),
         stress::journeys(),
         panes::journeys(),
         leash::journeys(),

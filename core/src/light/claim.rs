@@ -1,7 +1,7 @@
 //! What a source says, and when a lower source overturns it.
 
 use muxhive_protocol::{Activity, Millis, Source};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::profile::LightRules;
 use crate::screen::Shows;
@@ -16,7 +16,7 @@ const LAG_MS: Millis = 1000;
 const LOST_SUBAGENT_MS: Millis = 5 * 60_000;
 
 /// The classes between which a transition can be silent.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
     Working,
@@ -40,7 +40,7 @@ impl Kind {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Claim {
     pub source: Source,
     pub shows: Shows,

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use muxhive_protocol::{Activity, Call, Event, Hook, Millis, Source, StartCause};
+use serde::{Deserialize, Serialize};
 
 use super::Ending;
 use super::claim::{Claim, Kind};
@@ -15,7 +16,7 @@ const MAX_OPEN: usize = 256;
 const TRAIL_MS: Millis = 3000;
 
 /// A permission prompt or a question that has not been answered.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Ask {
     pub call: Call,
     pub question: bool,
@@ -23,7 +24,7 @@ pub struct Ask {
     pub at: Millis,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Hooks {
     /// None before the first hook, and from when lower evidence retires it until the next.
     pub claim: Option<Claim>,

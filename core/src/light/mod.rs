@@ -3,15 +3,17 @@
 mod claim;
 mod explain;
 mod hooks;
+mod shown;
+mod tape;
 mod traffic;
 mod turn;
 
-use muxhive_protocol::{
-    Activity, Call, Event, Evidence, Fault, Hook, Millis, Source, StartCause, State, Station,
-};
+use muxhive_protocol::{Activity, Event, Fault, Hook, Millis, Source, StartCause, State};
+use serde::{Deserialize, Serialize};
 
 pub use claim::{Claim, Kind};
 pub use hooks::Ask;
+pub use tape::{Cue, Player, Take};
 pub use traffic::{Outcome, Traffic};
 pub use turn::Ending;
 
@@ -39,7 +41,8 @@ const SAME_SCRIPT_MS: Millis = 2000;
 const SCREEN: usize = 2;
 const FALLBACK: usize = 3;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Life {
     /// It has its pane's keyboard.
     #[default]
@@ -63,7 +66,8 @@ pub struct Observation<'a> {
     pub traffic: Option<&'a Traffic>,
 }
 
-#[derive(Clone, Debug)]
+/// A recording begins with one, so a new field needs `#[serde(default)]`, and a new way in needs a [`Cue`].
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Light {
     hooks: Hooks,
     /// The last hook's claim, if a lower source has retired it, and which.
@@ -96,6 +100,9 @@ pub struct Light {
     box_was_empty: bool,
     /// The last whole turn went by without a hook.
     missed_hooks: bool,
+    /// While someone records.
+    #[serde(skip)]
+    pub tape: Option<Vec<Take>>,
 }
 
 impl Light {
@@ -122,10 +129,12 @@ impl Light {
             focused_since: None,
             box_was_empty: false,
             missed_hooks: false,
+            tape: None,
         }
     }
 
     pub fn hook(&mut self, hook: &Hook, rules: &LightRules, now: Millis) {
+        self.note(now, || Cue::Hook(Box::new(hook.clone())));
         self.missed_hooks = false;
         self.hooks.apply(hook);
         self.undrawn.clear();
@@ -156,6 +165,7 @@ impl Light {
 
     /// `muxhive report`. `unknown` takes a statement back.
     pub fn state_reported(&mut self, state: State, rules: &LightRules, now: Millis) {
+        self.note(now, || Cue::Stated(state));
         let shows = match state {
             State::Working => Some(Shows::Working(Activity::Tool)),
             State::NeedsYou => Some(Shows::NeedsYou),
@@ -172,6 +182,7 @@ impl Light {
 
     /// Takes in a look that began at `now`. Returns how a turn ended, once, when that is settled.
     pub fn observe(&mut self, seen: Observation, rules: &LightRules, now: Millis) -> Option<Ending> {
+        self.note(now, || Cue::look(&seen));
         let claim = |source, sign: &Sign| {
             let detail =
                 sign.detail.as_ref().map_or(sign.rule.clone(), |words| format!("{}: {words}", sign.rule));
@@ -210,6 +221,7 @@ impl Light {
 
     /// The transcript says that a turn was interrupted.
     pub fn interrupted_at(&mut self, at: Millis) {
+        self.note(at, || Cue::Interrupted);
         if at >= self.opened_at {
             self.mark_interrupted();
         }
@@ -217,6 +229,7 @@ impl Light {
 
     /// The transcript says that a turn failed.
     pub fn failed_at(&mut self, at: Millis, fault: Fault, detail: &str) {
+        self.note(at, || Cue::Failed { fault, detail: detail.to_owned() });
         if at >= self.opened_at {
             self.failure =
                 Some(Claim::new(Source::Report, Shows::Error(fault), format!("transcript: {detail}"), at));
@@ -231,6 +244,7 @@ impl Light {
 
     /// Enter was pressed on a prompt, so a turn follows even if it is too short to be seen.
     pub fn expect_turn(&mut self, now: Millis) {
+        self.note(now, || Cue::ExpectTurn);
         if self.turn.is_none() {
             self.turn = Some(Turn::default());
             (self.settles_at, self.opened_at, self.failure) = (now + TURN_START_MS, now, None);
@@ -245,12 +259,14 @@ impl Light {
     }
 
     pub fn expect_no_turn(&mut self) {
+        self.note(0, || Cue::ExpectNoTurn);
         let at_rest = self.state.at_rest();
         self.turn.take_if(|turn| at_rest && !turn.hooked);
     }
 
     /// A permission was answered on the person's behalf, which fires no hook.
     pub fn answered(&mut self, ask: &Ask) {
+        self.note(0, || Cue::Answered(ask.clone()));
         self.hooks.answer_call(ask.subagent.as_deref(), &ask.call);
     }
 
@@ -383,6 +399,7 @@ impl Light {
 
     /// Turns `idle` back into `done`.
     pub fn mark_unseen(&mut self, rules: &LightRules, now: Millis) {
+        self.note(now, || Cue::Unseen);
         (self.unseen, self.focused_since) = (true, None);
         self.show(rules, now);
     }
@@ -412,71 +429,5 @@ impl Light {
     /// Every source agrees on rest, and has for long enough that the last turn's ending is known.
     pub fn settled(&self, now: Millis) -> bool {
         now >= self.settles_at && (self.turn.is_none() || self.shown.is_none()) && !self.starting(now)
-    }
-
-    pub fn fault(&self) -> Option<Fault> {
-        match self.shown.as_ref()?.shows {
-            Shows::Error(fault) => Some(fault),
-            _ => None,
-        }
-    }
-
-    pub fn activity(&self) -> Option<Activity> {
-        let working = |claim: &Claim| match claim.shows {
-            Shows::Working(activity) => Some(activity),
-            _ => None,
-        };
-        let shown = working(self.shown.as_ref()?).filter(|_| self.state == State::Working)?;
-        let on_screen = self.live[SCREEN].as_ref().and_then(working);
-        Some(match (self.hooks.turn, on_screen) {
-            // No hook reports Claude's retries.
-            (_, Some(Activity::Retrying)) => Activity::Retrying,
-            (Some(activity), _) => activity,
-            _ if self.shown == self.proxied.claim => shown,
-            _ if !self.hooks.subagents.is_empty() => Activity::Waiting,
-            _ => on_screen.unwrap_or(shown),
-        })
-    }
-
-    /// The call that waits for an answer, or else the one that runs.
-    pub fn call(&self) -> Option<&Call> {
-        let call = self.hooks.asks.last().map(|ask| &ask.call).or(self.hooks.tools.last());
-        let call = call.or(self.proxied.call().filter(|_| self.hooks.claim.is_none()));
-        call.filter(|_| matches!(self.state, State::Working | State::NeedsYou))
-    }
-
-    pub fn station(&self) -> Station {
-        match (self.state, self.activity()) {
-            (State::NeedsYou, _) => Station::Mailbox,
-            (_, Some(Activity::Tool)) => self.call().map_or(Station::Other, |call| call.station),
-            _ => Station::Desk,
-        }
-    }
-
-    pub fn tools(&self) -> &[Call] {
-        &self.hooks.tools
-    }
-
-    pub fn asks(&self) -> &[Ask] {
-        &self.hooks.asks
-    }
-
-    pub fn subagents(&self) -> u32 {
-        self.hooks.subagents.len() as u32
-    }
-
-    pub fn background(&self) -> u32 {
-        self.hooks.background
-    }
-
-    pub fn evidence(&self, now: Millis) -> Evidence {
-        let (source, detail, since) = match (self.life, &self.shown) {
-            (Life::Dead, _) => (Source::Process, "the process has ended", self.since),
-            (Life::Suspended, _) => (Source::Process, "suspended, or in the background", self.since),
-            (_, Some(claim)) => (claim.source, claim.detail.as_str(), claim.since),
-            (_, None) if self.starting(now) => (Source::Process, "starting", self.since),
-            (_, None) => (Source::Screen, "no rule matches", self.since),
-        };
-        Evidence { source, detail: detail.to_owned(), age_ms: now.saturating_sub(since) }
     }
 }

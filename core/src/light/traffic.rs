@@ -72,7 +72,7 @@ impl Traffic {
 }
 
 /// The proxy as a source of the light. Between requests it hears nothing: no dialog, no refusal and no Esc.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Proxied {
     traffic: Traffic,
     /// None from when the pane shows that the turn is over until the next request.

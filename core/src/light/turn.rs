@@ -1,8 +1,10 @@
 //! How a turn ended. No single source can say: Esc fires no hook, and a Stop hook may be overruled.
 
 use muxhive_protocol::Fault;
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Ending {
     Finished,
     /// By the person's Esc or refusal.
@@ -11,7 +13,7 @@ pub enum Ending {
 }
 
 /// What has been seen of a turn whose end is not settled yet.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Turn {
     /// A hook reported it running.
     pub hooked: bool,

@@ -64,7 +64,8 @@ pub struct Sign {
     pub detail: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Shows {
     Working(Activity),
     /// A dialog that the agent opened, not the person.

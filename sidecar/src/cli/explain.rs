@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use muxhive_core::screen::Capture;
@@ -12,7 +13,7 @@ use muxhive_protocol::{Request, Testimony};
 use serde_json::json;
 
 use super::out::{Out, table};
-use super::see;
+use super::{leash, see, tape};
 use crate::client::ask;
 use crate::profiles;
 use crate::requests::{Explanation, Recording};
@@ -48,6 +49,9 @@ pub struct RecordArgs {
     /// The folder to save it in
     #[arg(long, value_name = "DIR", default_value = ".")]
     out: PathBuf,
+    /// Go on recording all that goes into its light: 30s or 5m
+    #[arg(long = "for", value_name = "SPAN", value_parser = leash::time)]
+    seconds: Option<u64>,
 }
 
 fn position(text: &str) -> Result<(u16, u16), String> {
@@ -123,7 +127,7 @@ fn saved(file: &Path, args: &Args, out: Out) -> Result<()> {
 }
 
 pub fn record(args: RecordArgs, out: Out) -> Result<()> {
-    let Recording { capture, explanation } = ask(Request::Record { target: args.target })?;
+    let Recording { capture, explanation, mut tape } = ask(Request::Record { target: args.target.clone() })?;
     let agent = &explanation.agent;
     let stem = format!("{}-{}", agent.harness, jiff::ZonedDateTime::now().strftime("%Y%m%d-%H%M%S%.3f"));
     let (screen, about) = (args.out.join(format!("{stem}.ansi")), args.out.join(format!("{stem}.json")));
@@ -146,10 +150,18 @@ pub fn record(args: RecordArgs, out: Out) -> Result<()> {
     });
     fs::create_dir_all(&args.out).with_context(|| format!("cannot make {}", args.out.display()))?;
     save(&screen, &capture.ansi)?;
-    save(&about, &format!("{facts:#}\n"))?;
+    if let Some(seconds) = args.seconds {
+        tape = tape::follow(&args.target, Duration::from_secs(seconds))
+            .inspect_err(|_| _ = fs::remove_file(&screen))?;
+    }
+    // A take to a line: laid out like the rest, a tape would be several times as long.
+    let takes = tape.iter().map(serde_json::to_string).collect::<Result<Vec<_>, _>>()?.join(",\n    ");
+    let head = format!("{facts:#}");
+    save(&about, &format!("{},\n  \"tape\": [\n    {takes}\n  ]\n}}\n", head.trim_end_matches("\n}")))?;
     eprintln!("muxhive: a screen may hold secrets; read both files before you share them");
     out.print(&facts, |_| {
-        format!("Saved {} and {}. To replay it:\n  {replay}", screen.display(), about.display())
+        let (screen, about) = (screen.display(), about.display());
+        format!("Saved {screen} and {about}, which replay.html plays. To read the screen again:\n  {replay}")
     })
 }
 

@@ -12,6 +12,7 @@ mod schedule;
 mod see;
 mod start;
 mod talk;
+mod tape;
 mod uninstall;
 mod welcome;
 
@@ -111,7 +112,7 @@ enum Command {
     },
     /// Show every source of an agent's light, and why one won
     Explain(explain::Args),
-    /// Save an agent's screen, for a bug report or a replay test
+    /// Save an agent's screen and light, for a bug report or the replay page
     Record(explain::RecordArgs),
     /// Leave an agent out of `next`, the bar's names and notices for a while
     Snooze {

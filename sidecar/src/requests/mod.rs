@@ -13,6 +13,7 @@ mod queue;
 mod schedule;
 mod see;
 mod start;
+mod tape;
 
 use std::sync::Arc;
 
@@ -48,6 +49,9 @@ async fn converse(sidecar: &Arc<Sidecar>, line: &mut Line) -> Result<()> {
                 loop {
                     line.send(&respond(value(feed.next(sidecar).await))).await?;
                 }
+            }
+            Request::Tape { target } => {
+                return tape::run(&Caller::identify(sidecar, line.peer, places).await?, &target, line).await;
             }
             request => {
                 let caller = Caller::identify(sidecar, line.peer, places).await?;
@@ -123,7 +127,9 @@ async fn answer(caller: &Caller, request: Request) -> Result<Value> {
         Request::PaneFocus { target } => value(panes::focus(caller, &target).await?),
         Request::PaneClose { target, force } => value(panes::close(caller, &target, force).await?),
         Request::PaneType { target, keys } => value(panes::type_keys(caller, &target, &keys).await?),
-        Request::Hook { .. } | Request::Watch => bail!("that request needs a connection of its own"),
+        Request::Hook { .. } | Request::Watch | Request::Tape { .. } => {
+            bail!("that request needs a connection of its own")
+        }
     }
 }
 

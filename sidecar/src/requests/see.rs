@@ -1,6 +1,7 @@
 //! Looking at agents, and going to them.
 
 use anyhow::{Context, Result, anyhow, ensure};
+use muxhive_core::light::Take;
 use muxhive_core::screen::Capture;
 use muxhive_protocol::{Agent, AgentId, Floor, Millis, State, Testimony};
 use serde::{Deserialize, Serialize};
@@ -25,6 +26,8 @@ pub struct Explanation {
 pub struct Recording {
     pub capture: Capture,
     pub explanation: Explanation,
+    #[serde(default)]
+    pub tape: Vec<Take>,
 }
 
 pub async fn status(caller: &Caller, target: Option<String>) -> Result<Floor> {
@@ -138,5 +141,6 @@ pub async fn record(caller: &Caller, target: &str) -> Result<Recording> {
         caller.sidecar.read(|roster, _| roster.seat(explanation.agent.id).map(|seat| seat.screen.clone()))?;
     let screen =
         screen.with_context(|| format!("{target} has no screen to record: it is not in the foreground"))?;
-    Ok(Recording { capture: screen.capture.clone(), explanation })
+    let tape = caller.sidecar.read(|roster, now| super::tape::opening(roster, explanation.agent.id, now))?;
+    Ok(Recording { capture: screen.capture.clone(), explanation, tape })
 }

@@ -234,7 +234,7 @@ impl Seat {
             subagents: light.subagents() + light.tools().iter().filter(runs_subagent).count() as u32,
             background: light.background().max(self.background.into()),
             topic: self.screen.as_ref().and_then(|screen| screen.reading.topic.clone()),
-            tool: light.call().map(|call| format!("{} {}", call.tool, first_line(&call.summary))),
+            tool: light.tool(),
             log: self.log.clone(),
             progress: self.progress,
             context: context.map(|(percent, _)| percent),
@@ -247,8 +247,4 @@ impl Seat {
             approval: self.approvals.unanswered().next().map(|open| open.id),
         }
     }
-}
-
-fn first_line(text: &str) -> String {
-    text.lines().next().unwrap_or_default().chars().take(200).collect()
 }

@@ -1,11 +1,12 @@
 //! Taking a look at a multiplexer into the roster.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::Result;
 use muxhive_core::delivery::Errand;
 use muxhive_core::delivery::guard::Look;
-use muxhive_core::light::{Claim, Ending, Life, Observation};
+use muxhive_core::light::{Claim, Cue, Ending, Life, Observation};
 use muxhive_core::profile::Ability;
 use muxhive_core::screen::Shows;
 use muxhive_hooks::harness::{Entry, Record, Report, Status};
@@ -142,6 +143,10 @@ fn observe(seat: &mut Seat, sighting: Sighting, at: Millis, now: Millis) {
         readable: screen.is_some(),
         wrapper: wrapped.map(|wrapped| wrapped.wrapper),
     };
+    let is_new = |new: &&Arc<Screen>| seat.screen.as_ref().is_none_or(|last| !Arc::ptr_eq(last, new));
+    if let Some(screen) = screen.as_ref().filter(is_new) {
+        seat.agent.light.note(at, || Cue::Screen(screen.capture.clone()));
+    }
     let before = seat.agent.light.state();
     if seat.agent.observe(seen, look, now) == Some(Ending::Finished) {
         seat.finished_turn(heard.as_ref());

@@ -1,6 +1,7 @@
 //! A sealed world for one journey: the scripted model, a multiplexer, a person attached to it, and muxhive.
 
 mod agent;
+mod browser;
 mod feed;
 mod files;
 mod harness;
@@ -20,6 +21,7 @@ use std::path::Path;
 use std::process::Command;
 
 pub use agent::{Agent, REST};
+pub use browser::Browser;
 pub use files::{edit_json, write_file};
 pub use harness::{CLAUDE, CODEX, GEMINI, Harness, OPENCODE, PI};
 pub use journey::{Journey, Pass, each_harness, each_mux, matrix, run, step};
@@ -33,6 +35,9 @@ pub use wait::{Moment, stays, until, until_some, within};
 pub const HOME: &str = "/home/dev";
 /// Every harness trusts this folder, and those in it.
 pub const PROJECT: &str = "/home/dev/project";
+
+/// Where the journeys that name it find the replay page.
+pub const REPLAY_PAGE: &str = "/home/dev/replay.html";
 
 /// How zellij asks whether to allow a plugin.
 pub const PLUGIN_QUESTION: &str = "Allow? (y/n)";

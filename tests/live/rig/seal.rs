@@ -11,6 +11,7 @@ use anyhow::{Context, Result, ensure};
 use super::{HOME, latency};
 
 const SEALED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/lab/sealed");
+const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../target/replay/replay.html");
 const FLAG: &str = "--sealed-journey";
 const MEND: &str = "run tests/install-tools";
 /// A last resort, as every wait inside has a timeout of its own.
@@ -49,6 +50,12 @@ fn run_in_scratch_home(journey: &str, output: Output) -> Result<()> {
     fs::copy(format!("/proc/self/fd/{}", BINARY.as_raw_fd()), bin.join("muxhive"))?;
     fs::copy("/proc/self/exe", bin.join("live"))?;
 
+    if journey.contains("replay") {
+        on_path("chromium")?;
+        fs::copy(PAGE, home.path().join("replay.html"))
+            .context("there is no page: run scripts/replay-page")?;
+    }
+
     let log = home.path().join("journey.log");
     let mut command = Command::new(SEALED);
     let limit = if journey.starts_with("stress") { STRESS_LIMIT_SECS } else { LIMIT_SECS };
@@ -61,6 +68,10 @@ fn run_in_scratch_home(journey: &str, output: Output) -> Result<()> {
     }
     let status = command.status().with_context(|| format!("cannot run {SEALED}"))?;
     latency::collect(home.path())?;
+    let screenshot = home.path().join("replay.png");
+    if screenshot.exists() {
+        fs::copy(screenshot, Path::new(PAGE).with_extension("png"))?;
+    }
     if status.success() {
         return Ok(());
     }

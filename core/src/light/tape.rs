@@ -1,0 +1,111 @@
+//! Everything that goes into a light, for `muxhive record`, and playing it back.
+
+use std::sync::Arc;
+
+use muxhive_protocol::{Agent, Fault, Hook, Millis, State};
+use serde::{Deserialize, Serialize};
+
+use super::{Ask, Claim, Life, Light, Observation, Traffic};
+use crate::profile::Profile;
+use crate::screen::{Capture, Reading};
+
+/// A tape that nobody empties stops growing here.
+const MAX_TAKES: usize = 1000;
+
+/// Recordings are kept, so cues and their fields may only be added.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cue {
+    /// The light as the recording found it.
+    Start(Box<Light>),
+    /// What the next looks read.
+    Screen(Capture),
+    /// What the floor showed. It goes into no rule.
+    Shown(Box<Agent>),
+    Look {
+        life: Life,
+        report: Option<Claim>,
+        reads_screen: bool,
+        fallback: Option<Claim>,
+        focused: bool,
+        traffic: Option<Traffic>,
+    },
+    Hook(Box<Hook>),
+    Stated(State),
+    Interrupted,
+    Failed {
+        fault: Fault,
+        detail: String,
+    },
+    ExpectTurn,
+    ExpectNoTurn,
+    Answered(Ask),
+    Unseen,
+}
+
+/// A cue, and the time that the light was given with it: 0 for none.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Take {
+    pub at: Millis,
+    pub cue: Cue,
+}
+
+impl Cue {
+    pub fn look(seen: &Observation) -> Self {
+        let Observation { life, report, reading, fallback, focused, traffic } = seen.clone();
+        Self::Look {
+            life,
+            report,
+            reads_screen: reading.is_some(),
+            fallback,
+            focused,
+            traffic: traffic.cloned(),
+        }
+    }
+}
+
+impl Light {
+    /// Adds to the tape, if one runs.
+    pub fn note(&mut self, at: Millis, cue: impl FnOnce() -> Cue) {
+        if let Some(tape) = self.tape.as_mut().filter(|tape| tape.len() < MAX_TAKES) {
+            tape.push(Take { at, cue: cue() });
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Player {
+    profile: Arc<Profile>,
+    pub light: Light,
+    pub reading: Option<Arc<Reading>>,
+}
+
+impl Player {
+    pub fn new(profile: Arc<Profile>, now: Millis) -> Self {
+        Self { profile, light: Light::new(false, false, now), reading: None }
+    }
+
+    pub fn play(&mut self, Take { at, cue }: Take) {
+        let (light, rules) = (&mut self.light, &self.profile.light);
+        match cue {
+            Cue::Start(start) => *light = *start,
+            Cue::Screen(capture) => {
+                self.reading =
+                    Some(Arc::new(self.profile.screen.read_after(self.reading.as_deref(), &capture)));
+            }
+            Cue::Shown(_) => {}
+            Cue::Look { life, report, reads_screen, fallback, focused, traffic } => {
+                let (reading, traffic) = (self.reading.as_deref().filter(|_| reads_screen), traffic.as_ref());
+                light.observe(Observation { life, report, reading, fallback, focused, traffic }, rules, at);
+            }
+            Cue::Hook(hook) => light.hook(&hook, rules, at),
+            Cue::Stated(state) => light.state_reported(state, rules, at),
+            Cue::Interrupted => light.interrupted_at(at),
+            Cue::Failed { fault, detail } => light.failed_at(at, fault, &detail),
+            Cue::ExpectTurn => light.expect_turn(at),
+            Cue::ExpectNoTurn => light.expect_no_turn(),
+            Cue::Answered(ask) => light.answered(&ask),
+            Cue::Unseen => light.mark_unseen(rules, at),
+        }
+    }
+}

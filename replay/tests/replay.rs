@@ -1,0 +1,60 @@
+//! The page's engine, without a browser. tests/live/replay.rs has the page itself.
+
+use muxhive_replay::Replay;
+use serde_json::{Value, json};
+
+const DIALOG: &str = include_str!("../../tests/recordings/screens/claude/base/permission_bash.ansi");
+
+fn outline(replay: &Replay) -> Value {
+    serde_json::from_str(&replay.outline()).unwrap()
+}
+
+fn draw(replay: &mut Replay, place: u32) -> Value {
+    serde_json::from_str(&replay.draw(place, 100, 30, 0)).unwrap()
+}
+
+fn about(tape: Value) -> String {
+    let about = json!({
+        "harness": "claude", "muxhive": "0.0.1", "cols": 100, "rows": 30, "title": "", "cursor": [1, 23],
+        "cursor_visible": false, "tape": tape,
+    });
+    about.to_string()
+}
+
+#[test]
+fn the_demo_gets_its_lights_from_the_rules() {
+    let mut demo = Replay::demo().unwrap();
+    let lights = |agent: &Value| {
+        Vec::from_iter(agent["changes"].as_array().unwrap().iter().map(|it| it["state"].as_str().unwrap()))
+            .join(" ")
+    };
+    assert_eq!(
+        Vec::from_iter(outline(&demo).as_array().unwrap().iter().map(lights)),
+        [
+            "needs_you idle working idle",
+            "working needs_you working done",
+            "idle working needs_you working done",
+            "working error working done"
+        ]
+    );
+    let after_no = draw(&mut demo, 8000)["sources"].to_string();
+    assert!(after_no.contains("retired: the screen showed that the agent had moved on"), "{after_no}");
+}
+
+#[test]
+fn a_recording_with_no_tape_plays_from_its_screen() {
+    assert!(Replay::open(&about(Value::Null), None).err().unwrap().contains("open both"));
+    let mut replay = Replay::open(&about(Value::Null), Some(DIALOG.into())).unwrap();
+    assert_eq!(draw(&mut replay, 0)["reasons"][0]["state"], "needs_you");
+}
+
+#[test]
+fn a_cue_from_a_later_version_is_left_out_and_the_page_says_so() {
+    let tape = json!([{"at": 5, "cue": {"stated": "working"}}, {"at": 6, "cue": "new"}, {"at": 9, "cue": {"stated": "done"}}]);
+    let mut replay = Replay::open(&about(tape), None).unwrap();
+    assert!(outline(&replay)[0]["notes"].to_string().contains("1 of its 3 entries"));
+    assert_eq!(
+        [3, 4].map(|place| draw(&mut replay, place)["reasons"][0]["state"].take()),
+        ["working", "done"]
+    );
+}
