@@ -154,13 +154,13 @@ slider.oninput = () => {
   play(false);
   draw();
 };
-slider.onkeydown = (event) => {
+slider.addEventListener("keydown", (event) => {
   const step = { ArrowLeft: -200, ArrowRight: 200 }[event.key];
   if (step === undefined) return;
   event.preventDefault();
   play(false);
   seek(slider.valueAsNumber + step);
-};
+});
 part("floor").onkeydown = (event) => {
   if (!event.ctrlKey && !event.metaKey && replay?.key(event.key, clock())) event.preventDefault();
 };

@@ -31,8 +31,8 @@ pub fn read(about: &str, screen: Option<String>) -> Result<Track, String> {
     let tape = match (tape, screen) {
         (Some(tape), _) if !tape.is_empty() => {
             let count = tape.len();
-            let takes = tape.into_iter().filter_map(|take| Take::deserialize(take).ok());
-            let takes = Vec::from_iter(takes.filter(|take| take.at < END_OF_TIME));
+            let takes = tape.into_iter().filter(is_in_range);
+            let takes = Vec::from_iter(takes.filter_map(|take| Take::deserialize(take).ok()));
             let lost = count - takes.len();
             notes.extend(
                 (lost > 0)
@@ -55,6 +55,14 @@ pub fn read(about: &str, screen: Option<String>) -> Result<Track, String> {
     let mut track = Track::play(1, &harness, &harness, tape)?;
     track.notes.append(&mut notes);
     Ok(track)
+}
+
+fn is_in_range(value: &Value) -> bool {
+    match value {
+        Value::Array(items) => items.iter().all(is_in_range),
+        Value::Object(fields) => fields.values().all(is_in_range),
+        other => other.as_u64().is_none_or(|number| number < END_OF_TIME),
+    }
 }
 
 /// A look that finds the latest screen, and nothing else.

@@ -1,5 +1,9 @@
 //! The page's engine, without a browser. tests/live/replay.rs has the page itself.
 
+#[path = "../../tests/fuzz/mutate.rs"]
+mod mutate;
+
+use muxhive_core::light::Light;
 use muxhive_replay::Replay;
 use serde_json::{Value, json};
 
@@ -57,4 +61,33 @@ fn a_cue_from_a_later_version_is_left_out_and_the_page_says_so() {
         [3, 4].map(|place| draw(&mut replay, place)["reasons"][0]["state"].take()),
         ["working", "done"]
     );
+}
+
+#[test]
+fn fuzzed_recordings_are_refused_or_play() {
+    let screen = json!({"ansi": DIALOG, "cols": 100, "rows": 30, "title": "", "cursor_visible": false});
+    let hook = json!({"harness": "claude", "at": 2000, "name": "Stop", "event": {"kind": "turn_end"}});
+    let traffic =
+        json!({"open": 0, "at": 2500, "last": {"failed": {"fault": "limit", "detail": "", "wait": 1}}});
+    let look =
+        json!({"look": {"life": "foreground", "reads_screen": true, "focused": true, "traffic": traffic}});
+    let start = json!({"start": Light::new(true, false, 1000)});
+    let cues = [
+        start,
+        json!({"screen": screen}),
+        json!({"hook": hook}),
+        look.clone(),
+        json!({"stated": "done"}),
+        look,
+    ];
+    let good = about(
+        cues.into_iter().zip(1..).map(|(cue, second)| json!({"at": 1000 * second, "cue": cue})).collect(),
+    );
+    assert!(!outline(&Replay::open(&good, None).unwrap()).to_string().contains("cannot be read"));
+    mutate::fuzz_text(&[good], |text, rng| {
+        if let Ok(mut replay) = Replay::open(text, None) {
+            let place = rng.u32(..=replay.length());
+            assert_eq!(draw(&mut replay, place)["floor"].as_array().unwrap().len(), 30);
+        }
+    });
 }

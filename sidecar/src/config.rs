@@ -178,4 +178,12 @@ mod tests {
             assert!(error.starts_with(start), "{error}");
         }
     }
+
+    #[test]
+    fn fuzzed_configs_are_taken_or_refused_with_a_line() {
+        let config = "gates = ['Bash(rm*)']\n[breaker]\ncost = 1.5\n[keys]\nfloor = 'Alt f'\n[notices]\non = ['done']\n";
+        crate::fuzz::fuzz_text(&[config, "keys.floor = 'G'"], |text, _| {
+            assert!(parse(text).err().is_none_or(|error| error.to_string().starts_with("line ")));
+        });
+    }
 }

@@ -3,6 +3,9 @@
 mod cli;
 mod client;
 mod config;
+#[cfg(test)]
+#[path = "../../tests/fuzz/mod.rs"]
+mod fuzz;
 mod hooks;
 mod leash;
 mod mux;

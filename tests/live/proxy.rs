@@ -24,6 +24,7 @@ pub fn journeys() -> Vec<Journey> {
         let name = format!("{}::tmux::proxy_gives_the_light_without_hooks", harness.id);
         journeys.push(Journey::new(name, pass, move || light(harness)));
     }
+    journeys.push(Journey::new("codex::tmux::proxy_is_no_matter_of_the_daemons", Pass::Full, daemon));
     journeys.push(Journey::new("tmux::proxy_that_is_of_no_use_is_marked", Pass::Full, of_no_use));
     journeys
 }
@@ -97,6 +98,19 @@ fn light(harness: &'static Harness) {
     step("an error");
     agent.prompt(&format!("DO[fail {}]", harness.fatal_status));
     proxy_says(&agent, &[State::Error], &format!("HTTP {}", harness.fatal_status));
+}
+
+/// Every other Codex shares one daemon, which must neither take the proxy's URL nor ignore it.
+fn daemon() {
+    let rig = Rig::new(MuxKind::Tmux);
+    rig.up();
+    let first = start(&rig, &CODEX, "--proxy", "first");
+    let plain = rig.start(&CODEX, "plain");
+    first.kill_foreground();
+    plain.prompt("with that proxy gone");
+    let second = start(&rig, &CODEX, "--proxy", "second");
+    second.prompt("with a daemon running");
+    proxy_says(&second, REST, "answered");
 }
 
 fn unknown(mux: MuxKind) {

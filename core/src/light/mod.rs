@@ -254,6 +254,7 @@ impl Light {
 
     /// Enter was pressed on a slash command. What follows is a turn only if a hook says so.
     pub fn expect_command(&mut self, now: Millis) {
+        self.note(now, || Cue::ExpectCommand);
         self.expect_turn(now);
         self.turn.iter_mut().for_each(|turn| turn.start_up = !turn.hooked);
     }

@@ -54,7 +54,7 @@ impl FromStr for Gate {
         };
         // Claude Code's rules spell a prefix `git push:*`.
         let pattern = pattern.map(|pattern| match pattern.strip_suffix(":*") {
-            Some(prefix) if tool == "Bash" => format!("{prefix}*"),
+            Some(prefix) if tool == "Bash" => format!("{}*", prefix.trim_end_matches(':')),
             _ => pattern.to_owned(),
         });
         Ok(Self { tool: tool.to_owned(), pattern: pattern.filter(|pattern| pattern != "*") })

@@ -17,6 +17,7 @@ fn any_harness_name_in_any_case_gets_one_spelling() {
         ("bash", "Bash"),
         (" RUN_SHELL_COMMAND( git push* ) ", "Bash(git push*)"),
         ("Bash(git push:*)", "Bash(git push*)"),
+        ("Bash(cargo test api::*)", "Bash(cargo test api*)"),
         ("Bash(*)", "Bash"),
         ("apply_patch(*.env)", "Edit(*.env)"),
         ("web_fetch", "WebFetch"),

@@ -32,7 +32,8 @@ pub fn find(text: &str) -> Result<Vec<Found>> {
             let Some(list) = member(group, HOOKS) else { continue };
             for (index, node) in elements(list).iter().enumerate() {
                 let span = json::span(node);
-                let handler = json::value(&text[span.clone()])?;
+                // One with a number that is out of range is not ours.
+                let handler = json::value(&text[span.clone()]).unwrap_or_default();
                 if handler["command"].as_str().is_some_and(install::is_ours) {
                     let unit = match elements(list).len() {
                         1 => (Container::of(&event.value), place),

@@ -93,8 +93,19 @@ impl Container {
         };
         // Taking a line break away can pull what follows into a `//` comment.
         let (tidy, bare) = (without(spaced), without(member.clone()));
-        Ok(if value(&tidy).ok() == Some(value(&bare)?) { tidy } else { bare })
+        Ok(if tokens(&tidy).ok() == Some(tokens(&bare)?) { tidy } else { bare })
     }
+}
+
+/// Without comments. Values would not do for comparing, as not every number has one.
+fn tokens(text: &str) -> Result<Vec<&str>> {
+    let (mut scanner, mut tokens) = (Scanner::new(text, &ScannerOptions::default()), Vec::new());
+    while let Some(token) = scanner.scan()? {
+        if !matches!(token, Token::CommentLine(_) | Token::CommentBlock(_)) {
+            tokens.push(&text[scanner.token_start()..scanner.token_end()]);
+        }
+    }
+    Ok(tokens)
 }
 
 fn comma_after(text: &str, from: usize) -> Option<usize> {

@@ -1,7 +1,8 @@
 use muxhive_hooks::install::{LINK, Setting};
 use serde_json::Value;
 
-use super::{handlers, json, setting};
+use super::{handlers, json, setting, status_line};
+use crate::fuzz::fuzz_text;
 
 const TITLE: Setting = Setting { table: "tui", key: "title", value: r#"["a"]"# };
 
@@ -104,4 +105,53 @@ fn our_header_stays_for_a_key_that_was_added_under_it() {
     let text = setting::install("[a]\n", &TITLE).unwrap() + "theme = 1\n";
     let left: toml::Table = setting::remove(&text, &TITLE).unwrap().parse().unwrap();
     assert_eq!(left, "[a]\n[tui]\ntheme = 1".parse().unwrap());
+}
+
+#[test]
+fn a_number_that_is_out_of_range_keeps_nothing_of_ours_in_the_file() {
+    let text = r#"{"a": 1e999, "hooks": {"Stop": [{"hooks": [{"timeout": 1e999}]}]}}"#;
+    assert_undone(text);
+    assert_eq!(status_line::remove(&status_line::install(text).unwrap()).unwrap(), text);
+}
+
+const SETTINGS: [&str; 5] = [
+    "{}\n",
+    r#"{"model": "opus", "statusLine": {"type": "command", "command": "echo \"é\" # mine"}}"#,
+    "{\r\n\t// mine\r\n\t\"hooks\": {\"Stop\": [{\"hooks\": [{\"command\": \"mine\"}]},], /* x */},\r\n}",
+    "// only a comment\n",
+    "{\n  \"hooks\": {\n    \"Start\": []\n  },\n  \"env\": {\"A\": [1.5, null]} // last\n}\n",
+];
+
+#[test]
+fn fuzzed_settings_are_refused_or_get_hooks_that_come_out_exactly() {
+    fuzz_text(&SETTINGS, |text, _| {
+        if handlers::containers(text).and_then(|theirs| handlers::install(text, &wanted(1), &theirs)).is_ok()
+        {
+            assert_undone(text);
+        }
+    });
+}
+
+#[test]
+fn fuzzed_settings_are_refused_or_get_a_status_line_that_comes_out_exactly() {
+    fuzz_text(&SETTINGS, |text, _| {
+        if let Ok(once) = status_line::install(text) {
+            assert_eq!(status_line::install(&once).unwrap(), once);
+            assert_eq!(status_line::remove(&once).unwrap(), text, "by way of {once:?}");
+        }
+    });
+}
+
+#[test]
+fn fuzzed_toml_is_refused_or_gets_a_setting_that_comes_out_exactly() {
+    let files = [
+        "a = 1.5\n[tui] # mine\nx = '''\n[tui]\n'''\n[b]\n",
+        "tui.x = 1\r\n[[b]]\r\n",
+        "[tui.keys]\nx = [1]",
+    ];
+    fuzz_text(&files, |text, _| {
+        if let Ok(once) = setting::install(text, &TITLE) {
+            assert_eq!(setting::remove(&once, &TITLE).unwrap(), text, "by way of {once:?}");
+        }
+    });
 }

@@ -187,4 +187,18 @@ mod tests {
         assert_eq!(state.next(start + LEASE), Err(Some(PACE)));
         assert_eq!(state.next(start + LEASE + PACE), Ok(b"b".to_vec()));
     }
+
+    #[test]
+    fn fuzzed_input_arrives_whole_and_a_key_after_it_waits_behind_the_fence() {
+        crate::fuzz::fuzz_text(
+            &["\x1b[12;1R\x1b[?62;4c", "\x1b]11;rgb:0/0/0\x1b\\\x1b[I", "\x1b[97u"],
+            |input, _| {
+                let (keyboard, input) = (Keyboard::default(), format!("{input}k"));
+                keyboard.write("message".into(), 0).unwrap();
+                keyboard.typed(input.as_bytes());
+                assert_eq!(passed(&keyboard, Duration::ZERO), "message");
+                assert_eq!(passed(&keyboard, LEASE), input);
+            },
+        );
+    }
 }

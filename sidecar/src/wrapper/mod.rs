@@ -41,7 +41,10 @@ pub fn leader_of(process: &Process) -> Option<u32> {
 pub fn is_proxied(process: &Process) -> bool {
     let wrapper = is_leader(process.parent).then(|| around(process.key.pid)).flatten();
     let arguments = wrapper.map(|wrapper| os::arguments(wrapper.key.pid)).unwrap_or_default();
-    arguments.iter().take_while(|word| *word != "--").any(|word| word == "--proxy")
+    let is_ours = |word: &&String| {
+        *word == "run" || word.len() > 2 && word.starts_with("--") || word.parse::<u16>().is_ok()
+    };
+    arguments.iter().skip(1).take_while(is_ours).any(|word| word == "--proxy")
 }
 
 /// Whether the pane's keys reach this process, through any wrappers around it.

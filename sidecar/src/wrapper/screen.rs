@@ -138,4 +138,22 @@ mod tests {
         assert_eq!((&*capture.title, capture.cursor, capture.cursor_visible), ("a;b", Some((3, 1)), false));
         assert_eq!(screen.status().unwrap().0, "blocked");
     }
+
+    #[test]
+    fn fuzzed_output_gives_a_capture_of_the_terminals_size() {
+        let moves = "\x1b[?1049h\x1b[2;5r\x1b[9;9H日\x1b[3@\x1b[2L\x1b[9b\x1bM\x1b]7501;state=working\x07\x1b[?2026hx\x1b[?2026l";
+        let mut outputs =
+            Vec::from_iter(crate::fuzz::screens("pi").into_iter().take(4).map(|screen| screen.ansi));
+        outputs.extend([moves.to_owned(), moves.replace("1049", "7")]);
+        crate::fuzz::fuzz(&outputs, |bytes, rng| {
+            let mut screen = Screen::new(rng.u16(..100), rng.u16(..30));
+            let (first, second) = bytes.split_at(rng.usize(..=bytes.len()));
+            screen.advance(first);
+            screen.resize(rng.u16(..100), rng.u16(..30));
+            screen.advance(second);
+            let capture = screen.capture();
+            assert_eq!(capture.ansi.matches('\n').count(), usize::from(capture.rows));
+            assert!(capture.cursor.is_some_and(|(x, y)| x < capture.cols && y < capture.rows));
+        });
+    }
 }

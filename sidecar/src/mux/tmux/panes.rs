@@ -54,7 +54,7 @@ impl People {
 }
 
 fn end_of(second: u64) -> Millis {
-    second * 1000 + 999
+    second.saturating_mul(1000).saturating_add(999)
 }
 
 fn client(line: &str) -> Option<Client> {
@@ -164,5 +164,22 @@ mod tests {
         let capture = parse("%1", &mut lines).unwrap();
         assert_eq!((&*capture.title, &*capture.ansi), ("a title", "%2 80 1 0 0 1 x\nrow\n"));
         assert_eq!(parse("%2", &mut lines), None);
+    }
+
+    #[test]
+    fn no_time_from_tmux_overflows() {
+        assert_eq!(end_of(180_000_000_000_000_000), Millis::MAX);
+    }
+
+    #[test]
+    fn fuzzed_output_gives_a_capture_with_all_its_rows_or_none() {
+        let outputs =
+            ["%1 80 2 0 1 1 a title\none\n%2 80 2 0 0 0 \n", "client 1800000000 %1 0 ,focused /dev/pts/1"];
+        crate::fuzz::fuzz_text(&outputs, |output, _| {
+            People::default().take_in(&Vec::from_iter(output.lines().filter_map(client)));
+            if let Some(capture) = parse("%1", &mut output.split_inclusive('\n')) {
+                assert_eq!(capture.ansi.lines().count(), usize::from(capture.rows));
+            }
+        });
     }
 }

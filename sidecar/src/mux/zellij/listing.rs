@@ -99,4 +99,14 @@ mod tests {
         assert_eq!(parse_clients(table).unwrap(), Clients::from([(1, Some(4)), (3, None)]));
         assert!(parse_clients("").is_err());
     }
+
+    #[test]
+    fn fuzzed_tables_give_no_client_that_they_do_not_list() {
+        let table = "CLIENT_ID ZELLIJ_PANE_ID RUNNING_COMMAND\n1         terminal_3     vim é\n2         plugin_1       x";
+        crate::fuzz::fuzz_text(&[table], |table, _| {
+            for client in parse_clients(table).unwrap_or_default().keys() {
+                assert!(table.contains(&client.to_string()));
+            }
+        });
+    }
 }

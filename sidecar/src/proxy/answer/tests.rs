@@ -1,6 +1,7 @@
 use muxhive_protocol::Station;
 
 use super::*;
+use crate::fuzz::fuzz;
 
 const MESSAGES: &str = r#"event: message_start
 data: {"type":"message_start","message":{"id":"m","model":"opus","usage":{"input_tokens":10,"cache_creation_input_tokens":20,"cache_read_input_tokens":70,"output_tokens":1}}}
@@ -112,4 +113,13 @@ fn an_error_gives_its_kind_and_never_its_message() {
     ] {
         assert_eq!(read(text.as_bytes(), 5, status, None), (outcome, None));
     }
+}
+
+#[test]
+fn fuzzed_answers_mean_the_same_however_they_are_cut() {
+    fuzz(&[[MESSAGES, CHAT, RESPONSES], UNSTREAMED].concat(), |bytes, rng| {
+        let whole = read(bytes, usize::MAX, 200, None);
+        assert_eq!(read(bytes, rng.usize(1..50), 200, None), whole);
+        assert!(serde_json::to_string(&whole).unwrap().len() < 8000);
+    });
 }
