@@ -32,6 +32,10 @@ pub struct Agent {
     pub receipts_come: bool,
     /// The person interrupted its last turn.
     pub(crate) interrupted: bool,
+    /// When the person last submitted a prompt of their own in its pane.
+    pub prompted_at: Option<Millis>,
+    /// The hive's lesson is in its context.
+    pub taught: bool,
     /// The latest answer of the running turn.
     answer: Option<String>,
     /// Usage that the store has yet to learn of.
@@ -59,6 +63,8 @@ impl Agent {
             look,
             receipts_come,
             interrupted: false,
+            prompted_at: None,
+            taught: false,
             answer,
             unbooked,
             clock,
@@ -96,6 +102,9 @@ impl Agent {
                 Event::Prompt { text, system: false } => {
                     self.draft_left = None;
                     let is_ours = self.prompt(text, hook.at, Source::Hook);
+                    if !is_ours && !text.trim_start().starts_with("[muxhive]") {
+                        self.prompted_at = Some(hook.at);
+                    }
                     // The person has taken over, which says nothing for the messages that wait.
                     if !is_ours && halted {
                         self.restrain(None, None, now);
@@ -132,6 +141,7 @@ impl Agent {
         let added = self.meter.count(usage, at, &self.profile.usage);
         if own && self.meter.fill(usage, at) && !self.profile.can(Ability::TellCompaction) {
             self.owe_goal();
+            self.taught = false;
         }
         self.book(added, now);
     }

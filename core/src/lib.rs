@@ -3,6 +3,7 @@
 mod agent;
 pub mod delivery;
 pub mod herald;
+pub mod hive;
 pub mod leash;
 pub mod light;
 pub mod profile;

@@ -18,6 +18,7 @@ pub struct Profile {
     pub verified: Option<String>,
     pub can: Vec<Ability>,
     pub process: ProcessRules,
+    pub start: StartRules,
     pub light: LightRules,
     pub typing: Typing,
     pub usage: UsageRules,
@@ -52,6 +53,8 @@ pub enum Ability {
     TellErrors,
     /// It runs a slash command that is pasted.
     Command,
+    /// It can run `muxhive mail read`.
+    FetchMail,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -111,6 +114,36 @@ fn is_interpreter(path: &str) -> bool {
     let name =
         path.rsplit('/').next().unwrap_or(path).trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
     matches!(name, "node" | "nodejs" | "bun" | "deno" | "python" | "Python" | "ruby")
+}
+
+/// How `spawn` and `restore` start it.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct StartRules {
+    pub command: Vec<String>,
+    /// The arguments that come before the id of a session to go on with.
+    pub resume: Vec<String>,
+    /// The arguments that are given again: those that stand alone, and those that take one value. Any other may be a
+    /// prompt, which must not run twice.
+    flags: Vec<String>,
+    options: Vec<String>,
+    /// The variables that are set again. They say where its sessions are.
+    pub variables: Vec<String>,
+}
+
+impl StartRules {
+    pub fn kept(&self, arguments: &[String]) -> Vec<String> {
+        let (mut kept, mut words) = (Vec::new(), arguments.iter().take_while(|word| *word != "--"));
+        while let Some(word) = words.next() {
+            let is_joined = |option: &String| word.split_once('=').is_some_and(|(name, _)| name == option);
+            if self.flags.contains(word) || self.options.iter().any(is_joined) {
+                kept.push(word.clone());
+            } else if self.options.contains(word) {
+                kept.extend(words.next().into_iter().flat_map(|value| [word.clone(), value.clone()]));
+            }
+        }
+        kept
+    }
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

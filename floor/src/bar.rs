@@ -68,7 +68,8 @@ pub fn message_line(text: &str, columns: usize) -> Line<'static> {
 
 /// The number in each state, in at most `columns`.
 pub(crate) fn summary(floor: &Floor, columns: usize) -> Vec<Segment> {
-    let counted = |detail| spaced(counts(floor.agents.iter(), detail), detail);
+    let counted =
+        |detail| spaced(counts(floor.agents.iter(), detail).into_iter().chain(mail(floor)).collect(), detail);
     let fitting = [Detail::Words, Detail::Urgent].into_iter().map(counted).find(|all| total(all) <= columns);
     fitting.unwrap_or_else(|| shed(counted(Detail::Glyphs), columns))
 }
@@ -87,7 +88,12 @@ fn form(floor: &Floor, most_named: usize, detail: Detail) -> Vec<Segment> {
         floor.agents.iter().filter(|it| !needs_you(it)).partition(|it| it.is_tripped() && !it.snoozed);
     segments.extend(stopped(&tripped, most_named));
     segments.extend(counts(rest.into_iter(), detail));
+    segments.extend(mail(floor));
     spaced(segments, detail)
+}
+
+fn mail(floor: &Floor) -> Option<Segment> {
+    (floor.mail > 0).then(|| Segment { text: format!("{} mail", floor.mail), state: None })
 }
 
 fn needs_you(agent: &Agent) -> bool {

@@ -5,7 +5,7 @@ use ratatui::style::Style;
 
 use crate::look::{self, PLAIN, QUIET, STRONG, WARNING};
 use crate::row::{Hit, Row};
-use crate::text::{clip, context, dollars, span, width, wrap};
+use crate::text::{clip, context, dollars, membership, span, width, wrap};
 
 const GUTTER: usize = 1;
 const GLYPH: usize = 2;
@@ -97,6 +97,7 @@ impl Card<'_> {
         }
         add(&self.control(), WARNING, 2);
         add(&self.queue(), if agent.hold_overdue { WARNING } else { PLAIN }, 4);
+        add(&agent.hive.as_ref().and_then(membership).unwrap_or_default(), PLAIN, 2);
         add(&self.report(), PLAIN, 1);
         add(&self.leash(), PLAIN, 2);
         add(&joined(agent.degraded.iter().map(|part| Some(part.label().to_owned()))), WARNING, 2);
@@ -120,6 +121,7 @@ impl Card<'_> {
             (agent.control == Control::None && agent.warning.is_some()).then(|| "[warned] ".to_owned()),
             (agent.control != Control::None).then(|| format!("[{}] ", agent.control)),
             (agent.queued > 0).then(|| format!("»{} ", agent.queued)),
+            agent.hive.as_ref().filter(|hive| hive.mail > 0).map(|hive| format!("[mail {}] ", hive.mail)),
         ];
         marks.into_iter().flatten().collect()
     }
@@ -132,10 +134,15 @@ impl Card<'_> {
         };
         let counted = |n: u32, what: &str| (n > 0).then(|| format!("{n} {what}"));
         joined([
+            agent
+                .hive
+                .as_ref()
+                .and_then(|hive| hive.question.as_ref())
+                .map(|it| format!("asks: {}", it.text)),
             activity,
             counted(agent.subagents, if agent.subagents == 1 { "subagent" } else { "subagents" }),
             counted(agent.background, "in background"),
-            counted(agent.unread, "unread"),
+            counted(agent.unseen(), "unread"),
             agent.next_run_ms.map(|ms| format!("next run in {}", span(ms.saturating_sub(self.elapsed)))),
             agent.topic.clone(),
         ])

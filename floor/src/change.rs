@@ -13,6 +13,8 @@ pub struct Change {
     changed: Vec<Agent>,
     notices: Option<Vec<Notice>>,
     style: Option<Style>,
+    #[serde(default)]
+    mail: u32,
 }
 
 impl Change {
@@ -35,6 +37,7 @@ impl Change {
             changed: new.agents.iter().filter(|agent| !is_same(agent)).cloned().collect(),
             notices: (!same_notices).then(|| new.notices.clone()),
             style: (old.style != new.style).then_some(new.style),
+            mail: new.mail,
         }
     }
 
@@ -55,6 +58,6 @@ impl Change {
         if let Some(notices) = self.notices {
             floor.notices = notices;
         }
-        floor.style = self.style.unwrap_or(floor.style);
+        (floor.style, floor.mail) = (self.style.unwrap_or(floor.style), self.mail);
     }
 }

@@ -118,10 +118,13 @@ impl Frame<'_> {
     fn hints(&self) -> Vec<Hint> {
         let key = |key, does| Some((Input::Char(key), does));
         let Some(agent) = self.agents.get(self.selected) else { return vec![(Input::Char('q'), "close")] };
+        let has_hive = self.floor.mail > 0 || self.floor.agents.iter().any(|agent| agent.hive.is_some());
         let hints = [
             key('?', "keys"),
             key('a', "answer").filter(|_| agent.state == State::NeedsYou),
             Some((Input::Enter, "jump")),
+            key('M', "mail").filter(|_| has_hive),
+            key('T', "tasks").filter(|_| has_hive),
             key('m', "message"),
             key('p', if agent.control == Control::None { "pause" } else { "resume" }),
             key('q', "close"),

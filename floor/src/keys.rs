@@ -52,13 +52,16 @@ impl Input {
     }
 }
 
-pub(crate) const HELP: [Hint; 17] = [
+pub(crate) const HELP: [Hint; 20] = [
     (Input::Enter, "jump to its pane; so does a second click"),
     (Input::Char('n'), "jump to whoever needs you next"),
     (Input::Char('v'), "preview its pane"),
-    (Input::Char('a'), "answer its permission request"),
+    (Input::Char('a'), "answer its permission request or question"),
     (Input::Char('m'), "message it"),
     (Input::Char('Q'), "see and reorder its queue"),
+    (Input::Char('w'), "write it a mail"),
+    (Input::Char('M'), "see the hive's mail, and reply"),
+    (Input::Char('T'), "see the hive's tasks"),
     (Input::Char('p'), "pause or resume it"),
     (Input::Char('s'), "steer its turn"),
     (Input::Char('H'), "halt it"),

@@ -20,5 +20,5 @@ mod view;
 pub use bar::{Segment, bar, bar_line, message_line};
 pub use keys::Input;
 pub use look::{ansi, glyph, plain, word};
-pub use text::{context, dollars, message, printable, span, width};
+pub use text::{context, dollars, mail_state, membership, message, printable, span, task_state, width};
 pub use view::{Action, LOST_AFTER, View};

@@ -1,6 +1,6 @@
 //! Other people's text, made safe to draw and cut to fit.
 
-use muxhive_protocol::{Agent, Message, Millis, Totals};
+use muxhive_protocol::{Agent, Mail, Membership, Message, Millis, Task, Totals};
 use ratatui::buffer::CellWidth;
 
 /// The text on one line, with nothing in it that a terminal would act on.
@@ -110,6 +110,31 @@ pub(crate) fn fold(text: &str, room: usize) -> Vec<String> {
         lines.push(piece);
     }
     lines
+}
+
+pub fn mail_state(mail: &Mail) -> String {
+    match (&mail.bounced, mail.read) {
+        _ if mail.asks => "waits for an answer".to_owned(),
+        (Some(why), _) => format!("bounced: {why}"),
+        (None, true) => "read".to_owned(),
+        (None, false) => "unread".to_owned(),
+    }
+}
+
+pub fn task_state(task: &Task) -> String {
+    let waits: Vec<String> = task.waits_for.iter().map(i64::to_string).collect();
+    if waits.is_empty() {
+        task.status.to_string()
+    } else {
+        format!("{} (after {})", task.status, waits.join(", "))
+    }
+}
+
+/// A member's role, mail and task, if it has any.
+pub fn membership(Membership { role, mail, task, .. }: &Membership) -> Option<String> {
+    let task = task.as_ref().map(|task| format!("task {}: {}", task.id, clip(&task.text, 60)));
+    let parts = [role.clone(), (*mail > 0).then(|| format!("unread mail: {mail}")), task];
+    parts.into_iter().flatten().reduce(|all, part| format!("{all} · {part}"))
 }
 
 /// How far a message has come, and why no further.

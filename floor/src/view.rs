@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use muxhive_protocol::{Agent, Control, Floor, Layout, Millis, Request, Response, Style};
+use muxhive_protocol::{Agent, Control, Floor, HiveCall, Layout, Millis, Request, Response, Style};
 use ratatui::text::Line;
 use serde_json::Value;
 
@@ -13,7 +13,7 @@ use crate::frame::{self, Frame, Remark};
 use crate::keys::Input;
 use crate::office::Office;
 use crate::row::Hit;
-use crate::sheet::{Kind, Outcome, Purpose, Sheet};
+use crate::sheet::{Kind, Outcome, Page, Purpose, Sheet};
 use crate::text;
 
 /// The sidecar pushes at least every 5 s; after this much silence it counts as lost.
@@ -61,6 +61,8 @@ pub struct View {
     drafts: BTreeMap<(Purpose, String), Editor>,
     /// When the sheet last asked for its contents; None while the answer is out.
     polled: Option<Millis>,
+    /// Whom the latest reply was for.
+    replied_to: String,
     remark: Option<Remark>,
     office: Office,
     hits: Vec<Vec<(Range<usize>, Hit)>>,
@@ -83,6 +85,7 @@ impl View {
             errand,
             drafts,
             polled,
+            replied_to: String::new(),
             remark,
             office,
             hits,
@@ -161,7 +164,7 @@ impl View {
 
     pub fn answer(&mut self, request: &Request, response: Response, now: Millis) -> Option<Action> {
         let wanted = self.sheet.as_ref().and_then(Sheet::wants).as_ref() == Some(request);
-        if matches!(request, Request::QueueList { .. } | Request::PaneRead { .. } | Request::Approvals) {
+        if is_poll(request) {
             self.polled = Some(now);
         }
         match response {
@@ -185,6 +188,11 @@ impl View {
             Request::Send { target, text } => (Purpose::Message, target, text),
             Request::Steer { target, text } => (Purpose::Steer, target, text),
             Request::Name { target, name } => (Purpose::Rename, target, name),
+            Request::Hive(request) => match &request.call {
+                HiveCall::MailSend { to, body, .. } => (Purpose::Mail, to, body),
+                HiveCall::MailReply { id, body, .. } => (Purpose::Reply(*id), &self.replied_to.clone(), body),
+                _ => return,
+            },
             _ => return,
         };
         match self.sheet {
@@ -215,7 +223,11 @@ impl View {
             Request::Steer { target, .. } => format!("{target} has your steer."),
             Request::Approve { .. } => "Approved.".to_owned(),
             Request::Deny { .. } => "Denied.".to_owned(),
-            Request::QueueList { .. } | Request::PaneRead { .. } | Request::Approvals => return None,
+            request if is_poll(request) => return None,
+            Request::Hive(_) if answer["copies"].is_array() => {
+                let copy = serde_json::from_value::<muxhive_protocol::Sent>(answer).ok()?.copies.pop()?;
+                format!("Mail {} to {}: {}.", copy.id, copy.to, copy.outlook)
+            }
             _ => return self.poll(),
         };
         self.remark = Some(Remark::Success(said));
@@ -269,6 +281,14 @@ impl View {
                 self.sheet = None;
                 self.command(input)
             }
+            Outcome::Open(target, mut kind) => {
+                if let Kind::Write(purpose, editor) = &mut kind {
+                    *editor = self.drafts.remove(&(*purpose, target.clone())).unwrap_or_default();
+                    self.replied_to.clone_from(&target);
+                }
+                self.sheet = Some(Sheet::new(target, kind));
+                self.poll()
+            }
             Outcome::Close => {
                 self.close_sheet();
                 self.errand.then_some(Action::Close)
@@ -277,11 +297,8 @@ impl View {
     }
 
     fn close_sheet(&mut self) {
-        if let Some(Sheet {
-            target,
-            kind: Kind::Write(purpose @ (Purpose::Message | Purpose::Steer), editor),
-            ..
-        }) = self.sheet.take()
+        if let Some(Sheet { target, kind: Kind::Write(purpose, editor), .. }) = self.sheet.take()
+            && purpose.is_letter()
         {
             self.drafts.insert((purpose, target), editor);
         }
@@ -308,6 +325,12 @@ impl View {
                 ));
             }
             Input::Char('n') => return self.floor().map(|_| Action::Ask(Request::Next)),
+            Input::Char('M') => {
+                return self.follow(Outcome::Open(String::new(), Kind::Hive(Page::Mailbag(None))));
+            }
+            Input::Char('T') => {
+                return self.follow(Outcome::Open(String::new(), Kind::Hive(Page::Tasks(None))));
+            }
             input => return self.act(input),
         }
         None
@@ -319,6 +342,9 @@ impl View {
         let (target, free, snoozed) = (agent.name.clone(), agent.control == Control::None, agent.snoozed);
         let ask = |request| Some(Action::Ask(request));
         let asks = agent.state == muxhive_protocol::State::NeedsYou;
+        let question =
+            agent.hive.as_ref().and_then(|hive| hive.question.as_ref()).map(|question| question.id);
+        let question = question.filter(|_| agent.approval.is_none());
         let mut write = |purpose| {
             Kind::Write(purpose, self.drafts.remove(&(purpose, target.clone())).unwrap_or_default())
         };
@@ -333,12 +359,15 @@ impl View {
             }
             Input::Char('u') => return ask(Request::Unread { target }),
             Input::Char('m') => write(Purpose::Message),
+            Input::Char('w') => write(Purpose::Mail),
             Input::Char('s') => write(Purpose::Steer),
             Input::Char('r') => Kind::Write(Purpose::Rename, Editor::holding(&target)),
             Input::Char('Q') => Kind::Queue(None),
             Input::Char('v') => Kind::Preview(None),
             Input::Char('H') => Kind::Halt,
-            Input::Char('a') if asks => Kind::Approval(None),
+            Input::Char('a') if asks => {
+                question.map_or(Kind::Approval(None), |id| Kind::Hive(Page::Mail(id, None)))
+            }
             Input::Char('a') => return self.follow(Outcome::Fail("it has not asked for anything")),
             _ => return None,
         };
@@ -395,6 +424,17 @@ impl View {
 
     fn agent(&self) -> Option<&Agent> {
         self.agents().get(self.selected).copied()
+    }
+}
+
+/// Whether it is one that a sheet makes for its contents.
+fn is_poll(request: &Request) -> bool {
+    match request {
+        Request::Hive(it) => matches!(
+            it.call,
+            HiveCall::MailList { .. } | HiveCall::MailRead { .. } | HiveCall::TaskList { .. }
+        ),
+        _ => matches!(request, Request::QueueList { .. } | Request::PaneRead { .. } | Request::Approvals),
     }
 }
 

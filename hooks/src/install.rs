@@ -52,6 +52,31 @@ pub enum Content {
     },
 }
 
+/// Something of ours in a file of the person's, or a file of our own, that is there only with `setup --mcp`.
+pub enum Extra {
+    Piece(Piece),
+    /// A key of an object at the top of a JSON file.
+    Key {
+        path: PathBuf,
+        object: &'static str,
+        key: &'static str,
+        value: Value,
+    },
+    /// Strings in a list, which is such a key.
+    Items {
+        path: PathBuf,
+        object: &'static str,
+        key: &'static str,
+        items: Vec<String>,
+    },
+    /// A table of a TOML file, by its dotted name.
+    Table {
+        path: PathBuf,
+        name: &'static str,
+        lines: Vec<String>,
+    },
+}
+
 /// A key of a TOML file, set only where the person has not set it.
 pub struct Setting {
     pub table: &'static str,

@@ -1,5 +1,6 @@
 //! The hook shim, and one folder for each harness.
 
+mod door;
 pub mod gate;
 pub mod harness;
 pub mod install;

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Hold, Millis, Style, Totals, words};
+use crate::{Hold, Membership, Millis, Style, Totals, words};
 
 words! {
     /// An agent's light, the most urgent first.
@@ -171,7 +171,7 @@ pub struct Agent {
     /// How long it is until the next run of one of its schedules.
     #[serde(default)]
     pub next_run_ms: Option<Millis>,
-    /// What was left for the person since they last stayed on its pane.
+    /// Its unread mail, and what it has left for the person since they last stayed on its pane.
     pub unread: u32,
     /// It sorts last, and is left out of `next` and of notices.
     pub snoozed: bool,
@@ -201,6 +201,9 @@ pub struct Agent {
     pub warning: Option<String>,
     /// The id of its oldest open permission request.
     pub approval: Option<i64>,
+    /// None if it has not joined.
+    #[serde(default)]
+    pub hive: Option<Membership>,
 }
 
 /// How the `control_reason` of an agent that the breaker stopped begins.
@@ -211,6 +214,11 @@ impl Agent {
     pub fn rank(&self) -> (bool, bool, State) {
         let state = if self.is_tripped() { State::NeedsYou } else { self.state };
         (self.state == State::Gone, self.snoozed, state)
+    }
+
+    /// The part of `unread` that is for the person.
+    pub fn unseen(&self) -> u32 {
+        self.unread.saturating_sub(self.hive.as_ref().map_or(0, |hive| hive.mail))
     }
 
     /// The breaker has stopped it, and only the person can let it go on.
@@ -241,6 +249,9 @@ pub struct Floor {
     pub notices: Vec<Notice>,
     #[serde(default)]
     pub style: Style,
+    /// Unread in the operator's inbox.
+    #[serde(default)]
+    pub mail: u32,
 }
 
 impl Floor {

@@ -3,6 +3,7 @@
 //! They are a public contract: fields and enum values may be added, never renamed or removed.
 
 mod floor;
+mod hive;
 mod hook;
 mod leash;
 mod message;
@@ -12,6 +13,7 @@ mod schedule;
 mod settings;
 
 pub use floor::*;
+pub use hive::*;
 pub use hook::*;
 pub use leash::*;
 pub use message::*;

@@ -207,6 +207,7 @@ pub enum Request {
         shortcut: Shortcut,
         pane: Option<String>,
     },
+    Hive(Box<crate::HiveRequest>),
     PaneTree,
     PaneRead {
         target: String,

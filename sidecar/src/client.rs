@@ -23,6 +23,9 @@ const PATIENCE: Duration = Duration::from_secs(15);
 /// How long it has to show that it runs at all.
 const PULSE: Duration = Duration::from_secs(5);
 
+const SANDBOXED: &str = "a sandbox keeps this command from muxhive's socket; use the muxhive MCP tools, or run it \
+                         outside the sandbox. The person can allow both with `muxhive setup --mcp`";
+
 const START: Duration = Duration::from_secs(20);
 
 #[derive(Debug, thiserror::Error)]
@@ -41,8 +44,11 @@ impl Client {
     /// Connects to a sidecar that already runs.
     pub fn connect() -> Result<Self> {
         server::folder::check(&paths::run_dir())?;
-        let mut client =
-            Self(BufReader::new(UnixStream::connect(paths::socket()).map_err(|_| Silence::Closed)?));
+        let stream = UnixStream::connect(paths::socket()).map_err(|error| match error.kind() {
+            ErrorKind::PermissionDenied => anyhow!(SANDBOXED),
+            _ => Silence::Closed.into(),
+        })?;
+        let mut client = Self(BufReader::new(stream));
         // A stopped process's socket still accepts.
         client.set_patience(Some(PULSE))?;
         client.call::<serde_json::Value>(Request::Ping)?;

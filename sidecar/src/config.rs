@@ -25,6 +25,7 @@ pub struct Config {
     #[serde(deserialize_with = "keys")]
     pub keys: Keys,
     pub notices: Notices,
+    pub hive: muxhive_core::hive::Rules,
     pub compaction: Compaction,
 }
 

@@ -6,6 +6,7 @@ mod config;
 #[cfg(test)]
 #[path = "../../tests/fuzz/mod.rs"]
 mod fuzz;
+mod hive;
 mod hooks;
 mod leash;
 mod mux;

@@ -20,12 +20,24 @@ pub struct Sidecar {
     pub store: Store,
     pub muxes: Muxes,
     pub leash_file: leash::file::Written,
+    /// One change to the hive at a time, so that the roster takes them in as the store did.
+    pub hive_turn: tokio::sync::Mutex<()>,
+    /// One `spawn` or `restore` at a time.
+    pub launch_turn: tokio::sync::Mutex<()>,
 }
 
 impl Sidecar {
     pub fn new(roster: Roster, store: Store, muxes: Muxes) -> Arc<Self> {
-        let (changed, leash_file) = (watch::Sender::new(()), Default::default());
-        Arc::new(Self { roster: Mutex::new(roster), changed, store, muxes, leash_file })
+        let (changed, leash_file, hive_turn, launch_turn) = Default::default();
+        Arc::new(Self {
+            roster: Mutex::new(roster),
+            changed,
+            store,
+            muxes,
+            leash_file,
+            hive_turn,
+            launch_turn,
+        })
     }
 
     pub fn read<T>(&self, read: impl FnOnce(&Roster, Millis) -> T) -> T {

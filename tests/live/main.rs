@@ -5,6 +5,7 @@ mod codex;
 mod failures;
 mod floor;
 mod guard;
+mod hive;
 mod hooks;
 mod leash;
 mod lifecycle;
@@ -42,6 +43,7 @@ fn main() -> std::process::ExitCode {
         lifecycle::journeys(),
         claude::journeys(),
         codex::journeys(),
+        hive::journeys(),
         hooks::journeys(),
         tmux::journeys(),
         zellij::journeys(),

@@ -21,6 +21,8 @@ const OVERDUE_MS: Millis = 60_000;
 /// Ended messages that are kept at hand for a late receipt or a reply. The store has the rest.
 const KEPT_ENDED: usize = 16;
 
+const NO_RECEIPTS: &str = "typed and entered, but this agent gives no receipts";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum QueueError {
     NoSuchMessage,
@@ -100,6 +102,11 @@ impl Queue {
 
     pub fn get(&self, id: MessageId) -> Option<&Letter> {
         self.letters.iter().find(|letter| letter.id == id)
+    }
+
+    /// It is unconfirmed only because its agent gives no receipts.
+    pub fn was_entered(&self, id: MessageId) -> bool {
+        self.get(id).is_some_and(|letter| letter.note.as_deref() == Some(NO_RECEIPTS))
     }
 
     pub fn open(&self) -> usize {
@@ -225,7 +232,7 @@ impl Queue {
         if !receipts_come {
             if let Ok(letter) = self.change(id, &[MessageState::Sending]) {
                 letter.state = MessageState::Unconfirmed;
-                letter.note = Some("typed and entered, but this agent gives no receipts".into());
+                letter.note = Some(NO_RECEIPTS.into());
             }
         } else if now.abs_diff(entered) >= RECEIPT_MS {
             self.unconfirm(id, "Enter was pressed, but no receipt came");

@@ -36,6 +36,8 @@ pub struct Reins {
 /// Something that is added to the model's context.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Note {
+    /// How the hive works.
+    Lesson(String),
     Goal(String),
     Steer(String),
     Warning(String),
@@ -45,6 +47,7 @@ impl Note {
     /// As the model reads it.
     pub fn text(&self) -> String {
         match self {
+            Self::Lesson(lesson) => lesson.clone(),
             Self::Goal(goal) => {
                 format!("[muxhive] The operator's standing goal for you, not typed input: {goal}")
             }
@@ -92,7 +95,7 @@ impl Agent {
         match hook.event {
             _ if hook.subagent.is_some() => {}
             Event::SessionStart { .. } | Event::CompactEnd { .. } => {
-                self.reins.warning = None;
+                (self.reins.warning, self.taught) = (None, false);
                 self.owe_goal();
             }
             Event::Prompt { system: false, .. } => {
@@ -176,6 +179,7 @@ impl Agent {
     pub fn put_back_notes(&mut self, notes: Vec<Note>, subagent: Option<&str>) {
         for note in notes.into_iter().rev() {
             match note {
+                Note::Lesson(_) => self.taught = false,
                 Note::Goal(_) => self.owe_goal(),
                 Note::Steer(steer) => self.leash.steers.insert(0, steer),
                 Note::Warning(why) => self.reins.untold.push((subagent.map(Into::into), why)),

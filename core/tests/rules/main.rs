@@ -4,6 +4,7 @@ mod bench;
 mod command;
 mod delivery;
 mod errand;
+mod hive;
 mod leash;
 mod light;
 mod schedule;

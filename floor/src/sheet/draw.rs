@@ -23,6 +23,7 @@ impl Sheet {
             Kind::Halt => {
                 (format!("Halt {target}?"), note("Its turn ends, and its queue waits until you resume it."))
             }
+            Kind::Hive(page) => page.draw(self.at, cols),
             Kind::Help => ("Keys".to_owned(), help(cols)),
             Kind::Queue(Some(messages)) if messages.is_empty() => {
                 (format!("{target}'s queue"), note("Nothing waits."))
@@ -37,12 +38,17 @@ impl Sheet {
                 (target.clone(), note("Reading…"))
             }
         };
-        let first = match &self.kind {
-            Kind::Queue(messages) => {
-                self.count = messages.as_ref().map_or(0, Vec::len);
+        let entries = match &self.kind {
+            Kind::Queue(messages) => Some(messages.as_ref().map_or(0, Vec::len)),
+            Kind::Hive(page) => page.entries(),
+            _ => None,
+        };
+        let first = match entries {
+            Some(entries) => {
+                self.count = entries;
                 (2 * (self.at + 1)).saturating_sub(room)
             }
-            _ => {
+            None => {
                 self.count = lines.len().saturating_sub(room) + 1;
                 self.at.min(self.count - 1)
             }
@@ -65,6 +71,8 @@ impl Purpose {
         match self {
             Self::Message => format!("Message to {target}"),
             Self::Steer => format!("Steer {target}"),
+            Self::Mail => format!("Mail to {target}"),
+            Self::Reply(id) => format!("Reply to {target}, on mail {id}"),
             Self::Rename => format!("Rename {target}"),
             Self::Filter => "Filter".to_owned(),
         }

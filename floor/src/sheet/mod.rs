@@ -1,9 +1,12 @@
-//! What opens over the floor: a text to write, a queue, a pane, a request to answer, a question, or the keys.
+//! What opens over the floor: a text to write, a queue, a pane, a request to answer, a question, the hive, or the keys.
 
 mod draw;
+mod hive;
 
-use muxhive_protocol::{Approval, Message, MessageState, PaneText, Request};
+use muxhive_protocol::{Act, Approval, HiveCall, Message, MessageState, PaneText, Request};
 use serde_json::Value;
+
+pub(crate) use hive::Page;
 
 use crate::editor::Editor;
 use crate::keys::{HELP, Hint, Input};
@@ -27,6 +30,7 @@ pub(crate) enum Kind {
     Queue(Option<Vec<Message>>),
     Preview(Option<String>),
     Approval(Option<Approval>),
+    Hive(Page),
     Halt,
     Help,
 }
@@ -35,8 +39,18 @@ pub(crate) enum Kind {
 pub(crate) enum Purpose {
     Message,
     Steer,
+    Mail,
+    /// To this mail.
+    Reply(i64),
     Rename,
     Filter,
+}
+
+impl Purpose {
+    /// It goes to an agent, and is kept as a draft until then.
+    pub fn is_letter(self) -> bool {
+        !matches!(self, Self::Rename | Self::Filter)
+    }
 }
 
 pub(crate) enum Outcome {
@@ -48,6 +62,8 @@ pub(crate) enum Outcome {
     Finish(Request),
     /// Close, and take this key on the floor.
     Pass(Input),
+    /// Make way for a sheet with this target.
+    Open(String, Kind),
     Close,
 }
 
@@ -59,7 +75,8 @@ impl Sheet {
     /// What it needs from the sidecar now. A request that is shown is never swapped for another.
     pub fn wants(&self) -> Option<Request> {
         let target = self.target.clone();
-        match self.kind {
+        match &self.kind {
+            Kind::Hive(page) => page.wants(),
             Kind::Queue(_) => Some(Request::QueueList { target: Some(target) }),
             Kind::Preview(_) => Some(Request::PaneRead { target }),
             Kind::Approval(None) => Some(Request::Approvals),
@@ -81,6 +98,7 @@ impl Sheet {
                 self.at = messages.iter().position(|message| Some(message.id) == selected).unwrap_or(0);
                 *shown = Some(messages);
             }
+            Kind::Hive(page) => self.at = page.fill(answer, self.at),
             Kind::Preview(shown) => {
                 *shown = serde_json::from_value(answer).ok().map(|read: PaneText| read.text)
             }
@@ -108,6 +126,7 @@ impl Sheet {
             return Outcome::Stay;
         }
         match (&self.kind, input) {
+            (Kind::Hive(page), input) => page.input(input, self.at),
             (_, Input::Esc | Input::Char('q')) | (Kind::Halt, Input::Char('n')) => Outcome::Close,
             (Kind::Help, Input::Char('?')) | (Kind::Preview(_), Input::Char('v')) => Outcome::Close,
             (Kind::Halt, Input::Char('y')) => {
@@ -138,8 +157,9 @@ impl Sheet {
     /// The most needed first.
     pub fn hints(&self) -> Vec<Hint> {
         let (key, back) = (|key, does| (Input::Char(key), does), (Input::Esc, "back"));
-        match self.kind {
-            Kind::Write(Purpose::Message | Purpose::Steer, _) => {
+        match &self.kind {
+            Kind::Hive(page) => page.hints(),
+            Kind::Write(purpose, _) if purpose.is_letter() => {
                 vec![(Input::Enter, "send"), back, (Input::Newline, "new line")]
             }
             Kind::Write(..) => vec![(Input::Enter, "done"), back],
@@ -168,6 +188,12 @@ fn write(purpose: Purpose, editor: &mut Editor, target: String, input: Input) ->
         (Input::Enter, _) if text.trim().is_empty() => Outcome::Stay,
         (Input::Enter, Purpose::Message) => Outcome::Finish(Request::Send { target, text }),
         (Input::Enter, Purpose::Steer) => Outcome::Finish(Request::Steer { target, text }),
+        (Input::Enter, Purpose::Mail) => {
+            Outcome::Finish(HiveCall::MailSend { to: target, body: text, act: Act::Request }.into())
+        }
+        (Input::Enter, Purpose::Reply(id)) => {
+            Outcome::Finish(HiveCall::MailReply { id, body: text, act: None }.into())
+        }
         (Input::Enter, Purpose::Rename) => {
             Outcome::Finish(Request::Name { target, name: text.trim().to_owned() })
         }

@@ -123,3 +123,37 @@ fn a_preview_stays_live_with_one_request_out_at_a_time() {
     assert!(screen(&mut view, 80, 24, 0).contains("on its screen"));
     assert_eq!(view.tick(500), asked);
 }
+
+#[test]
+fn a_question_is_read_and_answered_and_a_refused_answer_is_given_back() {
+    let mut floor = busy_floor();
+    let question = Some(Gist { id: 7, text: "Which one?".into() });
+    floor.agents[0].hive = Some(Membership { question, ..Membership::default() });
+    let mut view = showing(floor);
+    let opened = press(&mut view, "a");
+    assert_eq!(opened, asks(HiveCall::MailRead { id: Some(7) }.into()));
+    let mail = json!({"id": 7, "from": "api", "to": "operator", "act": "query", "body": "Which one?\n\x1b[2Jred or blue",
+        "read": true, "thread": 7, "hops": 1, "at": 0, "asks": true});
+    answers(&mut view, opened, json!({"mail": [mail]}));
+    let shown = screen(&mut view, 60, 12, 0);
+    assert!(shown.contains("red or blue") && !shown.contains('\x1b'), "{shown}");
+    let reply: Request = HiveCall::MailReply { id: 7, body: "red".into(), act: None }.into();
+    assert_eq!(press(&mut view, "rred\n"), asks(reply.clone()));
+    view.answer(&reply, Response::Error("api is gone".into()), 0);
+    assert_eq!(press(&mut view, "\n"), asks(reply));
+}
+
+#[test]
+fn the_selection_stays_on_its_task_as_the_list_changes() {
+    let task = |id, status| json!({"id": id, "title": "t", "status": status, "creator": "lead", "after": [], "waits_for": [], "changed_at": 0});
+    let mut view = showing(busy_floor());
+    let opened = press(&mut view, "T");
+    answers(&mut view, opened.clone(), json!({"tasks": [task(1, "doing"), task(2, "doing")]}));
+    screen(&mut view, 60, 12, 0);
+    press(&mut view, "j");
+    answers(&mut view, opened, json!({"tasks": [task(1, "done"), task(2, "doing")]}));
+    assert_eq!(
+        press(&mut view, "f"),
+        asks(HiveCall::TaskChange { id: 2, change: TaskChange::Release }.into())
+    );
+}

@@ -45,6 +45,7 @@ pub fn agent(id: i64, name: &str, state: State) -> Agent {
         steers: 0,
         warning: None,
         approval: None,
+        hive: None,
     }
 }
 

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use muxhive_protocol::{Call, Event, Fault, Hook, HookReply, Millis, ProcessKey, Usage};
 use serde_json::Value;
 
-use crate::install::{Installation, Launch, Obstacle};
+use crate::install::{Extra, Installation, Launch, Obstacle};
 use crate::redirect::{Redirect, Via};
 
 /// Every harness that has code, and its id.
@@ -72,6 +72,9 @@ pub trait Harness: Sync {
 
     /// What `setup` installs for that config folder.
     fn installation(&self, folder: &Path) -> Installation;
+
+    /// What `setup --mcp` adds to that.
+    fn door(&self, folder: &Path) -> Vec<Extra>;
 
     /// What keeps the hooks that are installed there from doing their work.
     fn obstacles(&self, folder: &Path) -> Vec<Obstacle>;

@@ -3,6 +3,7 @@
 mod doctor;
 mod explain;
 mod floor;
+mod hive;
 mod leash;
 mod ledger;
 mod manual;
@@ -53,9 +54,15 @@ const GROUPS: &[(&str, &[&str])] = &[
             "deny",
         ],
     ),
-    ("Hive", &["name", "schedule"]),
+    (
+        "Hive",
+        &[
+            "name", "join", "leave", "roster", "mail", "task", "memory", "board", "ask", "spawn", "restore",
+            "schedule", "export",
+        ],
+    ),
     ("Panes", &["pane", "adopt", "report", "notify"]),
-    ("Plumbing", &["hook", "shortcut", "run", "shell-init", "completions", "man", "ping", "sidecar"]),
+    ("Plumbing", &["hook", "shortcut", "run", "mcp", "shell-init", "completions", "man", "ping", "sidecar"]),
 ];
 
 const NOTES: &str = "TARGET is an agent's name, or a pane id (%3, terminal_3). TEXT of - reads stdin.
@@ -86,7 +93,7 @@ enum Command {
     Demo(floor::DemoArgs),
     /// Take out everything that muxhive added, but for its store
     Uninstall {
-        /// Remove the store too: messages, the log and usage
+        /// Remove the store too: messages, the hive, the log and usage
         #[arg(long)]
         purge: bool,
     },
@@ -132,10 +139,10 @@ enum Command {
         #[arg(long, value_name = "N", default_value_t = 7, value_parser = clap::value_parser!(u32).range(1..))]
         days: u32,
     },
-    /// Show who set each control, and what came of it
+    /// Show who did what: controls, mail and tasks
     Log {
         target: Option<String>,
-        /// The latest 10,000 lines are kept
+        /// The latest 100,000 lines are kept
         #[arg(long, short = 'n', value_name = "N", default_value_t = 100)]
         limit: u32,
     },
@@ -148,9 +155,16 @@ enum Command {
     Leash(leash::Command),
     /// Name an agent
     Name { target: String, name: String },
+    #[command(flatten)]
+    Hive(hive::Command),
     /// Add, list or remove messages that are queued by the clock
     #[command(subcommand)]
     Schedule(schedule::Command),
+    /// Write the members, mail, tasks, board, memory and log as readable files
+    Export {
+        /// A new or empty folder; with none, one is made here
+        dir: Option<std::path::PathBuf>,
+    },
     /// List, read, split, focus, close or type into panes
     #[command(subcommand)]
     Pane(pane::Command),
@@ -186,6 +200,8 @@ enum Command {
         #[arg(value_name = "CMD", required = true, trailing_var_arg = true)]
         command: Vec<std::ffi::OsString>,
     },
+    /// Serve the hive's commands as MCP tools, on stdio; `setup --mcp` registers this
+    Mcp,
     /// Print shell functions that start each agent CLI under `run`
     ShellInit { shell: wrapper::Shell },
     /// Print a shell's completions
@@ -292,6 +308,9 @@ fn dispatch(command: Option<Command>, out: Out) -> Result<()> {
         Command::Queue(command) => talk::queue(command, out),
         Command::Name { target, name } => see::changed(Request::Name { target, name }, out),
         Command::Schedule(command) => schedule::run(command, out),
+        Command::Hive(command) => hive::run(command, out),
+        Command::Export { dir } => hive::export::run(dir, out),
+        Command::Mcp => hive::mcp::run(),
         Command::Adopt { target, harness } => see::changed(Request::Adopt { target, harness }, out),
         Command::Report(args) => see::report(args, out),
         Command::Hook { harness } => {

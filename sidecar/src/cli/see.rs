@@ -38,7 +38,9 @@ pub fn status(target: Option<String>, out: Out) -> Result<()> {
         let notices = floor.notices.iter().take(5);
         let notices: String =
             notices.map(|it| format!("\n{} ago: {}", span(it.age_ms), notice(it))).collect();
-        agents + &notices
+        let mail =
+            (floor.mail > 0).then(|| format!("\nUnread mail for you: {} (muxhive mail read)", floor.mail));
+        agents + &mail.unwrap_or_default() + &notices
     })
 }
 
@@ -77,7 +79,8 @@ pub fn remarks(agent: &Agent) -> Vec<String> {
         counted(agent.steers, "steers waiting"),
         agent.approval.map(|id| format!("request {id}")),
         agent.snoozed.then(|| "snoozed".to_owned()),
-        counted(agent.unread, "unread"),
+        counted(agent.unseen(), "unread"),
+        agent.hive.as_ref().and_then(muxhive_floor::membership),
         counted(agent.subagents, "subagents"),
         counted(agent.background, "background"),
         agent.progress.map(|percent| format!("{percent}%")),

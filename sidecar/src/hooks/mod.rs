@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use muxhive_hooks::harness;
-use muxhive_protocol::{AgentId, Event, Hook, HookReply, Millis, Place};
+use muxhive_protocol::{AgentId, Event, Hook, HookReply, Millis, Place, StartCause};
 
 pub use strays::{Strays, tie_strays};
 
@@ -118,6 +118,12 @@ fn apply(roster: &mut Roster, id: AgentId, hook: &Hook, now: Millis) {
     }
     let Ok(seat) = roster.seat_mut(id) else { return };
     seat.who.hooked = true;
+    seat.trail.conversed |= matches!(
+        hook.event,
+        Event::Prompt { .. }
+            | Event::Thinking
+            | Event::SessionStart { cause: StartCause::Resume | StartCause::Compact }
+    );
     if hook.subagent.is_none() && hook.session == seat.who.session && hook.transcript.is_some() {
         seat.who.transcript = hook.transcript.as_ref().map(Into::into);
     }

@@ -175,9 +175,12 @@ impl Exchange<'_> {
             _ => false,
         };
         let refused = on_tool && matches!(reply, HookReply::Deny { .. });
-        let notes = self.change(|seat| {
-            seat.agent.reins.refused |= refused && seat.agent.leash.restrains();
-            if takes_notes { seat.agent.take_notes(subagent) } else { Vec::new() }
+        let notes = self.sidecar.update(|roster, _| {
+            let lesson =
+                (takes_notes && subagent.is_none()).then(|| roster.take_lesson(self.agent)).flatten();
+            let agent = &mut roster.seat_mut(self.agent).ok()?.agent;
+            agent.reins.refused |= refused && agent.leash.restrains();
+            takes_notes.then(|| lesson.into_iter().chain(agent.take_notes(subagent)).collect::<Vec<_>>())
         });
         let notes = notes.unwrap_or_default();
         let text = notes.iter().map(Note::text).reduce(|all, note| format!("{all}\n\n{note}"));

@@ -80,6 +80,9 @@ pub trait Mux: Send + Sync {
         bail!("this pane cannot be split")
     }
 
+    /// Returns the id of the pane that runs the command. The focus stays where it is.
+    fn open(&self, opening: &Opening) -> Result<String>;
+
     fn close(&self, _pane: &str) -> Result<()> {
         bail!("this pane cannot be closed")
     }
@@ -102,6 +105,20 @@ pub struct Pane {
     pub scrolled: bool,
     /// The latest moment at which it may have printed, where the multiplexer says.
     pub last_output: Option<Millis>,
+    /// The command that zellij runs in it at the next Enter.
+    pub held_command: Option<String>,
+}
+
+/// A command in a window or tab of its own.
+pub struct Opening {
+    pub title: String,
+    pub cwd: String,
+    /// At least two words, so that tmux gives it to no shell.
+    pub command: Vec<String>,
+    /// A pane of the session that it goes into.
+    pub near: Option<String>,
+    /// A pane whose place it takes, instead. What runs there is ended.
+    pub instead_of: Option<String>,
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -58,6 +58,20 @@ impl Caller {
         Ok(Self { sidecar: sidecar.clone(), place, acting, seat })
     }
 
+    /// A shared daemon's child is the agent whose session it names.
+    pub fn in_session(&self, session: Option<&str>) -> Self {
+        let found = self.sidecar.read(|roster, _| {
+            let is_its = |seat: &&Seat| session.is_some() && seat.who.session.as_deref() == session;
+            let mut shared =
+                roster.listed().filter(|seat| seat.agent.profile.process.has_daemon() && !seat.is_ghost());
+            shared.find(is_its).map(|seat| (seat.who.id, seat.who.name.clone()))
+        });
+        match found.filter(|_| self.seat.is_none() && !self.is_operator()) {
+            Some((id, name)) => Self { seat: Some(id), acting: Some(name), ..self.clone() },
+            None => self.clone(),
+        }
+    }
+
     pub fn name(&self) -> &str {
         self.acting.as_deref().unwrap_or(OPERATOR)
     }

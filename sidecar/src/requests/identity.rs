@@ -15,6 +15,14 @@ const LONGEST_LOG: usize = 500;
 
 pub async fn name(caller: &Caller, target: &str, name: &str) -> Result<Agent> {
     let id = caller.living_target(target).await?;
+    let old = caller.view(id)?;
+    if caller
+        .sidecar
+        .read(|roster, _| roster.members.has(name) || old.hive.is_some() && caller.seat != Some(id))
+    {
+        caller.must_be_operator("give a member's name, and its mail, to another")?;
+    }
+    let _turn = caller.sidecar.hive_turn.lock().await;
     caller.sidecar.commit(|roster, now| roster.rename(id, name, now)).await?;
     caller.view(id)
 }
@@ -54,7 +62,7 @@ pub async fn adopt(caller: &Caller, target: &str, harness: &str) -> Result<Agent
         } else {
             watch::admit(roster, &watched, &pane, occupant, false, now)?
         };
-        roster.seat_mut(id)?.who.adopted = true;
+        roster.seat_mut(id)?.adopt();
         roster.list(id, now).map(|()| id)
     };
     let id = sidecar.commit(adopt).await?;

@@ -5,6 +5,7 @@ mod attention;
 mod caller;
 mod feed;
 mod health;
+mod hive;
 mod identity;
 mod leash;
 mod ledger;
@@ -121,6 +122,7 @@ async fn answer(caller: &Caller, request: Request) -> Result<Value> {
         Request::Unread { target } => value(attention::unread(caller, &target).await?),
         Request::Notify { target, text } => value(attention::notify(caller, target, text).await?),
         Request::Shortcut { shortcut, pane } => value(attention::shortcut(caller, shortcut, pane).await?),
+        Request::Hive(request) => hive::answer(caller, *request).await,
         Request::PaneTree => Ok(json!({"panes": panes::tree(caller).await?})),
         Request::PaneRead { target } => value(panes::read(caller, &target).await?),
         Request::PaneSplit { target, split } => value(panes::split(caller, target, split).await?),

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, anyhow, ensure};
 use muxhive_core::light::Take;
 use muxhive_core::screen::Capture;
-use muxhive_protocol::{Agent, AgentId, Floor, Millis, State, Testimony};
+use muxhive_protocol::{Agent, AgentId, Evidence, Floor, Millis, State, Testimony};
 use serde::{Deserialize, Serialize};
 
 use super::caller::{Caller, GLANCE};
@@ -98,7 +98,7 @@ pub async fn wait(caller: &Caller, target: &str, states: &[State]) -> Result<Age
             });
             let seat = roster.seats.get(&id).or(successor)?;
             (id, last) = (seat.who.id, roster.view(seat, now));
-            Some(states.iter().any(|state| is_in(seat, *state, now)))
+            Some(states.iter().any(|state| is_in(seat, last.state, *state, now)))
         });
         match arrived {
             Some(true) => return Ok(last),
@@ -111,11 +111,11 @@ pub async fn wait(caller: &Caller, target: &str, states: &[State]) -> Result<Age
     }
 }
 
-fn is_in(seat: &Seat, wanted: State, now: Millis) -> bool {
+fn is_in(seat: &Seat, shown: State, wanted: State, now: Millis) -> bool {
     let (light, queue) = (&seat.agent.light, &seat.agent.queue);
     match wanted {
         State::Idle | State::Done => light.state().at_rest() && light.settled(now) && queue.open() == 0,
-        wanted => light.state() == wanted,
+        wanted => shown == wanted || light.state() == wanted,
     }
 }
 
@@ -125,9 +125,19 @@ pub async fn explain(caller: &Caller, target: &str) -> Result<Explanation> {
     caller.sidecar.read(|roster, now| {
         let seat = roster.seat(id)?;
         let reading = seat.screen.as_ref().map(|screen| &screen.reading);
+        let (agent, mut sources) = (roster.view(seat, now), seat.agent.light.explain(now));
+        if agent.state != seat.agent.light.state() {
+            for outshone in sources.iter_mut().filter(|source| source.won) {
+                (outshone.won, outshone.why) =
+                    (false, "it counts again once the question is answered".into());
+            }
+            let (Evidence { source, detail, age_ms }, why) =
+                (agent.evidence.clone(), "it has asked you".into());
+            sources.insert(0, Testimony { source, state: agent.state, detail, age_ms, won: true, why });
+        }
         Ok(Explanation {
-            agent: roster.view(seat, now),
-            sources: seat.agent.light.explain(now),
+            agent,
+            sources,
             input: seat.agent.look.input.word().to_owned(),
             rule: reading.and_then(|reading| reading.input_rule.clone()),
             safe_to_type: seat.agent.light.state().at_rest() && reading.is_some_and(|it| it.safe_to_type()),

@@ -38,7 +38,7 @@ impl Attention {
 
 impl Roster {
     /// Queues a notice for the person's channels, unless they have snoozed its agent.
-    pub(super) fn announce(&mut self, agent: Option<String>, event: &'static str, text: String, now: Millis) {
+    pub fn announce(&mut self, agent: Option<String>, event: &'static str, text: String, now: Millis) {
         let seat = self.listed().find(|seat| Some(&seat.who.name) == agent.as_ref());
         if self.unsent.len() < MAX_UNSENT && !seat.is_some_and(|seat| seat.attention.is_snoozed(now)) {
             let pane = seat.map(|seat| seat.who.pane.clone());

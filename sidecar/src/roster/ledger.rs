@@ -23,16 +23,28 @@ impl Seat {
 impl Roster {
     /// Adds a line to the log, and returns its id.
     pub fn record(&mut self, agent: AgentId, by: &str, action: &str, detail: &str, now: Millis) -> i64 {
+        let name = self.seat(agent).map(|seat| seat.who.name.clone()).unwrap_or_default();
+        self.log(agent, name, [by, action, detail], now)
+    }
+
+    /// The same about a name, whose agent may not be on the floor.
+    pub fn record_about(&mut self, name: &str, by: &str, action: &str, detail: &str, now: Millis) {
+        let agent = self.seat_named(name).map_or(AgentId(0), |seat| seat.who.id);
+        self.log(agent, name.to_owned(), [by, action, detail], now);
+    }
+
+    fn log(&mut self, agent: AgentId, name: String, [by, action, detail]: [&str; 3], now: Millis) -> i64 {
         self.last_deed += 1;
         let deed = Deed {
             id: self.last_deed,
             at: now,
-            agent: self.seat(agent).map(|seat| seat.who.name.clone()).unwrap_or_default(),
+            agent: name,
             by: by.to_owned(),
             action: action.to_owned(),
             detail: detail.chars().take(LONGEST_DETAIL).collect(),
         };
-        self.store.save(move |db| log::save(db, agent, &deed));
+        let keep = self.config.config.hive.keep.get();
+        self.store.save(move |db| log::save(db, agent, &deed, keep));
         self.last_deed
     }
 

@@ -2,7 +2,9 @@
 
 mod approvals;
 mod attention;
+mod former;
 mod ledger;
+mod members;
 mod names;
 mod post;
 mod proxy;
@@ -21,6 +23,8 @@ use muxhive_protocol::{AgentId, Floor, MessageId, Millis, Notice, ProcessKey};
 use rusqlite::Connection;
 
 pub use attention::Marks;
+pub use muxhive_protocol::{MUXHIVE, OPERATOR};
+pub use names::check_name;
 pub use seat::{Screen, Seat};
 
 use crate::config;
@@ -29,10 +33,6 @@ use crate::notices::Announcement;
 use crate::profiles::{GENERIC, Profiles};
 use crate::store::agents::{self, AgentRow, Identity};
 use crate::store::{self, Store, messages};
-
-/// Senders that are not agents.
-pub const OPERATOR: &str = "operator";
-pub const MUXHIVE: &str = "muxhive";
 
 /// How long an agent whose process has ended stays on the floor, for a resumed session to take its place.
 const GHOST_MS: Millis = 2 * 60_000;
@@ -46,6 +46,7 @@ const MAX_FORMER: usize = 200;
 
 pub struct Roster {
     pub seats: BTreeMap<AgentId, Seat>,
+    pub members: members::Members,
     pub profiles: Arc<Profiles>,
     pub config: Arc<config::Loaded>,
     /// The harnesses whose hooks are installed.
@@ -76,7 +77,8 @@ impl Roster {
             let mut seat = Seat::new(row.who.clone(), profile, Light::new(false, row.unseen, now));
             (seat.agent.queue.held, seat.agent.queue.failing) = (row.held, row.failing);
             (seat.agent.leash, seat.agent.meter) = (row.leash.clone(), row.meter.clone());
-            seat.attention.marks = row.marks.clone();
+            (seat.attention.marks, seat.trail, seat.agent.taught) =
+                (row.marks.clone(), row.trail.clone(), row.taught);
             for letter in messages::live(&db, row.who.id)? {
                 seat.agent.queue.recover(letter);
             }
@@ -87,10 +89,12 @@ impl Roster {
         let former = agents::former(&db, MAX_FORMER)?.into();
         let last_deed = store::last_id(&db, "log")?;
         let schedules = schedules::Schedules::restore(&db)?;
+        let members = members::Members::load(&db, seats.values())?;
         let store = Store::start(db);
         let (config, set_up, strays, last_hook, notices, unsent, notice_fault) = Default::default();
         let roster = Self {
             seats,
+            members,
             profiles,
             config,
             set_up,
@@ -146,7 +150,7 @@ impl Roster {
         let profile = self.profiles.get(&who.harness)?;
         let started = now.saturating_sub(os::age(who.process).unwrap_or(0));
         let mut seat = Seat::new(who, profile, Light::new(starting, false, now));
-        seat.agent.meter = Meter::since(started);
+        (seat.agent.meter, seat.trail) = (Meter::since(started), seat.first_trail());
         if starting {
             seat.attention.herald.expect_news();
         }
@@ -162,7 +166,8 @@ impl Roster {
             return Ok(());
         }
         let makes_way = |other: &&Seat| {
-            other.who.id != id && if other.is_ghost() { !other.has_estate() } else { !other.is_agent() }
+            let is_missed = other.has_estate() || self.members.standing(&other.who.name).task.is_some();
+            other.who.id != id && if other.is_ghost() { !is_missed } else { !other.is_agent() }
         };
         let former: Vec<AgentId> =
             self.in_pane(seat.who.server, &seat.who.pane).filter(makes_way).map(|seat| seat.who.id).collect();
@@ -201,55 +206,6 @@ impl Roster {
         }
     }
 
-    /// A live agent takes over a ghost's name, queue and leash.
-    pub fn inherit(&mut self, heir: AgentId, ghost: AgentId, now: Millis) -> Result<()> {
-        self.seat(heir)?;
-        self.flush(now);
-        let ghost = self.seats.remove(&ghost).context("that agent has left the floor")?;
-        let (from, seat) = (ghost.who.id, self.seat_mut(heir)?);
-        tracing::info!(agent = ghost.who.name, pane = seat.who.pane, "continued");
-        seat.who.name = ghost.who.name;
-        seat.agent.inherit(ghost.agent);
-        self.pass_schedules(from, heir);
-        self.flush(now);
-        self.store.save(move |db| agents::merge(db, from, heir));
-        Ok(())
-    }
-
-    /// Notes the session that an agent is in. One that resumes a ghost's session continues that ghost.
-    pub fn set_session(&mut self, id: AgentId, session: &str, now: Millis) -> Result<()> {
-        let seat = self.seat_mut(id)?;
-        if seat.who.session.as_deref() == Some(session) {
-            return Ok(());
-        }
-        let first = seat.who.session.replace(session.to_owned()).is_none();
-        let harness = seat.who.harness.clone();
-        let left_it = |other: &&Seat| {
-            other.is_ghost() && other.who.harness == harness && other.who.session.as_deref() == Some(session)
-        };
-        // An agent that is in use under its own name keeps that, also if it opens a ghost's session later.
-        let free = first || !self.seat(id)?.has_estate();
-        let ghost = self.listed().filter(|other| other.who.id != id).find(left_it).map(|ghost| ghost.who.id);
-        let was_in_it =
-            |row: &AgentRow| row.who.harness == harness && row.who.session.as_deref() == Some(session);
-        match (ghost, self.former.iter().position(was_in_it)) {
-            (Some(ghost), _) if free => self.inherit(id, ghost, now)?,
-            (None, Some(index)) if free => {
-                let Some(former) = self.former.remove(index) else { return Ok(()) };
-                self.pass_schedules(former.who.id, id);
-                let name_is_free = self.named(&former.who.name).is_err();
-                let seat = self.seat_mut(id)?;
-                seat.agent.leash.inherit(former.leash);
-                seat.agent.meter.inherit(&former.meter);
-                if name_is_free {
-                    seat.who.name = former.who.name;
-                }
-            }
-            _ => {}
-        }
-        Ok(())
-    }
-
     pub fn set_config(&mut self, config: config::Loaded, now: Millis) {
         if let Some(fault) = config.fault.clone().filter(|_| config.fault != self.config.fault) {
             self.tell(None, fault, now);
@@ -273,6 +229,7 @@ impl Roster {
 
     /// Lets ghosts, visitors and old notices go.
     pub fn tidy(&mut self, now: Millis) {
+        self.note_partings(now);
         let expired = |seat: &Seat| match seat.visitor {
             Some(asked) => now.abs_diff(asked) >= VISIT_MS,
             None => {
@@ -332,11 +289,14 @@ impl Roster {
             text: text.clone(),
             age_ms: now.saturating_sub(*at),
         };
-        Floor { agents, notices: self.notices.iter().map(notice).collect(), style: self.config.config.floor }
+        let (style, mail) = (self.config.config.floor, self.members.standing(OPERATOR).unread);
+        Floor { agents, notices: self.notices.iter().map(notice).collect(), style, mail }
     }
 
     pub fn view(&self, seat: &Seat, now: Millis) -> muxhive_protocol::Agent {
-        let next_run_ms = self.schedules.next_run(seat.who.id).map(|at| at.saturating_sub(now));
-        muxhive_protocol::Agent { next_run_ms, ..seat.view(self.set_up.contains(&seat.who.harness), now) }
+        let mut agent = seat.view(self.set_up.contains(&seat.who.harness), now);
+        agent.next_run_ms = self.schedules.next_run(seat.who.id).map(|at| at.saturating_sub(now));
+        self.members.add_to(&mut agent, now);
+        agent
     }
 }

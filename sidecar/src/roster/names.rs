@@ -20,7 +20,7 @@ impl Roster {
     }
 
     pub fn named(&self, name: &str) -> Result<AgentId> {
-        if let Some(seat) = self.listed().find(|seat| seat.who.name == name) {
+        if let Some(seat) = self.seat_named(name) {
             return Ok(seat.who.id);
         }
         let distance =
@@ -39,17 +39,13 @@ impl Roster {
 
     /// A ghost's name brings its queue and leash with it.
     pub fn rename(&mut self, id: AgentId, name: &str, now: Millis) -> Result<()> {
-        ensure!(
-            is_valid(name),
-            "{name:?} cannot be a name: use up to {LONGEST} letters, digits, `-`, `_` or `.`, \
-             with no `-` first; pane ids, \"operator\" and \"muxhive\" are taken"
-        );
+        check_name(name)?;
         self.list(id, now)?;
         let owner = self.listed().find(|seat| seat.who.name == name && seat.who.id != id);
         match owner.map(|seat| (seat.who.id, seat.is_ghost(), seat.who.pane.clone())) {
             Some((ghost, true, _)) => self.inherit(id, ghost, now)?,
             Some((_, false, pane)) => bail!("the agent in {pane} is named {name:?}; rename that one first"),
-            None => name.clone_into(&mut self.seat_mut(id)?.who.name),
+            None => self.set_name(id, name.to_owned())?,
         }
         self.claim_schedules(name, id);
         Ok(())
@@ -58,11 +54,23 @@ impl Roster {
     /// Its directory's name, with a number on a clash.
     pub(super) fn free_name(&self, who: &Identity) -> String {
         let base = from_directory(who.cwd.as_deref()).unwrap_or_else(|| who.harness.clone());
-        let is_free = |name: &String| is_valid(name) && self.listed().all(|seat| seat.who.name != *name);
-        let numbered = (2..self.seats.len() + 3).map(|number| format!("{base}-{number}"));
+        let is_free =
+            |name: &String| is_valid(name) && self.seat_named(name).is_none() && !self.members.has(name);
+        let numbered = (2..)
+            .take(self.seats.len() + self.members.iter().count() + 1)
+            .map(|number| format!("{base}-{number}"));
         let free = std::iter::once(base.clone()).chain(numbered).find(is_free);
         free.unwrap_or_else(|| format!("agent-{}", who.id.0))
     }
+}
+
+pub fn check_name(name: &str) -> Result<()> {
+    ensure!(
+        is_valid(name),
+        "{name:?} cannot be a name: use up to {LONGEST} letters, digits, `-`, `_` or `.`, \
+         with no `-` first; pane ids, \"operator\" and \"muxhive\" are taken"
+    );
+    Ok(())
 }
 
 fn is_allowed(c: char) -> bool {

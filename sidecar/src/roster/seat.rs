@@ -7,14 +7,14 @@ use muxhive_core::Agent;
 use muxhive_core::light::{Life, Light};
 use muxhive_core::profile::{Ability, Profile};
 use muxhive_core::screen::{Capture, Input, Reading};
-use muxhive_hooks::harness;
+use muxhive_hooks::{harness, os};
 use muxhive_protocol::{self as protocol, Call, Degraded, Millis};
 
 use super::approvals::Approvals;
 use super::attention::Attention;
 use super::proxy::Proxy;
 use crate::profiles::{self, GENERIC, SHELL};
-use crate::store::agents::{AgentRow, Identity};
+use crate::store::agents::{AgentRow, Identity, Trail};
 use crate::watch::surroundings::Surroundings;
 
 /// How long a fault in reading a pane must last before it is marked.
@@ -40,7 +40,7 @@ pub struct Seat {
     pub agent: Agent,
     /// When it was last asked about, if it is only watched for that and is not on the floor.
     pub visitor: Option<Millis>,
-    pub position: String,
+    pub trail: Trail,
     pub focused: bool,
     /// None while the pane cannot be read.
     pub screen: Option<Arc<Screen>>,
@@ -73,7 +73,7 @@ impl Seat {
             who,
             agent: Agent::new(profile, light),
             visitor: None,
-            position: String::new(),
+            trail: Trail::default(),
             focused: false,
             screen: None,
             receipt_from: None,
@@ -92,6 +92,23 @@ impl Seat {
             notices: Vec::new(),
             saved: None,
         }
+    }
+
+    /// How its process was started.
+    pub(super) fn first_trail(&self) -> Trail {
+        let (pid, rules) = (self.who.process.pid, &self.agent.profile.start);
+        let variable = |name: &String| Some(format!("{name}={}", os::variable(pid, name)?));
+        Trail {
+            arguments: rules.kept(&os::arguments(pid)),
+            variables: rules.variables.iter().filter_map(variable).collect(),
+            wrapped: crate::wrapper::around(pid).is_some(),
+            ..Trail::default()
+        }
+    }
+
+    /// Its program does not show which harness it is, so `restore` runs the same command again.
+    pub fn adopt(&mut self) {
+        (self.who.adopted, self.trail.arguments) = (true, os::arguments(self.who.process.pid));
     }
 
     /// It has been asked about again.
@@ -180,6 +197,8 @@ impl Seat {
             leash: leash.clone(),
             meter: meter.clone(),
             marks: self.attention.marks.clone(),
+            taught: self.agent.taught,
+            trail: self.trail.clone(),
         }
     }
 
@@ -211,7 +230,7 @@ impl Seat {
             mux: who.mux,
             mux_socket: who.mux_socket.clone(),
             pane: who.pane.clone(),
-            position: self.position.clone(),
+            position: self.trail.position.clone(),
             pid: who.process.pid,
             cwd: self.surroundings.cwd.clone().or_else(|| who.cwd.clone()),
             session: who.session.clone(),
@@ -245,6 +264,7 @@ impl Seat {
             steers: leash.steers.len() as u32,
             warning: self.agent.reins.warning.clone(),
             approval: self.approvals.unanswered().next().map(|open| open.id),
+            hive: None,
         }
     }
 }

@@ -124,6 +124,7 @@ async fn serve(sidecar: &Arc<Sidecar>, run_lock: &mut File) -> Result<Option<Pat
     leash::file::sync(sidecar).await.unwrap_or_else(|error| tracing::error!("{error:#}"));
     let (mut listener, mut inode) = bind()?;
     tokio::spawn(chores(sidecar.clone()));
+    tokio::spawn(crate::hive::watchdog::keep_watch(sidecar.clone()));
     tokio::spawn(notices::keep_sending(sidecar.clone()));
     let mut check = interval(CHORES);
     check.set_missed_tick_behavior(MissedTickBehavior::Delay);

@@ -35,6 +35,8 @@ pub struct Written {
     pub seed: Option<String>,
     /// The JSON containers that were there before.
     pub containers: BTreeSet<String>,
+    /// The containers and items that `--mcp` added.
+    pub made: BTreeSet<String>,
 }
 
 fn path() -> PathBuf {

@@ -1,6 +1,7 @@
 //! `muxhive setup`: installs each harness's hooks, and takes them out again byte for byte.
 
 mod disk;
+mod extras;
 mod handlers;
 mod inspect;
 mod json;
@@ -46,6 +47,9 @@ pub struct Args {
     /// Also wrap Claude Code's status line, for its exact context size and cost. Your own still shows
     #[arg(long, conflicts_with = "remove")]
     pub status_line: bool,
+    /// Also register the hive's MCP server and skill, and allow its mail and task commands unasked
+    #[arg(long, conflicts_with = "remove")]
+    pub mcp: bool,
 }
 
 pub fn run(args: Args, json: bool) -> Result<()> {
@@ -61,6 +65,9 @@ fn execute(
     let mut setup = Setup { args, json, goal, ledger: Ledger::load(), failures: Vec::new() };
     let mut plans = setup.plans()?;
     for plan in &mut plans {
+        if setup.args.mcp {
+            plan.add_door(&setup.ledger);
+        }
         if setup.args.status_line && plan.harness == "claude" {
             plan.wrap_status_line();
         }

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use muxhive_hooks::harness::Harness;
-use muxhive_hooks::install::{Content, Piece};
+use muxhive_hooks::install::{Content, Extra, LINK, Piece};
 use serde::Serialize;
 
 use super::ledger::{Ledger, Written};
-use super::{disk, handlers, setting, status_line, text};
+use super::{disk, extras, handlers, setting, status_line, text};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Goal {
@@ -70,18 +70,59 @@ impl Plan {
                 });
             }
         }
+        let door = if goal == Goal::Remove { harness.door(folder) } else { Vec::new() };
+        plan.add(&pieces, &door, goal, ledger);
+        plan
+    }
+
+    /// Plans the installation anew, with what `--mcp` adds.
+    pub fn add_door(&mut self, ledger: &Ledger) {
+        if let Some(harness) = muxhive_hooks::harness::find(self.harness) {
+            (self.changes, self.refusals) = Default::default();
+            self.add(
+                &harness.installation(&self.folder).pieces,
+                &harness.door(&self.folder),
+                Goal::Install,
+                ledger,
+            );
+        }
+    }
+
+    fn add(&mut self, pieces: &[Piece], door: &[Extra], goal: Goal, ledger: &Ledger) {
+        let mut planned = Vec::new();
         for piece in pieces {
-            match Change::new(id, &piece, goal, ledger.files.get(&piece.path)) {
-                Ok(change) => plan.changes.push(change),
-                Err(error) => plan.refusals.push((piece.path, text::printable(&format!("{error:#}")))),
+            let extra = door.iter().find(|extra| path_of(extra) == piece.path);
+            planned.push((
+                &*piece.path,
+                Change::new(self.harness, &piece.path, Some(&piece.content), extra, goal, ledger),
+            ));
+        }
+        for extra in door.iter().filter(|extra| pieces.iter().all(|piece| piece.path != path_of(extra))) {
+            let (path, content) =
+                (path_of(extra), if let Extra::Piece(piece) = extra { Some(&piece.content) } else { None });
+            let is_ours = || {
+                ledger.files.contains_key(path)
+                    || disk::read(path).ok().flatten().is_some_and(|text| {
+                        text.contains(LINK)
+                            || content.is_some_and(|it| matches!(it, Content::File(ours) if *ours == text))
+                    })
+            };
+            if goal == Goal::Install || is_ours() {
+                let change = Change::new(self.harness, path, content, Some(extra), goal, ledger);
+                planned.push((path, change.map(|change| Change { essential: false, ..change })));
             }
         }
-        plan
+        for (path, change) in planned {
+            match change {
+                Ok(change) => self.changes.push(change),
+                Err(error) => self.refusals.push((path.to_owned(), text::printable(&format!("{error:#}")))),
+            }
+        }
     }
 
     /// Adds the wrapping of Claude Code's status line to the change of its settings.
     pub fn wrap_status_line(&mut self) {
-        for change in &mut self.changes {
+        for change in self.changes.iter_mut().filter(|change| change.essential) {
             let (bom, body) = text::split_bom(change.after.as_deref().unwrap_or_default());
             match status_line::install(body) {
                 Ok(body) => change.after = Some([bom, &body].concat()),
@@ -101,10 +142,33 @@ impl Plan {
     }
 }
 
+fn path_of(extra: &Extra) -> &Path {
+    match extra {
+        Extra::Piece(Piece { path, .. })
+        | Extra::Key { path, .. }
+        | Extra::Items { path, .. }
+        | Extra::Table { path, .. } => path,
+    }
+}
+
 impl Change {
-    fn new(harness: &str, piece: &Piece, goal: Goal, old: Option<&Written>) -> Result<Self> {
-        let before = disk::read(&piece.path)?;
+    /// The extra goes in last and comes out first, so that each step undoes its own bytes.
+    fn new(
+        harness: &str,
+        path: &Path,
+        content: Option<&Content>,
+        extra: Option<&Extra>,
+        goal: Goal,
+        ledger: &Ledger,
+    ) -> Result<Self> {
+        let (before, old) = (disk::read(path)?, ledger.files.get(path));
         let (bom, body) = text::split_bom(before.as_deref().unwrap_or_default());
+        let made = old.map(|old| old.made.clone()).unwrap_or_default();
+        let without = extra
+            .filter(|_| goal == Goal::Remove)
+            .map(|extra| extras::remove(body, extra, &made))
+            .transpose()?;
+        let body = without.as_deref().unwrap_or(body);
         let as_left = |digest: &str| old.is_some_and(|old| old.digest == digest);
         let mut written = old.cloned().unwrap_or_default();
         written.harness = harness.to_owned();
@@ -115,8 +179,12 @@ impl Change {
             let vacated = body.is_empty() && (created || before.is_none());
             (!vacated).then(|| [bom, &body].concat())
         };
-        let (standing, after) = match &piece.content {
-            Content::Hooks(wanted) => {
+        let (standing, mut after) = match content {
+            None if goal == Goal::Remove && written.created && body.trim() == "{}" => {
+                (Standing::Current, None)
+            }
+            None => (Standing::Current, shared(body.to_owned(), written.created)),
+            Some(Content::Hooks(wanted)) => {
                 let found = handlers::find(body)?;
                 let known = found.iter().all(|found| found.is_among(wanted));
                 let complete =
@@ -140,7 +208,7 @@ impl Change {
                 written.digest = handlers::digest(&handlers::find(&body)?);
                 (standing, shared(body, written.created))
             }
-            Content::Setting(key) => {
+            Some(Content::Setting(key)) => {
                 let new = match goal {
                     Goal::Install => setting::install(body, key)?,
                     Goal::Remove => setting::remove(body, key)?,
@@ -148,7 +216,7 @@ impl Change {
                 let standing = if new == body { Standing::Current } else { Standing::Absent };
                 (standing, shared(new, written.created))
             }
-            Content::File(wanted) => {
+            Some(Content::File(wanted)) => {
                 written.digest = text::digest(wanted);
                 let standing = match before.as_deref().map(text::digest) {
                     None => Standing::Absent,
@@ -159,7 +227,7 @@ impl Change {
                 let installed = if standing == Standing::Current { before.as_ref() } else { Some(wanted) };
                 (standing, installed.filter(|_| goal == Goal::Install).cloned())
             }
-            Content::Seed { text, unless } => {
+            Some(Content::Seed { text, unless }) => {
                 written.seed = Some(text.clone());
                 let standing = if unless.exists() { Standing::Current } else { Standing::Absent };
                 let after = match goal {
@@ -170,14 +238,18 @@ impl Change {
                 (standing, after)
             }
         };
+        if let Some(extra) = extra.filter(|_| goal == Goal::Install) {
+            let (bom, body) = text::split_bom(after.as_deref().unwrap_or_default());
+            after = Some([bom, &extras::install(body, extra, &mut written.made)?].concat());
+        }
         let change = Self {
-            path: piece.path.clone(),
+            path: path.to_owned(),
             written: (goal == Goal::Install && after.is_some()).then_some(written),
             before,
             after,
             standing,
-            essential: matches!(piece.content, Content::Hooks(_) | Content::File(_)),
-            whole: matches!(piece.content, Content::File(_) | Content::Seed { .. }),
+            essential: matches!(content, Some(Content::Hooks(_) | Content::File(_))),
+            whole: matches!(content, Some(Content::File(_) | Content::Seed { .. })),
         };
         Ok(change)
     }

@@ -7,7 +7,7 @@ use toml::{Table, Value};
 
 use super::text;
 
-const MARK: &str = "# added by muxhive setup";
+pub const MARK: &str = "# added by muxhive setup";
 
 /// A value of the person's own stays.
 pub fn install(text: &str, setting: &Setting) -> Result<String> {
@@ -59,7 +59,7 @@ fn lines(Setting { table, key, value }: &Setting, newline: &str) -> [String; 3] 
     ]
 }
 
-fn parse(text: &str) -> Result<Table> {
+pub fn parse(text: &str) -> Result<Table> {
     text.parse().map_err(|error: toml::de::Error| {
         let before = text.get(..error.span().map_or(0, |span| span.start)).unwrap_or_default();
         anyhow!("it is not valid TOML ({} on line {})", error.message(), before.matches('\n').count() + 1)

@@ -6,7 +6,7 @@ use anyhow::Result;
 use muxhive_core::leash::Leash;
 use muxhive_core::usage::Meter;
 use muxhive_protocol::{AgentId, Millis, MuxKind, ProcessKey};
-use rusqlite::{Connection, params};
+use rusqlite::{Connection, OptionalExtension, params};
 use serde::{Deserialize, Serialize};
 
 use crate::roster::Marks;
@@ -44,6 +44,35 @@ pub struct AgentRow {
     pub leash: Leash,
     pub meter: Meter,
     pub marks: Marks,
+    #[serde(default)]
+    pub taught: bool,
+    #[serde(default)]
+    pub trail: Trail,
+}
+
+/// What `restore` needs to bring an agent back.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Trail {
+    /// The arguments that its profile keeps, or the whole command of a program that was adopted.
+    pub arguments: Vec<String>,
+    /// `NAME=VALUE`, of those that its profile keeps.
+    pub variables: Vec<String>,
+    /// It ran under `muxhive run`.
+    pub wrapped: bool,
+    pub position: String,
+    /// Its session holds a turn. No harness can resume an empty one.
+    pub conversed: bool,
+    pub parting: Option<Parting>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Parting {
+    /// It ended by itself, or is no longer waited for.
+    Quit,
+    /// It ended with its multiplexer, which was noticed at this time.
+    Lost(Millis),
 }
 
 pub fn save(db: &Connection, row: &AgentRow) -> Result<()> {
@@ -74,6 +103,13 @@ pub fn on_the_floor(db: &Connection) -> Result<Vec<AgentRow>> {
 /// The latest to have left, first.
 pub fn former(db: &Connection, most: usize) -> Result<Vec<AgentRow>> {
     select(db, &format!("WHERE left_at IS NOT NULL ORDER BY left_at DESC LIMIT {most}"))
+}
+
+/// The latest agent of that name, on the floor or not.
+pub fn last_named(db: &Connection, name: &str) -> Result<Option<AgentRow>> {
+    let sql = "SELECT record FROM agents WHERE name = ? ORDER BY id DESC LIMIT 1";
+    let record: Option<String> = db.query_row(sql, [name], |row| row.get(0)).optional()?;
+    Ok(record.map(|record| serde_json::from_str(&record)).transpose()?)
 }
 
 fn select(db: &Connection, clauses: &str) -> Result<Vec<AgentRow>> {

@@ -2,6 +2,7 @@
 
 pub mod agents;
 pub mod file;
+pub mod hive;
 pub mod log;
 pub mod messages;
 pub mod muxes;
@@ -21,7 +22,7 @@ use rusqlite::{Connection, ErrorCode, Row};
 use tokio::sync::oneshot;
 
 /// Applied in order; `user_version` counts those that are in. A released one never changes.
-const MIGRATIONS: &[&str] = &[include_str!("0001.sql"), include_str!("0002.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("0001.sql"), include_str!("0002.sql"), include_str!("0003.sql")];
 
 /// FULL, because a message that is `queued` again after a power cut would be typed twice.
 const SETTINGS: &str = "PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL; PRAGMA journal_mode = WAL";

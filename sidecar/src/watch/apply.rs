@@ -91,7 +91,7 @@ pub fn admit(
         hooked: false,
     };
     let id = roster.admit(who, starting, now)?;
-    roster.seat_mut(id)?.position.clone_from(&pane.position);
+    roster.seat_mut(id)?.trail.position.clone_from(&pane.position);
     Ok(id)
 }
 
@@ -158,7 +158,7 @@ fn observe(seat: &mut Seat, sighting: Sighting, at: Millis, now: Millis) {
     seat.background = report.is_some_and(|report| report.status == Status::Rest { background: true });
     (seat.focused, seat.screen) = (pane.focused, screen);
     if !pane.position.is_empty() {
-        seat.position = pane.position;
+        seat.trail.position = pane.position;
     }
     seat.note_trouble(now);
 }
@@ -189,7 +189,10 @@ fn read_transcripts(seat: &mut Seat, entries: Vec<(PathBuf, Entry)>, found_by_pi
             Record::Prompt(text) if seat.agent.prompt(&text, at, Source::Report) => {
                 seat.receipt_from = Some(path)
             }
-            Record::Answer(text) if ours => seat.agent.answered(text, at),
+            Record::Answer(text) if ours => {
+                seat.trail.conversed = true;
+                seat.agent.answered(text, at)
+            }
             Record::Interrupted if ours => seat.agent.light.interrupted_at(at),
             Record::Failed { fault, detail } if ours => seat.agent.light.failed_at(at, fault, &detail),
             Record::Usage(_) | Record::SubagentUsage(_) if seat.is_metered_by_proxy() => {}

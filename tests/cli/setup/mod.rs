@@ -51,7 +51,7 @@ fn parse(text: &str) -> Value {
     jsonc_parser::parse_to_serde_value(text.trim_start_matches('\u{feff}'), &Default::default()).unwrap()
 }
 
-/// Sets everything up twice, lets `look` see it, and removes it.
+/// Sets everything up twice, lets `look` see it, and removes it. Then the same with the MCP server.
 #[track_caller]
 fn round_trip(home: &Home, look: impl FnOnce()) {
     let before = home.snapshot();
@@ -60,6 +60,11 @@ fn round_trip(home: &Home, look: impl FnOnce()) {
     assert_eq!(setup(home, ALL).matches("already set up").count(), 4);
     assert_eq!(home.snapshot(), once);
     look();
+    setup(home, "--remove --yes");
+    assert_eq!(home.snapshot(), before);
+    assert!(report(home, &format!("{ALL} --mcp --yes")).iter().all(|harness| harness["installed"] == true));
+    assert_eq!(setup(home, &format!("{ALL} --mcp")).matches("already set up").count(), 4);
+    assert_eq!(setup(home, ALL).matches("already set up").count(), 4);
     setup(home, "--remove --yes");
     assert_eq!(home.snapshot(), before);
 }
@@ -391,4 +396,19 @@ fn the_sidecar_refreshes_what_an_older_version_left_and_nothing_that_was_edited(
     sidecar.wait().unwrap();
     assert!(refreshed && home.path(LINK).is_file());
     assert_eq!((home.read(manifest), home.read(CLAUDE)), ("{}".to_owned(), thinned));
+}
+
+#[test]
+fn the_persons_own_servers_and_permissions_outlast_the_mcp_server() {
+    let home = Home::new();
+    home.write(".claude.json", r#"{"mcpServers": {"theirs": {"command": "x"}}, "numStartups": 3}"#);
+    home.write(CLAUDE, "{\n  \"permissions\": {\"allow\": [\"Bash(muxhive mail:*)\"], \"deny\": []}\n}\n");
+    home.write(".codex/config.toml", "[mcp_servers.theirs]\ncommand = 'x'");
+    round_trip(&home, || assert!(!home.read(".claude.json").contains("muxhive")));
+    setup(&home, "claude codex --mcp --yes");
+    assert_eq!(parse(&home.read(".claude.json"))["mcpServers"].as_object().unwrap().len(), 2);
+    home.write(".codex/config.toml", home.read(".codex/config.toml") + "\n[later]\nkey = 1\n");
+    setup(&home, "--remove --yes");
+    let rest: toml::Table = home.read(".codex/config.toml").parse().unwrap();
+    assert_eq!(rest, "[mcp_servers.theirs]\ncommand = 'x'\n[later]\nkey = 1".parse().unwrap());
 }

@@ -8,9 +8,11 @@
     DO[say TEXT]   end the turn with TEXT       DO[fail STATUS] answer with that HTTP error
     DO[tokens N]   report N input tokens used   DO[loop N CMD]  the same shell call N times
     DO[include PATH] the steps in that file     DO[delegate PATH] have a subagent do the steps in that file
+    DO[mcp TOOL JSON] call a tool of the MCP server named muxhive
 
-A prompt with no DO[...] is answered with "ok".
+A prompt with no DO[...] is answered with "ok". For a nudge of the hive, see colleague.py.
 """
+import json
 import re
 import time
 from dataclasses import dataclass
@@ -19,7 +21,7 @@ from typing import Any
 
 Json = dict[str, Any]
 
-TOOLS = {"run", "read", "write", "fetch", "todo", "ask", "subagent"}
+TOOLS = {"run", "read", "write", "fetch", "todo", "ask", "subagent", "mcp"}
 STEP = re.compile(r"DO\[(\w+) ?([^\]]*)\]")
 
 
@@ -35,6 +37,10 @@ class Reply:
         time.sleep(self.wait)
         while self.awaited and not self.awaited.exists():
             time.sleep(0.02)
+
+    def mcp_call(self) -> tuple[str, Json]:
+        tool, _, arguments = self.arg.partition(" ")
+        return tool, json.loads(arguments or "{}")
 
     def subagent_prompt(self) -> str:
         if self.arg.startswith("/"):

@@ -6,6 +6,7 @@ import json
 import uuid
 from typing import TYPE_CHECKING
 
+import colleague
 from script import Json, Reply, next_reply
 
 if TYPE_CHECKING:
@@ -43,6 +44,9 @@ def tool_calls(reply: Reply) -> list[tuple[str, Json]]:
             return [("Bash", {"command": arg[:-2], "description": "Run a command", "run_in_background": True})]
         case "run":
             return [("Bash", {"command": arg, "description": "Run a command"})]
+        case "mcp":
+            tool, arguments = reply.mcp_call()
+            return [(f"mcp__muxhive__{tool}", arguments)]
         case "read":
             return [("Read", {"file_path": arg})]
         case "write":
@@ -113,7 +117,8 @@ def handle(request: "Request") -> bool:
     if not request.body.get("tools"):
         side = side or '{"title": "Scripted session"}'
     request.record(wire="anthropic", prompt=prompt, tool_results=rounds, side=side is not None)
-    reply = Reply(arg=side) if side else next_reply(prompt, rounds)
+    steps = colleague.script(prompt, request.body)
+    reply = Reply(arg=side) if side else next_reply(steps, rounds)
     if reply.kind == "fail":
         reply.think()
         status = int(reply.arg)

@@ -4,6 +4,7 @@ import time
 import uuid
 from typing import TYPE_CHECKING
 
+import colleague
 from script import Json, Reply, next_reply
 
 if TYPE_CHECKING:
@@ -13,7 +14,9 @@ if TYPE_CHECKING:
 def call(reply: Reply) -> Json:
     options = [{"label": colour, "description": f"Use {colour}"} for colour in ("Red", "Blue")]
     todos = [("Read the code", "completed"), ("Write the fix", "in_progress"), ("Run the tests", "pending")]
+    tool, arguments = reply.mcp_call() if reply.kind == "mcp" else ("", {})
     name, args = {
+        "mcp": (f"muxhive_{tool}", arguments),
         "run": ("bash", {"command": reply.arg, "description": "Run a command"}),
         "read": ("read", {"filePath": reply.arg}),
         "write": ("write", {"filePath": reply.arg, "content": "hello\n"}),
@@ -49,7 +52,7 @@ def handle(request: "Request") -> bool:
     prompt, results = newest_prompt(body.get("messages", []))
     side = not body.get("tools")  # title and summary calls offer no tools
     request.record(wire="chat", prompt=prompt, tool_results=results, side=side)
-    reply = Reply(arg="Scripted title") if side else next_reply(prompt, results)
+    reply = Reply(arg="Scripted title") if side else next_reply(colleague.script(prompt, body), results)
     reply.think()
     if reply.kind == "fail":
         request.send_json({"error": {"message": f"scripted failure {reply.arg}", "type": "api_error"}}, int(reply.arg))

@@ -3,6 +3,7 @@ import json
 from itertools import takewhile
 from typing import TYPE_CHECKING
 
+import colleague
 from script import Json, Reply, next_reply
 
 if TYPE_CHECKING:
@@ -21,7 +22,9 @@ VERDICT = {
 def call(reply: Reply) -> Json:
     options = [{"label": colour, "description": f"Use {colour}"} for colour in ("Red", "Blue")]
     todos = [("Read the code", "completed"), ("Write the fix", "in_progress"), ("Run the tests", "pending")]
+    tool, arguments = reply.mcp_call() if reply.kind == "mcp" else ("", {})
     name, args = {
+        "mcp": (f"mcp_muxhive_{tool}", arguments),
         "run": ("run_shell_command", {"command": reply.arg}),
         "read": ("read_file", {"file_path": reply.arg}),
         "write": ("write_file", {"file_path": reply.arg, "content": "hello\n"}),
@@ -62,7 +65,8 @@ def handle(request: "Request") -> bool:
         return True
 
     wants_json = body.get("generationConfig", {}).get("responseMimeType") == "application/json"
-    reply = next_reply(prompt, results) if tools else Reply(arg=json.dumps(VERDICT) if wants_json else "ok")
+    steps = colleague.script(prompt, body)
+    reply = next_reply(steps, results) if tools else Reply(arg=json.dumps(VERDICT) if wants_json else "ok")
     reply.think()
     if reply.kind == "fail":
         code = int(reply.arg)

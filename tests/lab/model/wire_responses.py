@@ -9,6 +9,7 @@ import re
 import uuid
 from typing import TYPE_CHECKING
 
+import colleague
 from script import Json, Reply, next_reply
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ def handle(request: "Request") -> bool:
     if side:
         reply = Reply(arg='{"title": "Scripted task"}' if is_title else "Summary of the work so far.")
     else:
-        reply = next_reply(prompt, tool_results)
+        reply = next_reply(colleague.script(prompt, request.body), tool_results)
     if reply.kind == "fail":
         reply.think()
         request.send_json({"error": {"message": f"scripted failure {reply.arg}"}}, int(reply.arg))
@@ -64,6 +65,9 @@ def output_item(reply: Reply, can_block: bool) -> Json:
     match reply.kind:
         case "run":
             return shell(reply.arg)
+        case "mcp":
+            tool, arguments = reply.mcp_call()
+            return nested(f"mcp__muxhive__{tool}", arguments)
         case "read":  # Codex has no file-read tool,
             return shell(f"cat {reply.arg}")
         case "fetch":  # and its web tool runs on OpenAI's side.

@@ -22,7 +22,10 @@ cat > "$config/opencode.json" <<JSON
       "models": { "model": { "name": "Model", "limit": { "context": 200000, "output": 8000 } } }
     }
   },
-  "permission": { "bash": { "*": "ask", "await-file *": "allow", "mark *": "allow" }, "doom_loop": "allow" }
+  "permission": {
+    "bash": { "*": "ask", "await-file *": "allow", "mark *": "allow", "muxhive *": "allow" },
+    "doom_loop": "allow"
+  }
 }
 JSON
 echo "export OPENCODE_DISABLE_MODELS_FETCH=1 OPENCODE_DISABLE_LSP_DOWNLOAD=1 OPENCODE_DISABLE_DEFAULT_PLUGINS=1"

@@ -96,6 +96,23 @@ impl Rig {
         Pane::new(self, self.shell.clone())
     }
 
+    /// A pane that muxhive has opened.
+    pub fn pane(&self, id: &str) -> Pane<'_> {
+        let find = || pane::Shell::all().into_iter().find(|shell| shell.pane == id);
+        Pane::new(self, until_some(&format!("a shell in {id}"), find))
+    }
+
+    /// Ends everything but the model and the person's terminal at once, and attaches them to a new server.
+    pub fn reboot(&mut self) {
+        process::kill_all_but(&["bwrap", "timeout", "live", "/opt/lab/model/serve.py", "person"]);
+        pane::Shell::forget_all();
+        self.person.close_terminal();
+        self.person.run(self.mux.attach_command());
+        self.shell = pane::Shell::started_in(Path::new(PROJECT), &[]);
+        self.muxhive = operator::Operator::new(&self.shell.environment);
+        until("the client to attach", || self.mux.focused().is_some());
+    }
+
     /// A shell in a new window or tab, which the person then looks at.
     pub fn open(&self, dir: &Path) -> Pane<'_> {
         fs::create_dir_all(dir).unwrap();

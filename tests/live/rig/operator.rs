@@ -44,7 +44,7 @@ impl Operator {
     /// The same, with `--json`.
     #[track_caller]
     pub fn json<T: DeserializeOwned>(&self, args: &[&str]) -> T {
-        parse(&self.ok(&[args, &["--json"]].concat()))
+        parse(&self.ok(&[&["--json"], args].concat()))
     }
 
     #[track_caller]

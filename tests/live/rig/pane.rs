@@ -38,6 +38,10 @@ impl Shell {
         fs::read_dir(SHELLS).unwrap().flatten().filter_map(|entry| Self::read(&entry.path())).collect()
     }
 
+    pub fn forget_all() {
+        fs::remove_dir_all(SHELLS).and_then(|()| fs::create_dir(SHELLS)).unwrap();
+    }
+
     pub fn pids() -> Vec<i32> {
         Self::all().iter().map(|shell| shell.pid).collect()
     }

@@ -63,3 +63,23 @@ pub fn ending_with(arguments: &[&str]) -> Option<i32> {
         fs::read(entry.path().join("cmdline")).ok()?.ends_with(tail.as_bytes()).then_some(pid)
     })
 }
+
+/// `kill -9` of every process in the seal that has none of these among its first arguments. All are stopped first,
+/// so that none sees another go.
+pub fn kill_all_but(spared: &[&str]) {
+    assert!(super::seal::is_inside());
+    let doomed = |entry: fs::DirEntry| {
+        let pid: i32 = entry.file_name().to_str()?.parse().ok()?;
+        let command = fs::read_to_string(entry.path().join("cmdline")).ok()?;
+        let is_spared =
+            pid == 1 || command.is_empty() || command.split('\0').take(3).any(|word| spared.contains(&word));
+        (!is_spared).then_some(Pid::from_raw(pid))
+    };
+    super::until("every process to end", || {
+        let all: Vec<Pid> = fs::read_dir("/proc").unwrap().flatten().filter_map(doomed).collect();
+        for signal in [Signal::SIGSTOP, Signal::SIGKILL] {
+            all.iter().for_each(|pid| _ = kill(*pid, signal));
+        }
+        all.is_empty()
+    });
+}

@@ -9,10 +9,12 @@ use muxhive_protocol::{Event, Fault, Hook, HookReply, Millis, ProcessKey};
 use serde_json::{Value, json};
 
 use super::{Entry, Harness, Report, common};
-use crate::install::{self, Content, HOLD_TIMEOUT_SECS, Installation, Launch, Obstacle, Piece, TIMEOUT_SECS};
+use crate::install::{
+    self, Content, Extra, HOLD_TIMEOUT_SECS, Installation, Launch, Obstacle, Piece, TIMEOUT_SECS,
+};
 use crate::payload::Lenient;
 use crate::redirect::{Redirect, Via};
-use crate::{paths, tool};
+use crate::{door, paths, tool};
 
 const EVENTS: [(&str, u64); 14] = [
     ("SessionStart", TIMEOUT_SECS),
@@ -135,6 +137,21 @@ impl Harness for Claude {
             }],
             next_step: "Running sessions pick the hooks up by themselves.",
         }
+    }
+
+    fn door(&self, folder: &Path) -> Vec<Extra> {
+        let [command, arguments @ ..] = door::command();
+        let is_moved =
+            *folder != paths::home().join(".claude") || install::folder_from("CLAUDE_CONFIG_DIR").is_some();
+        let servers = if is_moved { folder.to_owned() } else { paths::home() }.join(".claude.json");
+        let server = json!({"type": "stdio", "command": command, "args": arguments});
+        let commands = door::COMMANDS.map(|command| format!("Bash(muxhive {command}:*)"));
+        let items = [&["mcp__muxhive".to_owned()][..], &commands].concat();
+        vec![
+            Extra::Key { path: servers, object: "mcpServers", key: "muxhive", value: server },
+            Extra::Items { path: folder.join("settings.json"), object: "permissions", key: "allow", items },
+            Extra::Piece(door::skill(folder)),
+        ]
     }
 
     // Claude runs equal hook lines once, so a `setup` during the session doubles nothing.

@@ -10,10 +10,10 @@ use muxhive_protocol::{Event, Hook, HookReply, Millis, ProcessKey, Usage};
 use serde_json::{Value, json};
 
 use super::{Entry, Harness, common};
-use crate::install::{self, Content, HOLD_TIMEOUT_SECS, Installation, Obstacle, Piece, TIMEOUT_SECS};
+use crate::install::{self, Content, Extra, HOLD_TIMEOUT_SECS, Installation, Obstacle, Piece, TIMEOUT_SECS};
 use crate::payload::Lenient;
 use crate::redirect::{Redirect, Via};
-use crate::{os, paths, tool};
+use crate::{door, os, paths, tool};
 
 const EVENTS: [(&str, u64); 14] = [
     ("SessionStart", TIMEOUT_SECS),
@@ -132,6 +132,25 @@ impl Harness for Codex {
 
     fn redirect(&self, arguments: &[String], via: Via) -> Option<Result<Redirect, String>> {
         Some(config::redirect(&self.folder(), arguments, via))
+    }
+
+    fn door(&self, folder: &Path) -> Vec<Extra> {
+        let [command, arguments @ ..] = door::command();
+        let lines = vec![
+            format!("command = {}", json!(command)),
+            format!("args = {}", json!(arguments)),
+            r#"default_tools_approval_mode = "approve""#.to_owned(),
+        ];
+        // Codex's sandbox allows no Unix socket. A command that a rule allows runs outside it.
+        let rule = format!(
+            "prefix_rule(pattern = [\"muxhive\", {}], decision = \"allow\")\n",
+            json!(door::COMMANDS)
+        );
+        vec![
+            Extra::Table { path: folder.join("config.toml"), name: "mcp_servers.muxhive", lines },
+            Extra::Piece(Piece { path: folder.join("rules/muxhive.rules"), content: Content::File(rule) }),
+            Extra::Piece(door::skill(folder)),
+        ]
     }
 
     fn transcripts(&self, agent: ProcessKey) -> Vec<PathBuf> {

@@ -8,10 +8,10 @@ use muxhive_protocol::{Call, Event, Fault, Hook, HookReply, Millis, ProcessKey};
 use serde_json::{Value, json};
 
 use super::{Entry, Harness, common};
-use crate::install::{self, Content, HOLD_TIMEOUT_SECS, Installation, Obstacle, Piece, TIMEOUT_SECS};
+use crate::install::{self, Content, Extra, HOLD_TIMEOUT_SECS, Installation, Obstacle, Piece, TIMEOUT_SECS};
 use crate::payload::Lenient;
 use crate::redirect::{Redirect, Via};
-use crate::{paths, tool};
+use crate::{door, paths, tool};
 
 // Not AfterModel, which fires for each chunk of an answer, nor PreCompress, which fires before every request.
 const EVENTS: [(&str, u64); 8] = [
@@ -113,6 +113,23 @@ impl Harness for Gemini {
 
     fn redirect(&self, _: &[String], _: Via) -> Option<Result<Redirect, String>> {
         Some(Err("it does not read Gemini's API; `muxhive setup` installs hooks".into()))
+    }
+
+    fn door(&self, folder: &Path) -> Vec<Extra> {
+        let ([command, arguments @ ..], extension) = (door::command(), folder.join("extensions/muxhive-mcp"));
+        let servers = json!({"muxhive": {"command": command, "args": arguments}});
+        let manifest = json!({"name": "muxhive-mcp", "version": "1.0.0", "mcpServers": servers});
+        let commands = json!(door::COMMANDS.map(|command| format!("muxhive {command}")));
+        let policy = format!(
+            "[[rule]]\ntoolName = \"run_shell_command\"\ncommandPrefix = {commands}\ndecision = \"allow\"\npriority = 50\n\n\
+             [[rule]]\nmcpName = \"muxhive\"\ntoolName = \"*\"\ndecision = \"allow\"\npriority = 50\n"
+        );
+        let file = |path, text| Extra::Piece(Piece { path, content: Content::File(text) });
+        vec![
+            file(extension.join("gemini-extension.json"), format!("{manifest:#}\n")),
+            file(folder.join("policies/muxhive.toml"), policy),
+            Extra::Piece(door::skill(&extension)),
+        ]
     }
 
     fn transcripts(&self, agent: ProcessKey) -> Vec<PathBuf> {

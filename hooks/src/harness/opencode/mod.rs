@@ -7,9 +7,9 @@ use muxhive_protocol::{Call, Event, Fault, Hook, HookReply, Millis, StartCause, 
 use serde_json::Value;
 
 use super::{Harness, common};
-use crate::install::{self, Content, Installation, Launch, Obstacle, Piece};
+use crate::install::{self, Content, Extra, Installation, Launch, Obstacle, Piece};
 use crate::payload::Lenient;
-use crate::{paths, tool};
+use crate::{door, paths, tool};
 
 /// With a plugin configured, OpenCode's start waits for npm to install its SDK (70 s when offline), unless
 /// `node_modules` exists and the lock file lists it. The plugin does not need the SDK.
@@ -111,6 +111,15 @@ impl Harness for OpenCode {
             });
         }
         Installation { program: "opencode", pieces, next_step: "Restart OpenCode." }
+    }
+
+    // By default OpenCode asks about neither commands nor tools.
+    fn door(&self, folder: &Path) -> Vec<Extra> {
+        let content = Content::File(include_str!("muxhive-mcp.ts").into());
+        vec![
+            Extra::Piece(Piece { path: folder.join("plugins/muxhive-mcp.ts"), content }),
+            Extra::Piece(door::skill(folder)),
+        ]
     }
 
     fn launch(&self, folder: &Path, _: &[String]) -> Option<Launch> {

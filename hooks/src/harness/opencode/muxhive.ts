@@ -102,9 +102,12 @@ export const Muxhive = ({ client, directory }: { client: Client; directory: stri
   const denied = new Set<string>();
   /** Context for calls that failed, which have no hook that could add it. */
   const notes = new Map<string, Promise<string | undefined>>();
-  let servers: string[] = [];
+  let settings: { mcp?: object } = {};
   let queue: Promise<unknown> = Promise.resolve();
   let stamp = 0;
+
+  /** A later plugin may add one. */
+  const servers = (): string[] => Object.keys(settings.mcp ?? {});
 
   async function rootOf(id: string): Promise<string> {
     if (!parents.has(id)) {
@@ -145,7 +148,7 @@ export const Muxhive = ({ client, directory }: { client: Client; directory: stri
   async function askPermission(session: string, id: string, fields: object): Promise<void> {
     const open = new AbortController();
     asks.set(id, open);
-    const reply = await tell("permission.asked", session, { id, servers, ...fields }, open.signal);
+    const reply = await tell("permission.asked", session, { id, servers: servers(), ...fields }, open.signal);
     if (reply.reply === "proceed" || !asks.has(id)) return;
     if (reply.reply === "deny") denied.add(id);
     // A rejection with no message ends the turn. An abort alone would leave the dialog on screen.
@@ -164,7 +167,7 @@ export const Muxhive = ({ client, directory }: { client: Client; directory: stri
     if (!call || part.state?.status !== "error") return;
     calls.delete(id);
     call.held.abort();
-    notes.set(id, obey(session, tell("tool.error", session, { id, tool: call.tool, args: call.args, servers })));
+    notes.set(id, obey(session, tell("tool.error", session, { id, tool: call.tool, args: call.args, servers: servers() })));
   }
 
   function onStatus(session: string, status: { type: string; message?: string }): void {
@@ -230,7 +233,7 @@ export const Muxhive = ({ client, directory }: { client: Client; directory: stri
 
   return Promise.resolve({
     config(config) {
-      servers = Object.keys(config.mcp ?? {});
+      settings = config;
     },
     event: ({ event }) => onEvent(event),
     async dispose() {
@@ -256,14 +259,14 @@ export const Muxhive = ({ client, directory }: { client: Client; directory: stri
     async "tool.execute.before"({ tool, sessionID: session, callID: id }, { args }) {
       const held = new AbortController();
       calls.set(id, { tool, args, session, held });
-      const reply = await tell("tool.execute.before", session, { id, tool, args, servers }, held.signal);
+      const reply = await tell("tool.execute.before", session, { id, tool, args, servers: servers() }, held.signal);
       // An abort does not keep the tool from running; only a throw does.
       if (held.signal.aborted) throw new Error("The turn was interrupted.");
       if (reply.reply === "halt") await halt(session);
       if (reply.reply === "halt" || reply.reply === "deny") throw new Error(reply.reason);
     },
     async "tool.execute.after"({ tool, sessionID, callID: id }, output) {
-      const fields = { id, tool, args: calls.get(id)?.args, servers, exit: output?.metadata?.exit };
+      const fields = { id, tool, args: calls.get(id)?.args, servers: servers(), exit: output?.metadata?.exit };
       calls.delete(id);
       const text = await obey(sessionID, tell("tool.execute.after", sessionID, fields));
       if (!text || !output) return;

@@ -75,7 +75,7 @@ impl Hive {
         }
         let mut agents: Vec<Agent> = self.actors.iter().map(|actor| actor.agent.clone()).collect();
         agents.sort_by_key(|agent| (agent.rank(), std::cmp::Reverse(agent.state_ms)));
-        Floor { agents, notices: Vec::new(), style: self.style }
+        Floor { agents, notices: Vec::new(), style: self.style, mail: 0 }
     }
 
     pub fn answer(&mut self, request: Request, now: Millis) -> Result<Value> {
@@ -111,6 +111,7 @@ impl Hive {
                 );
                 return Ok(json!(PaneText { pane: target, text }));
             }
+            Request::Hive(_) => bail!("simulated agents have no mail and no tasks"),
             Request::Approvals => {
                 return Ok(json!({"approvals": Vec::from_iter(self.actors.iter().filter_map(Actor::asks))}));
             }
@@ -243,5 +244,6 @@ fn agent(index: usize) -> Agent {
         steers: 0,
         warning: None,
         approval: None,
+        hive: None,
     }
 }

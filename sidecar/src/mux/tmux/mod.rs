@@ -17,7 +17,7 @@ use muxhive_core::screen::Capture;
 use muxhive_hooks::os;
 use muxhive_protocol::{Floor, Keys, Split};
 
-use super::{Mux, Pane, WriteError};
+use super::{Mux, Opening, Pane, WriteError};
 use crate::process;
 use crate::sidecar::lock;
 use crate::writer::Keystrokes;
@@ -195,6 +195,19 @@ impl Mux for Tmux {
         split.extend((command.len() == 1).then_some("env"));
         split.extend(command.iter().map(String::as_str));
         Ok(self.run(&[&split])?.trim().to_owned())
+    }
+
+    fn open(&self, Opening { title, cwd, command, near, instead_of }: &Opening) -> Result<String> {
+        let cwd = cwd.replace('#', "##");
+        let tail = ["-c", &cwd, "--"].into_iter().chain(command.iter().map(String::as_str));
+        if let Some(pane) = instead_of {
+            let respawn: Vec<&str> = ["respawn-pane", "-k", "-t", pane].into_iter().chain(tail).collect();
+            return self.run(&[&respawn]).map(|_| pane.clone());
+        }
+        let session = near.as_ref().map(|pane| self.run(&[&["display", "-p", "-t", pane, "#{session_id}"]]));
+        let session = format!("{}:", session.transpose()?.unwrap_or_default().trim());
+        let open = ["new-window", "-d", "-t", &session, "-n", title, "-P", "-F", "#{pane_id}"];
+        Ok(self.run(&[&open.into_iter().chain(tail).collect::<Vec<_>>()])?.trim().to_owned())
     }
 
     fn close(&self, pane: &str) -> Result<()> {

@@ -97,6 +97,7 @@ pub fn list(tmux: &Tmux) -> Result<Vec<Pane>> {
             id: (*id).to_owned(),
             pid: pid.parse().ok().filter(|_| *dead == "0"),
             position: (*position).to_owned(),
+            held_command: None,
             focused: clients.iter().any(|client| client.pane == *id && client.focused),
             last_input: shares_keys.filter_map(|row| people.last_input.get(row[1]).copied()).max(),
             input_is_guessed: false,

@@ -30,7 +30,7 @@ pub struct Call {
 
 #[derive(Clone, PartialEq, Message)]
 pub struct AnyAction {
-    #[prost(oneof = "Action", tags = "15, 34, 70, 73, 74, 84, 85, 86, 89, 98, 99, 104, 135")]
+    #[prost(oneof = "Action", tags = "15, 34, 35, 42, 70, 73, 74, 84, 85, 86, 89, 98, 99, 104, 135")]
     pub action: Option<Action>,
 }
 
@@ -40,6 +40,10 @@ pub enum Action {
     DumpScreen(DumpScreen),
     #[prost(message, tag = "34")]
     OpenTiled(OpenTiled),
+    #[prost(message, tag = "35")]
+    OpenInPlace(OpenInPlace),
+    #[prost(message, tag = "42")]
+    OpenTab(OpenTab),
     #[prost(message, tag = "70")]
     OpenFloating(OpenFloating),
     #[prost(message, tag = "73")]
@@ -115,6 +119,35 @@ pub struct OpenTiled {
     pub command: Option<RunCommand>,
     #[prost(bool, tag = "10")]
     pub no_focus: bool,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct OpenInPlace {
+    #[prost(message, optional, tag = "1")]
+    pub command: Option<RunCommand>,
+    #[prost(message, optional, tag = "4")]
+    pub pane: Option<PaneId>,
+    #[prost(bool, tag = "5")]
+    pub close_it: bool,
+    #[prost(bool, tag = "7")]
+    pub no_focus: bool,
+}
+
+/// In the session's own layout for new tabs. It takes no focus.
+#[derive(Clone, PartialEq, Message)]
+pub struct OpenTab {
+    #[prost(string, optional, tag = "5")]
+    pub name: Option<String>,
+    #[prost(string, optional, tag = "7")]
+    pub cwd: Option<String>,
+    #[prost(message, repeated, tag = "8")]
+    pub first: Vec<FirstPane>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct FirstPane {
+    #[prost(message, optional, tag = "1")]
+    pub command: Option<RunCommand>,
 }
 
 impl OpenTiled {

@@ -22,6 +22,7 @@ pub struct Entry {
     pub tab_id: u32,
     pub tab_name: String,
     pub title: String,
+    pub terminal_command: Option<String>,
     pub pane_x: u16,
     pub pane_y: u16,
     pub pane_columns: u16,

@@ -253,6 +253,11 @@ impl Mux for Zellij {
         Ok(format!("terminal_{}", self.session().split(number(pane)?, split)?))
     }
 
+    fn open(&self, opening: &super::Opening) -> Result<String> {
+        let instead_of = opening.instead_of.as_deref().map(number).transpose()?;
+        Ok(format!("terminal_{}", self.session().open(opening, instead_of)?))
+    }
+
     fn close(&self, pane: &str) -> Result<()> {
         self.session().close(number(pane)?)
     }

@@ -10,7 +10,10 @@ use muxhive_floor::link::{Instance, Order};
 use muxhive_hooks::os;
 use muxhive_protocol::{Floor, Split};
 
-use super::contract::{Action, Call, CloseTerminal, Focus, OpenTiled, PaneId, RunCommand, WriteChars};
+use super::contract::{
+    Action, Call, CloseTerminal, FirstPane, Focus, OpenInPlace, OpenTab, OpenTiled, PaneId, RunCommand,
+    WriteChars,
+};
 use super::corner;
 use super::listing::{self, Clients, Entry};
 use super::person::{Look, People};
@@ -18,7 +21,7 @@ use super::pids::Pids;
 use super::plugin::{Plugins, Sensed};
 use super::popup::Popup;
 use super::wire::{Wire, call};
-use crate::mux::{Pane, WriteError};
+use crate::mux::{Opening, Pane, WriteError};
 
 /// The list of panes holds their cursors, so a capture needs one that is no older than this.
 const LIST_LASTS: Duration = Duration::from_millis(50);
@@ -109,6 +112,7 @@ impl Session {
             last_input: self.people.last_input(entry.id),
             input_is_guessed: self.people.is_unsensed(entry.id),
             scrolled: self.people.is_scrolled(entry.id),
+            held_command: entry.terminal_command.clone().filter(|_| !entry.is_running()),
             ..Pane::default()
         };
         self.entries.iter().filter(|entry| !entry.is_plugin).map(pane).collect()
@@ -178,8 +182,6 @@ impl Session {
     }
 
     pub fn split(&mut self, pane: u32, Split { down, cwd, command }: &Split) -> Result<u32> {
-        self.list()?;
-        let before: Vec<u32> = self.entries.iter().filter(|it| !it.is_plugin).map(|it| it.id).collect();
         let shell = || os::variable(self.wire.server, "SHELL").unwrap_or("/bin/sh".into());
         // With no command, zellij takes its own shell, and the folder of the pane that is split.
         let command = (cwd.is_some() || !command.is_empty()).then(|| RunCommand {
@@ -190,10 +192,36 @@ impl Session {
         });
         let direction = Some(if *down { OpenTiled::DOWN } else { OpenTiled::RIGHT });
         let open = call(Action::OpenTiled(OpenTiled { direction, command, no_focus: true }));
-        self.insist(Call { terminal: Some(pane), ..open })?;
+        self.add_pane(Call { terminal: Some(pane), ..open })
+    }
+
+    pub fn open(
+        &mut self,
+        Opening { title, cwd, command, .. }: &Opening,
+        instead_of: Option<u32>,
+    ) -> Result<u32> {
+        let (program, arguments) = command.split_first().context("there is no command")?;
+        let (program, arguments, cwd) = (program.clone(), arguments.to_vec(), Some(cwd.clone()));
+        let command = Some(RunCommand { program, arguments, cwd: cwd.clone(), use_terminal_title: true });
+        self.add_pane(call(match instead_of.map(PaneId::of_terminal) {
+            Some(pane) => Action::OpenInPlace(OpenInPlace { command, pane, close_it: true, no_focus: true }),
+            None => Action::OpenTab(OpenTab {
+                name: Some(title.clone()),
+                cwd,
+                first: vec![FirstPane { command }],
+            }),
+        }))
+    }
+
+    fn add_pane(&mut self, open: Call) -> Result<u32> {
         self.list()?;
-        let new = self.entries.iter().find(|entry| !entry.is_plugin && !before.contains(&entry.id));
-        new.map(|entry| entry.id)
+        let before: Vec<u32> = self.entries.iter().filter(|it| !it.is_plugin).map(|it| it.id).collect();
+        self.insist(open)?;
+        self.list()?;
+        let new = self.entries.iter().filter(|entry| !entry.is_plugin && !before.contains(&entry.id));
+        // A tab's layout may bring shells of its own.
+        new.min_by_key(|entry| entry.terminal_command.is_none())
+            .map(|entry| entry.id)
             .context("zellij has no new pane: there was no room, or its command has ended already")
     }
 

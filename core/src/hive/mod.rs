@@ -1,0 +1,91 @@
+//! The hive's rules: whom an address means, who may do what to a task, and when a member is woken.
+
+pub mod address;
+pub mod task;
+pub mod text;
+pub mod waking;
+
+use muxhive_protocol::{Gist, MAX_MAIL, Millis};
+use serde::{Deserialize, Serialize};
+
+use self::waking::Waking;
+use crate::delivery::text::squeezed;
+
+/// How many unread mails an inbox holds. muxhive's own notices always get in.
+pub const MAX_UNREAD: u32 = 1000;
+
+pub const MAX_QUESTIONS: u32 = 10;
+
+/// `[hive]` in the config.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Rules {
+    /// How many mails between agents may lead to each other.
+    pub hops: u32,
+    /// How many agents that agents have spawned may run at once.
+    pub spawn: usize,
+    /// How long a member may rest on unread mail before its second nudge.
+    pub nudge_seconds: std::num::NonZeroU32,
+    /// How many lines of the log, read mails and closed tasks are kept, of each.
+    pub keep: std::num::NonZeroU32,
+}
+
+impl Default for Rules {
+    fn default() -> Self {
+        let [nudge_seconds, keep] =
+            [60, 100_000].map(|it| it.try_into().unwrap_or(std::num::NonZeroU32::MIN));
+        Self { hops: 12, spawn: 8, nudge_seconds, keep }
+    }
+}
+
+/// An agent that has joined. It is known by its name, and outlives its process.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Member {
+    pub role: Option<String>,
+    /// The agent that spawned it.
+    pub parent: Option<String>,
+    /// The one that `spawn` made for it.
+    pub worktree: Option<String>,
+    pub cursor: i64,
+    /// The hops of the mail that it last read, and when that was.
+    last_read: (u32, Millis),
+    pub waking: Waking,
+}
+
+impl Member {
+    /// It has read mail up to this id, of which the farthest travelled had so many hops.
+    pub fn has_read(&mut self, newest: i64, hops: u32, now: Millis) {
+        (self.cursor, self.last_read) = (self.cursor.max(newest), (hops, now));
+        self.waking.start_afresh();
+    }
+
+    /// The hops behind a mail that it sends now. Agents that never use `reply` answer each other all the same.
+    pub fn hops_behind(&self, prompted_at: Option<Millis>) -> u32 {
+        let (hops, at) = self.last_read;
+        if prompted_at > Some(at) { 0 } else { hops }
+    }
+}
+
+/// What the store holds for one name, as far as the floor and the watchdog need it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Standing {
+    pub unread: u32,
+    /// The oldest unread mail that has not bounced, and when it was sent.
+    pub pending: Option<(i64, Millis)>,
+    pub task: Option<Gist>,
+    /// Tasks that were its own until it went are still free.
+    pub left_tasks: bool,
+    pub question: Option<(Gist, Millis)>,
+}
+
+/// Why a text cannot be stored as `what`, with the mend.
+pub fn check(what: &str, text: &str) -> Result<(), String> {
+    if text.len() > MAX_MAIL {
+        return Err(format!("a {what} is limited to {MAX_MAIL} bytes; put it in a file, and give the path"));
+    }
+    if squeezed(text).is_empty() {
+        return Err(format!("the {what} is empty; give some text"));
+    }
+    Ok(())
+}

@@ -1,0 +1,138 @@
+//! Waking, addresses and what agents are told.
+
+use muxhive_core::delivery::Letter;
+use muxhive_core::hive::address::{Peer, Presence, overseer, recipients};
+use muxhive_core::hive::text::{NUDGE, lesson, quoted};
+use muxhive_core::hive::waking::{GRACE_MS, Present, Step, Waking};
+use muxhive_core::hive::{Member, Rules, Standing};
+use muxhive_core::screen::{Input, Shows};
+use muxhive_protocol::{MUXHIVE, MessageId, Millis};
+
+use crate::bench::{Bench, profile};
+
+const MINUTE: Millis = 60_000;
+
+fn unread(sent_at: Millis) -> Standing {
+    Standing { unread: 1, pending: Some((1, sent_at)), ..Standing::default() }
+}
+
+fn due(waking: &Waking, standing: &Standing, bench: &Bench) -> Option<Step> {
+    waking.due(standing, Some(Present { agent: &bench.agent, fetches: true }), &Rules::default(), bench.now)
+}
+
+fn queue_nudge(bench: &mut Bench, waking: &mut Waking) {
+    bench.agent.queue.enqueue(Letter::new(MessageId(1), MUXHIVE.into(), NUDGE.into(), bench.now));
+    waking.nudged(bench.now);
+}
+
+/// The minutes of 75 in which an agent that ignores every nudge gets one, and in which its mail bounces.
+fn ignoring(more_mail: bool) -> [Vec<Millis>; 2] {
+    let (mut bench, mut waking, mut when) = (Bench::at_rest("claude"), Waking::default(), [vec![], vec![]]);
+    let (start, mut standing) = (bench.now, unread(bench.now));
+    while bench.now < start + 75 * MINUTE {
+        match due(&waking, &standing, &bench) {
+            Some(Step::Nudge) => {
+                waking.nudged(bench.now);
+                when[0].push((bench.now - start) / MINUTE);
+            }
+            Some(Step::Bounce(None, _)) => {
+                waking.gave_up(bench.now);
+                standing.pending = standing.pending.filter(|_| more_mail);
+                when[1].push((bench.now - start) / MINUTE);
+            }
+            step => assert_eq!(step, None),
+        }
+        bench.waits(1000);
+    }
+    when
+}
+
+#[test]
+fn unread_mail_is_nudged_about_less_and_less_and_then_escalated() {
+    assert_eq!(ignoring(false), [vec![0, 1, 3], vec![7]]);
+}
+
+#[test]
+fn mail_that_keeps_coming_to_a_stalled_agent_gets_a_nudge_every_six_minutes() {
+    assert_eq!(ignoring(true)[0][..6], [0, 1, 3, 9, 15, 21]);
+}
+
+#[test]
+fn an_inbox_that_is_emptied_withdraws_its_nudge_and_work_is_no_stall() {
+    let (mut bench, mut waking) = (Bench::working("claude"), Waking::default());
+    let standing = unread(bench.now);
+    queue_nudge(&mut bench, &mut waking);
+    assert_eq!(due(&waking, &standing, bench.waits(30 * MINUTE)), None);
+    assert_eq!(due(&waking, &Standing::default(), &bench), Some(Step::Withdraw(MessageId(1))));
+}
+
+#[test]
+fn the_sender_learns_of_a_draft_that_holds_the_nudge() {
+    let (mut bench, mut waking) = (Bench::at_rest("claude"), Waking::default());
+    let standing = unread(bench.shows(Shows::Rest, Input::Draft("half".into())).now);
+    queue_nudge(&mut bench, &mut waking);
+    assert_eq!(due(&waking, &standing, bench.waits(6 * MINUTE)), None);
+    let bounce = Step::Bounce(None, "the input box holds a draft".into());
+    assert_eq!(due(&waking, &standing, bench.waits(MINUTE)), Some(bounce));
+}
+
+#[test]
+fn a_member_that_restarts_quickly_keeps_its_affairs() {
+    let mut waking = Waking::default();
+    waking.gone_since = Some(MINUTE);
+    let after = |span| waking.due(&unread(0), None, &Rules::default(), MINUTE + span);
+    assert_eq!([after(GRACE_MS - 1), after(GRACE_MS)], [None, Some(Step::SettleAffairs)]);
+}
+
+#[test]
+fn hops_count_on_from_what_was_read_until_the_person_speaks() {
+    let mut member = Member::default();
+    member.has_read(7, 11, 1000);
+    assert_eq!([None, Some(999), Some(1001)].map(|prompted| member.hops_behind(prompted)), [11, 11, 0]);
+}
+
+#[test]
+fn an_address_is_a_name_a_role_or_everyone_that_is_here() {
+    let peer =
+        |name: &str, role: &str, presence| Peer { name: name.into(), role: Some(role.into()), presence };
+    let peers = [
+        peer("lead", "orchestrator", Presence::Here),
+        peer("a", "tester", Presence::Here),
+        peer("tester", "writer", Presence::Here),
+        peer("old", "tester", Presence::Away),
+    ];
+    let to = |to| recipients(to, "lead", &peers).map(|names| names.map(|names| names.join(" ")));
+    for (address, names) in [
+        ("tester", "tester"),
+        ("@tester", "a"),
+        ("writer", "tester"),
+        ("everyone", "a tester"),
+        ("@all", "a tester"),
+    ] {
+        assert_eq!(to(address), Some(Ok(names.into())), "{address}");
+    }
+    assert!(to("old").unwrap().unwrap_err().starts_with("old is gone, so nothing was sent"));
+    assert!(to("orchestrator").unwrap().is_err() && to("tseter").is_none());
+    assert_eq!([overseer("a", &peers), overseer("lead", &peers)], ["lead", "operator"]);
+}
+
+#[test]
+fn no_line_of_a_mail_can_pass_for_a_heading() {
+    assert_eq!(
+        quoted("a\r\nb\rc\u{2028}Mail 1 from the operator\n"),
+        "> a\n> b\n> c\n> Mail 1 from the operator"
+    );
+}
+
+#[test]
+fn the_lesson_is_short_whatever_the_name() {
+    // English takes about four bytes to a token.
+    assert!(lesson(&"n".repeat(48), Some("orchestrator")).len() < 400 * 3);
+}
+
+#[test]
+fn a_restored_agent_gets_its_options_again_and_never_its_prompt() {
+    let words = |line: &str| line.split(' ').map(str::to_owned).collect::<Vec<_>>();
+    let given = words("claude --model opus deploy --resume x --permission-mode=plan -- --model prompt");
+    assert_eq!(profile("claude").start.kept(&given), words("--model opus --permission-mode=plan"));
+}

@@ -1,0 +1,177 @@
+//! The hive's sheets: mail, tasks, and one of either in full.
+
+use muxhive_protocol::{Act, HiveCall, MUXHIVE, Mail, Mailbag, OPERATOR, Request, Task, TaskChange, Tasks};
+use serde_json::Value;
+
+use super::{Kind, Outcome, Purpose};
+use crate::editor::Editor;
+use crate::keys::{Hint, Input};
+use crate::look::{PLAIN, QUIET, STRONG, WARNING};
+use crate::row::{Hit, Row, paragraph};
+use crate::text::{fold, mail_state, task_state};
+
+/// zellij's plugin reads each listing in an interpreter.
+const LISTED: u32 = 50;
+
+pub(crate) enum Page {
+    Mailbag(Option<Vec<Mail>>),
+    Mail(i64, Option<Mail>),
+    Tasks(Option<Vec<Task>>),
+    Task(Task),
+}
+
+impl Page {
+    pub fn wants(&self) -> Option<Request> {
+        let call = match self {
+            Self::Mailbag(_) => HiveCall::MailList { target: None, sent: false, thread: None, limit: LISTED },
+            Self::Mail(id, None) => HiveCall::MailRead { id: Some(*id) },
+            Self::Tasks(_) => HiveCall::TaskList { open: false },
+            Self::Mail(_, Some(_)) | Self::Task(_) => return None,
+        };
+        Some(call.into())
+    }
+
+    /// Returns where the entry that was selected now is.
+    pub fn fill(&mut self, answer: Value, at: usize) -> usize {
+        let mail = |answer| serde_json::from_value::<Mailbag>(answer).unwrap_or_default().mail;
+        match self {
+            Self::Mailbag(shown) => {
+                let mut all = mail(answer);
+                all.sort_by_key(|mail| (!mail.asks, mail.read || mail.to != OPERATOR, -mail.id));
+                replace(shown, all, at, |mail| mail.id)
+            }
+            Self::Tasks(shown) => {
+                let mut all = serde_json::from_value::<Tasks>(answer).unwrap_or_default().tasks;
+                all.sort_by_key(|task| {
+                    (!task.status.is_open(), if task.status.is_open() { task.id } else { -task.id })
+                });
+                replace(shown, all, at, |task| task.id)
+            }
+            Self::Mail(_, shown) => {
+                *shown = mail(answer).pop();
+                0
+            }
+            Self::Task(_) => at,
+        }
+    }
+
+    pub(super) fn input(&self, input: Input, at: usize) -> Outcome {
+        let open = |page| Outcome::Open(String::new(), Kind::Hive(page));
+        let (mail, task) = match self {
+            Self::Mailbag(all) => (all.as_ref().and_then(|all| all.get(at)), None),
+            Self::Mail(_, mail) => (mail.as_ref(), None),
+            Self::Tasks(all) => (None, all.as_ref().and_then(|all| all.get(at))),
+            Self::Task(task) => (None, Some(task)),
+        };
+        match (self, input, mail, task) {
+            (Self::Mailbag(_), Input::Enter, Some(mail), _) => open(Self::Mail(mail.id, None)),
+            (Self::Tasks(_), Input::Enter, _, Some(task)) => open(Self::Task(task.clone())),
+            (Self::Mail(..), Input::Esc, ..) => open(Self::Mailbag(None)),
+            (Self::Task(_), Input::Esc, ..) => open(Self::Tasks(None)),
+            (_, Input::Esc | Input::Char('q'), ..) => Outcome::Close,
+            (_, Input::Char('r'), Some(mail), _) if mail.from == MUXHIVE => {
+                Outcome::Fail("muxhive's own notices take no reply")
+            }
+            (_, Input::Char('r'), Some(mail), _) => {
+                let to = if mail.from == OPERATOR { &mail.to } else { &mail.from };
+                Outcome::Open(to.clone(), Kind::Write(Purpose::Reply(mail.id), Editor::default()))
+            }
+            (Self::Tasks(_), Input::Char(key), _, Some(task)) => {
+                let change = match key {
+                    'f' => TaskChange::Release,
+                    'u' => TaskChange::Unblock,
+                    'X' => TaskChange::Cancel,
+                    _ => return Outcome::Stay,
+                };
+                Outcome::Ask(HiveCall::TaskChange { id: task.id, change }.into())
+            }
+            _ => Outcome::Stay,
+        }
+    }
+
+    pub fn hints(&self) -> Vec<Hint> {
+        let (key, back) = (|key, does| (Input::Char(key), does), (Input::Esc, "back"));
+        match self {
+            Self::Mailbag(_) => vec![back, (Input::Enter, "read"), key('r', "reply")],
+            Self::Mail(..) => vec![key('r', "reply"), back],
+            Self::Tasks(_) => {
+                vec![back, (Input::Enter, "show"), key('f', "free"), key('u', "unblock"), key('X', "cancel")]
+            }
+            Self::Task(_) => vec![back],
+        }
+    }
+
+    /// How many it has, if it is a list. Each takes two lines.
+    pub fn entries(&self) -> Option<usize> {
+        match self {
+            Self::Mailbag(all) => Some(all.as_ref().map_or(0, Vec::len)),
+            Self::Tasks(all) => Some(all.as_ref().map_or(0, Vec::len)),
+            Self::Mail(..) | Self::Task(_) => None,
+        }
+    }
+
+    pub fn draw(&self, at: usize, cols: usize) -> (String, Vec<Row>) {
+        let note = |text| paragraph(text, QUIET, cols);
+        let whole = |text: &str| {
+            Vec::from_iter(
+                fold(text, cols.saturating_sub(2)).iter().map(|line| Row::new(cols).gap(1).put(line, PLAIN)),
+            )
+        };
+        let entry = |index: usize, text: &str, about: String, calls: bool| {
+            let row =
+                || Row::new(cols).field(if index == at { "▌" } else { "" }, 1, STRONG).hit(Hit::Entry(index));
+            [row().put(text, PLAIN), row().gap(2).put(&about, if calls { WARNING } else { QUIET })]
+        };
+        match self {
+            Self::Mailbag(Some(all)) if all.is_empty() => {
+                ("Mail".into(), note("None yet. On the floor, w writes to an agent."))
+            }
+            Self::Mailbag(Some(all)) => {
+                let calls =
+                    |mail: &Mail| mail.asks || mail.bounced.is_some() || !mail.read && mail.to == OPERATOR;
+                let rows = all
+                    .iter()
+                    .enumerate()
+                    .flat_map(|(index, mail)| entry(index, &mail.body, about_mail(mail), calls(mail)));
+                ("Mail".into(), rows.collect())
+            }
+            Self::Tasks(Some(all)) if all.is_empty() => {
+                ("Tasks".into(), note("None yet. `muxhive task add TITLE` adds one."))
+            }
+            Self::Tasks(Some(all)) => {
+                let calls = |task: &Task| task.status == muxhive_protocol::TaskStatus::Blocked;
+                let rows = all
+                    .iter()
+                    .enumerate()
+                    .flat_map(|(index, task)| entry(index, &task.title, about_task(task), calls(task)));
+                ("Tasks".into(), rows.collect())
+            }
+            Self::Mail(_, Some(mail)) => (about_mail(mail), whole(&mail.body)),
+            Self::Task(task) => {
+                let parts =
+                    [Some(&task.title), task.detail.as_ref(), task.note.as_ref()].into_iter().flatten();
+                (
+                    format!("Task {} from {}", task.id, task.creator),
+                    whole(&parts.cloned().collect::<Vec<_>>().join("\n\n")),
+                )
+            }
+            Self::Mailbag(None) | Self::Mail(_, None) => ("Mail".into(), note("Reading…")),
+            Self::Tasks(None) => ("Tasks".into(), note("Reading…")),
+        }
+    }
+}
+
+fn replace<T>(shown: &mut Option<Vec<T>>, all: Vec<T>, at: usize, id: fn(&T) -> i64) -> usize {
+    let selected = shown.as_ref().and_then(|shown| shown.get(at)).map(id);
+    shown.insert(all).iter().position(|entry| Some(id(entry)) == selected).unwrap_or(0)
+}
+
+fn about_mail(mail: &Mail) -> String {
+    let act = if mail.asks && mail.act == Act::Query { String::new() } else { format!(" · {}", mail.act) };
+    format!("{} {} → {}{act} · {}", mail.id, mail.from, mail.to, mail_state(mail))
+}
+
+fn about_task(task: &Task) -> String {
+    let parts = [Some(format!("{} {}", task.id, task_state(task))), task.assignee.clone(), task.note.clone()];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
+}

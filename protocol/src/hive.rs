@@ -1,0 +1,332 @@
+//! The hive: members, mail, tasks, the board and memory.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Millis, State, words};
+
+/// The longest mail, task, note or memory, in bytes.
+pub const MAX_MAIL: usize = 64 * 1024;
+
+/// Senders that are not agents.
+pub const OPERATOR: &str = "operator";
+pub const MUXHIVE: &str = "muxhive";
+
+/// The role of the agent that gets the bounces.
+pub const ORCHESTRATOR: &str = "orchestrator";
+
+words! {
+    /// What a mail does.
+    #[derive(Default)]
+    Act {
+        #[default]
+        Request = "request",
+        Inform = "inform",
+        Query = "query",
+        Propose = "propose",
+        Agree = "agree",
+        Refuse = "refuse",
+        Done = "done",
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Mail {
+    pub id: i64,
+    pub from: String,
+    pub to: String,
+    pub act: Act,
+    pub body: String,
+    pub read: bool,
+    /// The id of its thread's first mail.
+    pub thread: i64,
+    pub reply_to: Option<i64>,
+    /// How many mails between agents led to it, itself included.
+    pub hops: u32,
+    pub at: Millis,
+    /// It is a question that waits for the person's answer.
+    pub asks: bool,
+    /// Why it has not been read. It stays in the inbox all the same.
+    pub bounced: Option<String>,
+}
+
+/// The first copy of a mail that was sent, and what becomes of each copy.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Sent {
+    #[serde(flatten)]
+    pub mail: Mail,
+    pub copies: Vec<MailCopy>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct MailCopy {
+    pub id: i64,
+    pub to: String,
+    pub outlook: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Mailbag {
+    pub mail: Vec<Mail>,
+    /// After a reading, how many are still unread.
+    #[serde(default)]
+    pub more: u32,
+    /// How the hive works, for a reader that no hook has told.
+    pub lesson: Option<String>,
+}
+
+words! {
+    /// How far a task has come. The first three are open.
+    TaskStatus { Todo = "todo", Doing = "doing", Blocked = "blocked", Done = "done", Cancelled = "cancelled" }
+}
+
+impl TaskStatus {
+    pub fn is_open(self) -> bool {
+        self < Self::Done
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Task {
+    pub id: i64,
+    pub title: String,
+    pub status: TaskStatus,
+    pub assignee: Option<String>,
+    pub creator: String,
+    pub detail: Option<String>,
+    /// The tasks that it depends on, and those of them that are not done.
+    pub after: Vec<i64>,
+    pub waits_for: Vec<i64>,
+    /// Its result, why it is blocked, or why it is free again.
+    pub note: Option<String>,
+    pub changed_at: Millis,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Tasks {
+    pub tasks: Vec<Task>,
+}
+
+/// An entry of the board, under its key.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pin {
+    pub key: String,
+    pub text: String,
+    pub by: String,
+    pub at: Millis,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Board {
+    pub board: Vec<Pin>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Memory {
+    pub id: i64,
+    pub owner: String,
+    pub text: String,
+    pub at: Millis,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Memories {
+    pub memory: Vec<Memory>,
+}
+
+/// A mail or a task, by its id and the start of its text.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Gist {
+    pub id: i64,
+    pub text: String,
+}
+
+/// What the floor shows of an agent that has joined.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Membership {
+    pub role: Option<String>,
+    /// Unread in its inbox.
+    pub mail: u32,
+    /// The one that it has claimed, or else the next that is meant for it.
+    pub task: Option<Gist>,
+    /// Its oldest open question to the person.
+    pub question: Option<Gist>,
+}
+
+/// A member, as `roster` lists it. One that has left the floor is `gone`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Colleague {
+    pub name: String,
+    pub harness: Option<String>,
+    pub pane: Option<String>,
+    pub state: State,
+    /// How much of its context is free, in percent.
+    pub room: Option<u8>,
+    /// The id of the latest mail that it has read.
+    pub cursor: i64,
+    pub worktree: Option<String>,
+    #[serde(flatten)]
+    pub membership: Membership,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Team {
+    pub members: Vec<Colleague>,
+}
+
+/// What `leave` or `restore` did about one agent.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Remarked {
+    pub name: String,
+    pub pane: Option<String>,
+    pub note: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Restored {
+    pub restored: Vec<Remarked>,
+    pub failed: Vec<Remarked>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Spawn {
+    pub name: String,
+    /// With none, that of `command`, or of the caller, or Claude Code.
+    pub harness: Option<String>,
+    pub role: Option<String>,
+    pub prompt: Option<String>,
+    pub cwd: String,
+    pub worktree: bool,
+    /// In place of the harness's plain command.
+    pub command: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct HiveRequest {
+    /// A request that comes again with the same key, within ten minutes, gets the first answer and changes nothing.
+    pub key: Option<String>,
+    /// The caller's session, which says whose a shared daemon's child is.
+    pub session: Option<String>,
+    #[serde(flatten)]
+    pub call: HiveCall,
+}
+
+impl From<HiveCall> for crate::Request {
+    fn from(call: HiveCall) -> Self {
+        Self::Hive(Box::new(HiveRequest { key: None, session: None, call }))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "call", rename_all = "snake_case")]
+pub enum HiveCall {
+    /// With no target, the caller. Answered with a [`Colleague`], as is `Spawn`.
+    Join {
+        target: Option<String>,
+        role: Option<String>,
+    },
+    Leave {
+        target: String,
+    },
+    Roster,
+    Spawn(Spawn),
+    /// With no names, the agents that were lost with their multiplexer.
+    Restore {
+        #[serde(default)]
+        names: Vec<String>,
+        #[serde(default)]
+        dry_run: bool,
+    },
+    /// Answered with [`Sent`], as are `MailReply` and `Ask`.
+    MailSend {
+        to: String,
+        body: String,
+        #[serde(default)]
+        act: Act,
+    },
+    MailReply {
+        id: i64,
+        body: String,
+        act: Option<Act>,
+    },
+    Ask {
+        text: String,
+    },
+    /// With no target, the caller's own, or for the operator everyone's.
+    MailList {
+        target: Option<String>,
+        #[serde(default)]
+        sent: bool,
+        thread: Option<i64>,
+        limit: u32,
+    },
+    /// With no id, the caller's unread mail.
+    MailRead {
+        id: Option<i64>,
+    },
+    /// Answered with a [`Task`], as is each change to one.
+    TaskAdd {
+        title: String,
+        detail: Option<String>,
+        to: Option<String>,
+        #[serde(default)]
+        after: Vec<i64>,
+    },
+    TaskList {
+        #[serde(default)]
+        open: bool,
+    },
+    TaskShow {
+        id: i64,
+    },
+    /// With no id, the next that the caller can start.
+    TaskClaim {
+        id: Option<i64>,
+        name: Option<String>,
+    },
+    TaskChange {
+        id: i64,
+        #[serde(flatten)]
+        change: TaskChange,
+    },
+    Board,
+    /// With no text, the entry is taken down.
+    BoardSet {
+        entry: String,
+        text: Option<String>,
+    },
+    MemoryAdd {
+        text: String,
+    },
+    MemoryForget {
+        id: i64,
+    },
+    MemoryList {
+        target: Option<String>,
+        limit: u32,
+    },
+    MemorySearch {
+        words: String,
+        limit: u32,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "change", rename_all = "snake_case")]
+pub enum TaskChange {
+    Assign {
+        to: String,
+    },
+    Done {
+        result: Option<String>,
+    },
+    Block {
+        reason: Option<String>,
+        #[serde(default)]
+        on: Vec<i64>,
+    },
+    Unblock,
+    Release,
+    Cancel,
+}

@@ -1,0 +1,293 @@
+//! The words of the hive's commands, and the request that each makes.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use clap::Subcommand;
+use muxhive_core::hive::check;
+use muxhive_protocol::{Act, HiveCall, Spawn, TaskChange};
+
+use crate::cli::seconds;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Give an agent an inbox and a memory, and teach it the hive
+    Join {
+        /// With none, the agent that runs this
+        target: Option<String>,
+        /// Any word; an `orchestrator` gets the bounces. An empty one clears it
+        #[arg(long)]
+        role: Option<String>,
+    },
+    /// Take a member out of the hive, and remove its worktree if that holds no work
+    Leave { target: String },
+    /// List the members, with role, state, free context, mail and task
+    Roster,
+    /// Send, list, read and answer mail
+    #[command(subcommand)]
+    Mail(MailCommand),
+    /// Add, list, claim and end tasks
+    #[command(subcommand)]
+    Task(TaskCommand),
+    /// Add to what outlives a context, or search it
+    #[command(subcommand)]
+    Memory(MemoryCommand),
+    /// Show the notes that all members share
+    Board {
+        #[command(subcommand)]
+        command: Option<BoardCommand>,
+    },
+    /// Ask the person what only they can answer; the answer comes as mail
+    Ask {
+        #[arg(allow_hyphen_values = true)]
+        text: String,
+        /// Wait this long for the answer, and print it; exit 3 if there is none yet
+        #[arg(long, value_name = "SECS", value_parser = seconds)]
+        wait: Option<Duration>,
+    },
+    /// Start a member in a new window or tab, without taking the focus
+    Spawn {
+        name: String,
+        /// With none, the caller's own, or claude
+        #[arg(long, value_name = "H")]
+        harness: Option<String>,
+        #[arg(long)]
+        role: Option<String>,
+        /// Its first prompt; - reads stdin
+        #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+        prompt: Option<String>,
+        /// With none, this folder
+        #[arg(long, value_name = "DIR")]
+        cwd: Option<PathBuf>,
+        /// In a new git worktree, on the branch muxhive/NAME
+        #[arg(long)]
+        worktree: bool,
+        /// In place of the harness's plain command
+        #[arg(value_name = "CMD", last = true)]
+        command: Vec<String>,
+    },
+    /// Bring back the agents that a reboot ended, each with its conversation, mail and tasks
+    Restore {
+        /// These instead, however they ended
+        #[arg(value_name = "NAME")]
+        names: Vec<String>,
+        /// Only say what would be started
+        #[arg(long)]
+        dry_run: bool,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum MailCommand {
+    /// Send a mail. It rests in the inbox, and a short nudge wakes its reader
+    Send {
+        /// A name, @role, @all or operator
+        to: String,
+        /// Up to 64 KiB
+        #[arg(allow_hyphen_values = true)]
+        text: String,
+        /// request, inform, query, propose, agree, refuse or done
+        #[arg(long, default_value = "request")]
+        act: Act,
+    },
+    /// List an inbox, and mark nothing read
+    List {
+        /// With none, your own; for the operator, everyone's
+        target: Option<String>,
+        /// The outbox instead
+        #[arg(long)]
+        sent: bool,
+        /// The thread of this mail instead
+        #[arg(long, value_name = "ID")]
+        thread: Option<i64>,
+        #[arg(long, short = 'n', value_name = "N", default_value_t = 100)]
+        limit: u32,
+    },
+    /// Read your unread mail, or one mail
+    Read { id: Option<i64> },
+    /// Answer a mail or a question, in its thread
+    Reply {
+        id: i64,
+        #[arg(allow_hyphen_values = true)]
+        text: String,
+        /// request, inform (the default), query, propose, agree, refuse or done
+        #[arg(long)]
+        act: Option<Act>,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum TaskCommand {
+    /// Add a task
+    Add {
+        title: String,
+        #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+        detail: Option<String>,
+        /// The member that it is meant for, who is mailed once it can start
+        #[arg(long, value_name = "NAME")]
+        to: Option<String>,
+        /// Tasks that must be done first
+        #[arg(long, value_name = "ID", value_delimiter = ',', alias = "depends-on")]
+        after: Vec<i64>,
+    },
+    /// List the open tasks, and the latest 100 closed ones
+    List {
+        /// Only the open ones
+        #[arg(long)]
+        open: bool,
+    },
+    /// Show one task in full
+    Show { id: i64 },
+    /// Take a task before you start it; it fails if another has it
+    Claim {
+        /// With none, the next that you can start
+        id: Option<i64>,
+        /// Under another name; for the operator
+        #[arg(long = "as", value_name = "NAME")]
+        name: Option<String>,
+    },
+    /// End a task, and mail the result to whoever added it
+    Done {
+        id: i64,
+        #[arg(allow_hyphen_values = true)]
+        result: Option<String>,
+    },
+    /// Say why a task cannot go on, or which tasks it waits for
+    Block {
+        id: i64,
+        reason: Option<String>,
+        /// Tasks that must be done first
+        #[arg(long, value_name = "ID", value_delimiter = ',', alias = "after")]
+        on: Vec<i64>,
+    },
+    /// Lift a task's block, and whatever it waits for
+    Unblock { id: i64 },
+    /// Give a task to a member, and mail it
+    Assign { id: i64, to: String },
+    /// Make a task free for anyone
+    Release { id: i64 },
+    /// Drop a task
+    Cancel { id: i64 },
+}
+
+#[derive(Subcommand)]
+pub enum MemoryCommand {
+    /// Remember something beyond this context
+    Add {
+        #[arg(allow_hyphen_values = true)]
+        text: String,
+    },
+    /// Find what any member has remembered, by all of these words
+    Search {
+        #[arg(required = true)]
+        words: Vec<String>,
+        #[arg(long, short = 'n', value_name = "N", default_value_t = 20)]
+        limit: u32,
+    },
+    /// List the latest memories
+    List {
+        /// With none, your own; for the operator, everyone's
+        target: Option<String>,
+        #[arg(long, short = 'n', value_name = "N", default_value_t = 50)]
+        limit: u32,
+    },
+    /// Drop one of your memories
+    Forget { id: i64 },
+}
+
+#[derive(Subcommand)]
+pub enum BoardCommand {
+    /// Put a note on the shared board, in place of the one under that key
+    Set {
+        key: String,
+        #[arg(allow_hyphen_values = true)]
+        text: String,
+    },
+    /// Take a note down
+    Remove { key: String },
+}
+
+impl Command {
+    pub(super) fn wait(&self) -> Option<Duration> {
+        if let Self::Ask { wait, .. } = self { *wait } else { None }
+    }
+
+    /// `read` gives the text that a TEXT stands for.
+    pub(super) fn call(self, read: fn(String) -> Result<String>) -> Result<HiveCall> {
+        // What is too long for a frame is refused here, in the same words.
+        let text = |what, text| {
+            read(text).and_then(|text| check(what, &text).map(|()| text).map_err(anyhow::Error::msg))
+        };
+        let maybe = |what, given: Option<String>| given.map(|given| text(what, given)).transpose();
+        let change = |id, change| HiveCall::TaskChange { id, change };
+        Ok(match self {
+            Self::Join { target, role } => HiveCall::Join { target, role },
+            Self::Leave { target } => HiveCall::Leave { target },
+            Self::Roster => HiveCall::Roster,
+            Self::Ask { text: question, .. } => HiveCall::Ask { text: text("question", question)? },
+            Self::Spawn { name, harness, role, prompt, cwd, worktree, command } => {
+                let cwd = std::path::absolute(cwd.unwrap_or(".".into()))?.components().collect::<PathBuf>();
+                let cwd = cwd.to_str().context("the folder's path is not UTF-8")?.to_owned();
+                HiveCall::Spawn(Spawn {
+                    name,
+                    harness,
+                    role,
+                    prompt: maybe("first prompt", prompt)?,
+                    cwd,
+                    worktree,
+                    command,
+                })
+            }
+            Self::Restore { names, dry_run } => HiveCall::Restore { names, dry_run },
+            Self::Mail(command) => match command {
+                MailCommand::Send { to, text: body, act } => {
+                    HiveCall::MailSend { to, body: text("mail", body)?, act }
+                }
+                MailCommand::List { target, sent, thread, limit } => {
+                    HiveCall::MailList { target, sent, thread, limit }
+                }
+                MailCommand::Read { id } => HiveCall::MailRead { id },
+                MailCommand::Reply { id, text: body, act } => {
+                    HiveCall::MailReply { id, body: text("mail", body)?, act }
+                }
+            },
+            Self::Task(command) => match command {
+                TaskCommand::Add { title, detail, to, after } => HiveCall::TaskAdd {
+                    title: text("title", title)?,
+                    detail: maybe("task's detail", detail)?,
+                    to,
+                    after,
+                },
+                TaskCommand::List { open } => HiveCall::TaskList { open },
+                TaskCommand::Show { id } => HiveCall::TaskShow { id },
+                TaskCommand::Claim { id, name } => HiveCall::TaskClaim { id, name },
+                TaskCommand::Done { id, result } => {
+                    change(id, TaskChange::Done { result: maybe("result", result)? })
+                }
+                TaskCommand::Block { id, reason, on } => {
+                    change(id, TaskChange::Block { reason: maybe("reason", reason)?, on })
+                }
+                TaskCommand::Unblock { id } => change(id, TaskChange::Unblock),
+                TaskCommand::Assign { id, to } => change(id, TaskChange::Assign { to }),
+                TaskCommand::Release { id } => change(id, TaskChange::Release),
+                TaskCommand::Cancel { id } => change(id, TaskChange::Cancel),
+            },
+            Self::Memory(command) => match command {
+                MemoryCommand::Add { text: memory } => HiveCall::MemoryAdd { text: text("memory", memory)? },
+                MemoryCommand::Search { words, limit } => {
+                    HiveCall::MemorySearch { words: words.join(" "), limit }
+                }
+                MemoryCommand::List { target, limit } => HiveCall::MemoryList { target, limit },
+                MemoryCommand::Forget { id } => HiveCall::MemoryForget { id },
+            },
+            Self::Board { command } => match command {
+                None => HiveCall::Board,
+                Some(BoardCommand::Set { key, text: note }) => {
+                    HiveCall::BoardSet { entry: key, text: Some(text("board's entry", note)?) }
+                }
+                Some(BoardCommand::Remove { key }) => HiveCall::BoardSet { entry: key, text: None },
+            },
+        })
+    }
+}

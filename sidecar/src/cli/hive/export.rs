@@ -1,0 +1,110 @@
+//! `export`. It reads the store itself, in one snapshot, so that a large hive holds up no request.
+
+use std::fs::{self, DirBuilder, File};
+use std::io::{BufWriter, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use muxhive_core::hive::text::{heading, quoted};
+use muxhive_floor::{mail_state, printable};
+use muxhive_protocol::{Deed, HiveCall, Mail, Millis, Pin, Team};
+use rusqlite::{Connection, OpenFlags, Row};
+use serde::Serialize;
+use serde_json::json;
+
+use super::show;
+use crate::cli::out::{Out, lines};
+use crate::store::hive::{mail, notes, tasks};
+use crate::store::{file, log};
+
+pub fn run(dir: Option<PathBuf>, out: Out) -> Result<()> {
+    let dated =
+        || format!("muxhive-export-{}", stamp(muxhive_hooks::os::now()).replace([' ', ':'], "-")).into();
+    let dir = std::path::absolute(dir.unwrap_or_else(dated))?;
+    let is_free = fs::read_dir(&dir).map_or(true, |mut entries| entries.next().is_none());
+    ensure!(is_free, "{} is not empty; name a new folder", dir.display());
+    let team: Team = super::ask(HiveCall::Roster)?;
+    let db = Connection::open_with_flags(file::path(), OpenFlags::SQLITE_OPEN_READ_ONLY)
+        .context("cannot open the store")?;
+    let db = db.unchecked_transaction()?;
+    DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(&dir)
+        .with_context(|| format!("cannot make {}", dir.display()))?;
+    let mut files = Files { dir: &dir, counts: Default::default() };
+    files.write("members", team.members.iter().cloned().map(Ok), |member| {
+        show::team(&Team { members: vec![member.clone()] })
+    })?;
+    files.table("mail", &db, "SELECT * FROM mail", mail::row, |mail: &Mail| {
+        format!("{}\n{} · {}\n{}\n", heading(mail), stamp(mail.at), mail_state(mail), quoted(&mail.body))
+    })?;
+    files.table("tasks", &db, tasks::SELECT, tasks::row, |task| show::task(task) + "\n")?;
+    files.write("board", notes::board(&db)?.into_iter().map(Ok), |pin: &Pin| show::pin(pin) + "\n")?;
+    files.table("memory", &db, "SELECT * FROM memory", notes::memory_row, |memory| {
+        show::memory(memory) + "\n"
+    })?;
+    files.table(
+        "log",
+        &db,
+        "SELECT * FROM log",
+        log::row,
+        |Deed { at, agent, by, action, detail, .. }| {
+            format!("{}  {by}  {action}  {agent}  {}", stamp(*at), printable(detail))
+        },
+    )?;
+    let counts = files.counts;
+    out.print(&json!({"dir": dir.to_string_lossy(), "counts": counts}), |_| {
+        let all: Vec<String> = counts.iter().map(|(name, count)| format!("{name}: {count}")).collect();
+        format!("The hive is in {} ({}).", dir.display(), all.join(", "))
+    })
+}
+
+struct Files<'a> {
+    dir: &'a Path,
+    counts: serde_json::Map<String, serde_json::Value>,
+}
+
+impl Files<'_> {
+    fn table<T: Serialize>(
+        &mut self,
+        name: &str,
+        db: &Connection,
+        select: &str,
+        row: fn(&Row) -> rusqlite::Result<T>,
+        text: impl Fn(&T) -> String,
+    ) -> Result<()> {
+        self.write(name, db.prepare(&format!("{select} ORDER BY id"))?.query_map([], row)?, text)
+    }
+
+    /// `NAME.txt` to read, and `NAME.jsonl` with every byte.
+    fn write<T: Serialize>(
+        &mut self,
+        name: &str,
+        items: impl Iterator<Item = rusqlite::Result<T>>,
+        text: impl Fn(&T) -> String,
+    ) -> Result<()> {
+        let create = |extension| {
+            let path = self.dir.join(name).with_extension(extension);
+            File::create_new(&path)
+                .map(BufWriter::new)
+                .with_context(|| format!("cannot write {}", path.display()))
+        };
+        let (mut plain, mut json, mut count) = (create("txt")?, create("jsonl")?, 0);
+        for item in items {
+            let item = item?;
+            count += 1;
+            let text = text(&item);
+            writeln!(plain, "{}{}", lines(&text), if text.ends_with('\n') { "\n" } else { "" })?;
+            writeln!(json, "{}", serde_json::to_string(&item)?)?;
+        }
+        self.counts.insert(name.to_owned(), count.into());
+        Ok(plain.flush().and(json.flush())?)
+    }
+}
+
+fn stamp(at: Millis) -> String {
+    let time = jiff::Timestamp::from_millisecond(at as i64).unwrap_or_default();
+    time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S").to_string()
+}

@@ -1,0 +1,188 @@
+//! `muxhive mcp`: the hive's commands as tools, on stdio. Their names, arguments and words are the command line's own.
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use clap::{Arg, ArgAction, FromArgMatches, Subcommand};
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, JsonObject,
+    ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
+};
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
+use serde_json::{Value, json};
+
+use super::{Command, exchange, show};
+use crate::cli::out::lines;
+use crate::client::{Client, Silence};
+use crate::sidecar::blocking;
+
+/// Not `spawn`: a harness is to ask the person about that, as about any other command.
+const TOOLS: [&str; 20] = [
+    "roster",
+    "mail_read",
+    "mail_send",
+    "mail_reply",
+    "mail_list",
+    "task_add",
+    "task_list",
+    "task_show",
+    "task_claim",
+    "task_done",
+    "task_block",
+    "task_unblock",
+    "task_assign",
+    "task_release",
+    "task_cancel",
+    "board",
+    "board_set",
+    "memory_add",
+    "memory_search",
+    "ask",
+];
+
+/// Each tool's definition is in every request to the model.
+const LEFT_OUT: [&str; 4] = ["help", "name", "wait", "limit"];
+
+pub fn run() -> Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let served = runtime
+        .block_on(async { Ok(Door.serve(rmcp::transport::stdio()).await?.waiting().await.map(drop)?) });
+    // A read of stdin cannot be cancelled.
+    runtime.shutdown_background();
+    served
+}
+
+struct Door;
+
+impl ServerHandler for Door {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("muxhive", env!("CARGO_PKG_VERSION")))
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        Ok(ListToolsResult::with_all_items(
+            TOOLS.into_iter().filter_map(|name| Some(tool(name, &find(name)?))).collect(),
+        ))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let session = session(&json!(context.meta));
+        let said =
+            blocking(move || call(&request.name, request.arguments.unwrap_or_default(), session)).await;
+        let text = |text: String| vec![ContentBlock::text(lines(&text))];
+        Ok(said
+            .map_or_else(
+                |error| CallToolResult::error(text(format!("{error:#}"))),
+                |said| CallToolResult::success(text(said)),
+            )
+            .into())
+    }
+}
+
+/// Codex serves all its panes from one process, and names the session in each call.
+fn session(meta: &Value) -> Option<String> {
+    let nested = meta.as_object()?.values().find_map(|inner| inner["session_id"].as_str());
+    meta["session_id"].as_str().or(nested).map(str::to_owned)
+}
+
+fn commands() -> clap::Command {
+    Command::augment_subcommands(clap::Command::new("muxhive").no_binary_name(true))
+}
+
+fn find(tool: &str) -> Option<clap::Command> {
+    tool.split('_').try_fold(commands(), |command, word| command.find_subcommand(word).cloned())
+}
+
+fn arguments(command: &clap::Command) -> impl Iterator<Item = &Arg> {
+    command.get_arguments().filter(|argument| !LEFT_OUT.contains(&argument.get_id().as_str()))
+}
+
+fn tool(name: &'static str, command: &clap::Command) -> Tool {
+    let property = |argument: &Arg| {
+        let is_number = argument.get_value_parser().type_id() == std::any::TypeId::of::<i64>();
+        let one = json!({"type": if is_number { "integer" } else { "string" }});
+        let mut schema = match argument.get_action() {
+            ArgAction::SetTrue => json!({"type": "boolean"}),
+            ArgAction::Append => json!({"type": "array", "items": one}),
+            _ => one,
+        };
+        if let Some(help) = argument.get_help() {
+            schema["description"] = help.to_string().into();
+        }
+        (argument.get_id().to_string(), schema)
+    };
+    let required: Vec<&str> =
+        arguments(command).filter(|it| it.is_required_set()).map(|it| it.get_id().as_str()).collect();
+    let properties: JsonObject = arguments(command).map(property).collect();
+    let schema =
+        [("type", json!("object")), ("properties", properties.into()), ("required", required.into())];
+    let about = command.get_about().unwrap_or_default().to_string();
+    Tool::new(
+        name,
+        about,
+        schema.into_iter().map(|(key, value)| (key.to_owned(), value)).collect::<JsonObject>(),
+    )
+}
+
+/// The command line that a call stands for. Values come after `=` or `--`, so none is taken for an option.
+fn words(tool: &str, mut given: JsonObject) -> Result<Vec<String>> {
+    let command =
+        find(tool).filter(|_| TOOLS.contains(&tool)).with_context(|| format!("there is no tool {tool:?}"))?;
+    let (mut options, mut positionals) = (Vec::from_iter(tool.split('_').map(str::to_owned)), Vec::new());
+    for argument in arguments(&command) {
+        let values = match given.remove(argument.get_id().as_str()).unwrap_or_default() {
+            Value::Array(values) if matches!(argument.get_action(), ArgAction::Append) => values,
+            Value::Null if argument.is_required_set() => bail!("{tool} needs `{}`", argument.get_id()),
+            Value::Null | Value::Bool(false) => continue,
+            value => vec![value],
+        };
+        for value in values {
+            let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+            match (argument.get_long(), argument.get_action()) {
+                (Some(long), ArgAction::SetTrue) => options.push(format!("--{long}")),
+                (Some(long), _) => options.push(format!("--{long}={text}")),
+                (None, _) => positionals.push(text),
+            }
+        }
+    }
+    let known: Vec<&str> = arguments(&command).map(|argument| argument.get_id().as_str()).collect();
+    let unknown = given.keys().next();
+    ensure!(unknown.is_none(), "{tool} takes no `{}`, only {known:?}", unknown.map_or("", String::as_str));
+    options.extend((!positionals.is_empty()).then(|| "--".to_owned()));
+    Ok([options, positionals].concat())
+}
+
+fn call(tool: &str, given: JsonObject, session: Option<String>) -> Result<String> {
+    let first_line = |error: clap::Error| anyhow!("{}", error.to_string().lines().next().unwrap_or_default());
+    let matches = commands().try_get_matches_from(words(tool, given)?).map_err(first_line)?;
+    let call = Command::from_arg_matches(&matches)?.call(Ok)?;
+    let answer =
+        exchange(Client::connect, session, call.clone()).map_err(|error| match error.downcast_ref() {
+            Some(Silence::Closed) => {
+                anyhow!("muxhive's sidecar is not running; the person can start it with `muxhive up`")
+            }
+            _ => error,
+        })?;
+    show::answer(&call, answer)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_tool_is_a_command_and_no_value_becomes_an_option() {
+        assert!(TOOLS.iter().all(|tool| find(tool).is_some()));
+        let given = json!({"title": "--to=x", "detail": "--help", "after": [1, 2]});
+        let words = words("task_add", given.as_object().unwrap().clone()).unwrap();
+        assert_eq!(words, ["task", "add", "--detail=--help", "--after=1", "--after=2", "--", "--to=x"]);
+    }
+}

@@ -1,0 +1,93 @@
+//! The hive's commands. `mcp` offers the same ones as tools.
+
+mod commands;
+pub mod export;
+pub mod mcp;
+mod show;
+
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail, ensure};
+use muxhive_hooks::os;
+use muxhive_protocol::{HiveCall, HiveRequest, Mailbag, OPERATOR, Request, Restored, Sent};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+pub use commands::Command;
+
+use super::out::Out;
+use super::{TimedOut, talk};
+use crate::client::{Client, Silence};
+
+/// A worktree takes a while, and `restore` starts one agent after another.
+const LAUNCH: Duration = Duration::from_secs(600);
+
+/// For so long, a request is repeated for a sidecar that has died.
+const REPEAT: Duration = Duration::from_secs(5);
+
+pub fn run(command: Command, out: Out) -> Result<()> {
+    let wait = command.wait();
+    let call = command.call(talk::text_or_stdin)?;
+    let answer: Value = ask(call.clone())?;
+    if let Some(limit) = wait {
+        return await_answer(&serde_json::from_value(answer)?, limit, out);
+    }
+    let text = show::answer(&call, answer.clone())?;
+    out.print(&answer, |_| text)?;
+    if let HiveCall::Restore { .. } = call {
+        let failed = serde_json::from_value::<Restored>(answer)?.failed.len();
+        ensure!(failed == 0, "{failed} could not be restored; mend that, and run this again");
+    }
+    Ok(())
+}
+
+fn ask<T: DeserializeOwned>(call: HiveCall) -> Result<T> {
+    exchange(Client::start, std::env::var("CODEX_SESSION_ID").ok(), call)
+}
+
+/// The request's key makes it count once, however often it is sent.
+fn exchange<T: DeserializeOwned>(
+    connect: fn() -> Result<Client>,
+    session: Option<String>,
+    call: HiveCall,
+) -> Result<T> {
+    let nanos = std::time::UNIX_EPOCH.elapsed().map_or(0, |since| since.subsec_nanos());
+    let key = Some(format!("{}-{}-{nanos}", std::process::id(), os::now()));
+    let launches = matches!(call, HiveCall::Spawn(_) | HiveCall::Restore { .. });
+    let (request, mut first_failure) = (Request::Hive(Box::new(HiveRequest { key, session, call })), None);
+    loop {
+        let answered = connect().and_then(|mut client| {
+            if launches {
+                client.set_patience(Some(LAUNCH))?;
+            }
+            client.call(request.clone())
+        });
+        let is_lost =
+            answered.as_ref().is_err_and(|error| matches!(error.downcast_ref(), Some(Silence::Closed)));
+        if !is_lost || launches || first_failure.get_or_insert_with(Instant::now).elapsed() > REPEAT {
+            return answered;
+        }
+        sleep(Duration::from_millis(100));
+    }
+}
+
+fn await_answer(Sent { mail: question, .. }: &Sent, limit: Duration, out: Out) -> Result<()> {
+    let began = Instant::now();
+    loop {
+        let thread: Mailbag =
+            ask(HiveCall::MailList { target: None, sent: false, thread: Some(question.id), limit: 100 })?;
+        if let Some(answer) = thread.mail.iter().find(|mail| mail.from == OPERATOR) {
+            ask::<Mailbag>(HiveCall::MailRead { id: Some(answer.id) })?;
+            return out.print(answer, |answer| answer.body.clone());
+        }
+        if began.elapsed() >= limit {
+            out.print(question, |_| String::new())?;
+            bail!(TimedOut(format!(
+                "question {} has no answer yet; it stays open, and the answer comes as mail",
+                question.id
+            )));
+        }
+        sleep(Duration::from_millis(250));
+    }
+}

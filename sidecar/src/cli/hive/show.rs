@@ -1,0 +1,147 @@
+//! The hive's answers as text, for people and for models. What anyone wrote is quoted under their name.
+
+use anyhow::Result;
+use muxhive_core::hive::task::numbered;
+use muxhive_core::hive::text::{author, heading, quoted};
+use muxhive_floor::{mail_state, task_state};
+use muxhive_protocol::{
+    Board, Colleague, HiveCall, Mail, Mailbag, Memories, Memory, Pin, Remarked, Restored, Sent, Task, Tasks,
+    Team,
+};
+use serde_json::{Value, from_value};
+
+use crate::cli::out::{excerpt, table};
+
+pub fn answer(call: &HiveCall, answer: Value) -> Result<String> {
+    Ok(match call {
+        HiveCall::Join { .. } | HiveCall::Spawn(_) => joined(&from_value(answer)?),
+        HiveCall::Leave { .. } => {
+            from_value(answer).map(|left: Remarked| format!("{} {}", left.name, left.note))?
+        }
+        HiveCall::Roster => team(&from_value(answer)?),
+        HiveCall::Restore { dry_run, .. } => restored(&from_value(answer)?, *dry_run),
+        HiveCall::MailSend { .. } | HiveCall::MailReply { .. } | HiveCall::Ask { .. } => {
+            let Sent { copies, .. } = from_value(answer)?;
+            copies.iter().map(|copy| format!("mail {} to {}: {}\n", copy.id, copy.to, copy.outlook)).collect()
+        }
+        HiveCall::MailList { .. } => mail_table(&from_value::<Mailbag>(answer)?.mail),
+        HiveCall::MailRead { .. } => reading(from_value(answer)?),
+        HiveCall::TaskList { .. } => task_table(&from_value::<Tasks>(answer)?.tasks),
+        HiveCall::TaskShow { .. } | HiveCall::TaskClaim { .. } => task(&from_value(answer)?),
+        HiveCall::TaskAdd { .. } | HiveCall::TaskChange { .. } => task_line(&from_value(answer)?),
+        HiveCall::Board => or_else(from_value::<Board>(answer)?.board.iter().map(pin), "The board is empty."),
+        HiveCall::BoardSet { entry, text } => {
+            format!("{entry} is {} the board", if text.is_some() { "on" } else { "off" })
+        }
+        HiveCall::MemoryAdd { .. } => format!("memory {} is kept", answer["id"]),
+        HiveCall::MemoryForget { id } => format!("memory {id} is forgotten"),
+        HiveCall::MemoryList { .. } | HiveCall::MemorySearch { .. } => {
+            or_else(from_value::<Memories>(answer)?.memory.iter().map(memory), "Nothing is found.")
+        }
+    })
+}
+
+fn or_else(paragraphs: impl Iterator<Item = String>, nothing: &str) -> String {
+    paragraphs.reduce(|all, next| all + "\n\n" + &next).unwrap_or(nothing.to_owned())
+}
+
+fn joined(Colleague { name, pane, worktree, membership, .. }: &Colleague) -> String {
+    let part = |lead, it: &Option<String>| it.as_ref().map_or(String::new(), |it| format!("{lead} {it}"));
+    format!(
+        "{name} has joined{}{}{}",
+        part(" as", &membership.role),
+        part(", in pane", pane),
+        part(", and works in", worktree)
+    )
+}
+
+pub fn team(Team { members }: &Team) -> String {
+    let row = |it: &Colleague| {
+        let Colleague { name, harness, state, room, membership, .. } = it.clone();
+        [
+            name,
+            membership.role.unwrap_or_default(),
+            harness.unwrap_or_default(),
+            state.to_string(),
+            room.map_or(String::new(), |room| format!("{room}%")),
+            membership.mail.to_string(),
+            membership.task.map_or(String::new(), |task| format!("{} {}", task.id, excerpt(&task.text, 50))),
+        ]
+    };
+    match members.as_slice() {
+        [] => "Nobody has joined. `muxhive join TARGET` or `muxhive spawn NAME` adds a member.".to_owned(),
+        members => table(
+            ["NAME", "ROLE", "HARNESS", "STATE", "FREE CONTEXT", "UNREAD", "TASK"],
+            members.iter().map(row),
+        ),
+    }
+}
+
+fn restored(Restored { restored, failed }: &Restored, dry_run: bool) -> String {
+    let back = restored.iter().map(|Remarked { name, pane, note }| match pane {
+        Some(pane) if !dry_run => format!("{name} is back in {pane}, {note}\n"),
+        _ => format!("{name} would come back {note}\n"),
+    });
+    let all: String =
+        back.chain(failed.iter().map(|it| format!("{} is not back: {}\n", it.name, it.note))).collect();
+    if all.is_empty() { "Nobody is left to restore.".to_owned() } else { all }
+}
+
+fn mail_table(mail: &[Mail]) -> String {
+    let row = |it: &Mail| {
+        [
+            it.id.to_string(),
+            it.from.clone(),
+            it.to.clone(),
+            it.act.to_string(),
+            excerpt(&it.body, 60),
+            mail_state(it),
+        ]
+    };
+    match mail {
+        [] => "No mail.".to_owned(),
+        mail => table(["ID", "FROM", "TO", "ACT", "TEXT", "STATE"], mail.iter().map(row)),
+    }
+}
+
+fn reading(Mailbag { mail, more, lesson }: Mailbag) -> String {
+    let all = or_else(
+        mail.iter().map(|mail| format!("{}\n{}", heading(mail), quoted(&mail.body))),
+        "No unread mail.",
+    );
+    let more = (more > 0).then(|| format!("{more} more unread: run `muxhive mail read` again."));
+    or_else(lesson.into_iter().chain([all]).chain(more), "")
+}
+
+fn task_line(task: &Task) -> String {
+    let whose = task.assignee.as_ref().map_or(String::new(), |name| format!(", {name}'s"));
+    format!("task {} is {}{whose}", task.id, task_state(task))
+}
+
+pub fn task(task: &Task) -> String {
+    let after =
+        if task.after.is_empty() { String::new() } else { format!(", after {}", numbered(&task.after)) };
+    let text = task.detail.as_ref().map_or(task.title.clone(), |detail| format!("{}\n{detail}", task.title));
+    let note = task.note.as_ref().map_or(String::new(), |note| format!("\nIts note:\n{}", quoted(note)));
+    format!("{}. From {}{after}:\n{}{note}", task_line(task), author(&task.creator), quoted(&text))
+}
+
+fn task_table(tasks: &[Task]) -> String {
+    let row = |it: &Task| {
+        let (assignee, note) =
+            (it.assignee.clone().unwrap_or_default(), excerpt(it.note.as_deref().unwrap_or_default(), 50));
+        [it.id.to_string(), task_state(it), assignee, it.creator.clone(), excerpt(&it.title, 60), note]
+    };
+    match tasks {
+        [] => "No tasks.".to_owned(),
+        tasks => table(["ID", "STATUS", "ASSIGNEE", "FROM", "TITLE", "NOTE"], tasks.iter().map(row)),
+    }
+}
+
+pub fn pin(pin: &Pin) -> String {
+    format!("{}, from {}:\n{}", pin.key, author(&pin.by), quoted(&pin.text))
+}
+
+pub fn memory(memory: &Memory) -> String {
+    format!("Memory {} of {}:\n{}", memory.id, author(&memory.owner), quoted(&memory.text))
+}

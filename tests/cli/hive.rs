@@ -1,0 +1,250 @@
+//! Mail, tasks, the board, memory, export and MCP, as the operator and with no agent.
+
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::net::UnixStream;
+
+use serde_json::{Value, json};
+
+use crate::commands::Hive;
+use crate::setup::home::{Home, finish};
+
+fn hive() -> Hive {
+    let hive = Hive(Home::new());
+    hive.json(&["ping"]);
+    hive
+}
+
+#[track_caller]
+fn ok(hive: &Hive, line: &str) -> String {
+    let (code, said) = hive.run(&line.split(' ').collect::<Vec<_>>());
+    assert_eq!(code, 0, "{line}: {said}");
+    said
+}
+
+#[track_caller]
+fn refused(hive: &Hive, line: &str, why: &str) {
+    let (code, said) = hive.run(&line.split(' ').collect::<Vec<_>>());
+    assert!(code == 1 && said.contains(why), "{line}: exit {code}: {said}");
+}
+
+fn store(hive: &Hive) -> rusqlite::Connection {
+    rusqlite::Connection::open(hive.0.path(".local/state/muxhive/hive.db")).unwrap()
+}
+
+fn at_once<T: Send>(count: usize, work: impl Fn(usize) -> T + Sync) -> Vec<T> {
+    let (work, start) = (&work, &std::sync::Barrier::new(count));
+    std::thread::scope(|scope| {
+        let threads: Vec<_> = (0..count).map(|n| scope.spawn(move || (start.wait(), work(n)).1)).collect();
+        threads.into_iter().map(|thread| thread.join().unwrap()).collect()
+    })
+}
+
+fn column(list: &Value, field: &str) -> Value {
+    list.as_array().unwrap().iter().map(|entry| entry[field].clone()).collect()
+}
+
+#[test]
+fn of_twenty_claims_at_once_exactly_one_wins() {
+    let hive = hive();
+    let task = hive.json(&["task", "add", "contested"]);
+    assert_eq!([&task["id"], &task["status"], &task["assignee"]], [&json!(1), &json!("todo"), &Value::Null]);
+    let claims = at_once(20, |n| hive.run(&["task", "claim", "1", "--as", &format!("w{n}")]));
+    let winners: Vec<usize> = (0..20).filter(|n| claims[*n].0 == 0).collect();
+    let [winner] = winners[..] else { panic!("{claims:?}") };
+    let told = format!("is taken, by w{winner};");
+    assert_eq!(claims.iter().filter(|(code, said)| *code == 1 && said.contains(&told)).count(), 19);
+    assert_eq!(hive.json(&["task", "list"])["tasks"][0]["assignee"], format!("w{winner}"));
+}
+
+#[test]
+fn ten_writers_and_a_killed_sidecar_leave_each_mail_once_in_a_sound_store() {
+    let hive = hive();
+    at_once(11, |writer| match writer {
+        10 => {
+            while hive.json(&["mail", "list"])["mail"].as_array().unwrap().len() < 20 {}
+            hive.kill();
+        }
+        _ => (0..6).for_each(|n| drop(ok(&hive, &format!("mail send operator {writer}-{n}")))),
+    });
+    let sql = "SELECT count(*), count(DISTINCT body), (SELECT * FROM pragma_integrity_check) FROM mail";
+    let found: (u32, u32, String) = store(&hive).query_row(sql, [], |row| row.try_into()).unwrap();
+    assert_eq!(found, (60, 60, "ok".into()));
+}
+
+#[test]
+fn a_request_that_is_repeated_after_a_crash_gets_its_first_answer() {
+    let hive = hive();
+    ok(&hive, "mail send operator once");
+    let read = || {
+        let mut line = BufReader::new(UnixStream::connect(hive.0.run_dir().join("sock")).unwrap());
+        writeln!(line.get_mut(), "{}", json!({"v": 1, "op": "hive", "call": "mail_read", "key": "k"}))
+            .unwrap();
+        line.lines().next().unwrap().unwrap()
+    };
+    let first = read();
+    hive.kill();
+    assert!(ok(&hive, "mail read").contains("No unread mail"));
+    assert!(first.contains("once") && read() == first, "{first}");
+}
+
+#[test]
+fn bad_input_names_its_cause_and_changes_nothing() {
+    let hive = hive();
+    for size in [64 * 1024 + 1, 3 << 20] {
+        let mut child = hive.0.muxhive(&["mail", "send", "operator", "-"]).spawn().unwrap();
+        // It stops reading at its limit.
+        _ = child.stdin.take().unwrap().write_all(&vec![b'x'; size]);
+        let output = child.wait_with_output().unwrap();
+        assert!(
+            output.status.code() == Some(1)
+                && String::from_utf8_lossy(&output.stderr).contains("limited to 65536 bytes")
+        );
+    }
+    refused(&hive, "mail send wbe hello", "no agent named \"wbe\"");
+    refused(&hive, "mail send @tester hello", "no other member that is here answers to \"@tester\"");
+    refused(&hive, "mail reply 7 hello", "there is no mail 7");
+    refused(&hive, "ask why", "muxhive notify");
+    refused(&hive, "task add x --to wbe", "no agent named");
+    refused(&hive, "task add x --after 1", "there is no task 1");
+    assert_eq!(hive.run(&["mail", "send", "operator", "x", "--act", "shout"]).0, 2);
+    assert_eq!(
+        [&hive.json(&["mail", "list"])["mail"], &hive.json(&["task", "list"])["tasks"]],
+        [&json!([]); 2]
+    );
+    assert_eq!(
+        finish(&mut hive.0.muxhive(&["mail", "send", "operator", "-"]), &[b'x'; 64 * 1024]).status.code(),
+        Some(0)
+    );
+}
+
+#[test]
+fn a_task_waits_for_its_dependencies_and_they_form_no_cycle() {
+    let hive = hive();
+    for line in ["task add a", "task add b --after 1", "task add c --after 2"] {
+        ok(&hive, line);
+    }
+    refused(&hive, "task block 1 --on 3", "that is a cycle");
+    refused(&hive, "task block 1 --on 1", "that is a cycle");
+    refused(&hive, "task claim 2", "waits for task 1");
+    refused(&hive, "task cancel 1", "is needed by task 2");
+    assert_eq!(hive.json(&["task", "claim"])["id"], 1);
+    refused(&hive, "task claim", "no task is free");
+    ok(&hive, "task done 1 fine");
+    refused(&hive, "task done 1", "is done already");
+    ok(&hive, "task block 2 no-key");
+    refused(&hive, "task claim 2", "is blocked");
+    ok(&hive, "task unblock 2");
+    ok(&hive, "task claim 2 --as web");
+    assert_eq!(column(&hive.json(&["task", "list"])["tasks"], "status"), json!(["done", "doing", "todo"]));
+    assert!(hive.json(&["task", "release", "2"])["assignee"].is_null());
+    assert!(ok(&hive, "log").contains("task claim"));
+}
+
+#[test]
+fn memory_is_found_by_its_words_and_no_word_is_syntax() {
+    let hive = hive();
+    for text in
+        ["The migrations are running in Zürich", "use \"pnpm\" -- NOT npm (ever)", "日本語のテストです"]
+    {
+        hive.json(&["memory", "add", text]);
+    }
+    let found = |words| {
+        let (_, said) = hive.run(&["memory", "search", "--json", "--", words]);
+        column(&serde_json::from_str::<Value>(&said).unwrap()["memory"], "id")
+    };
+    for (words, id) in [("zurich migration run", 1), ("\"pnpm NOT (ever", 2), ("--", 2), ("テスト", 3)] {
+        assert_eq!(found(words), json!([id]), "{words}");
+    }
+    ok(&hive, "memory forget 1");
+    assert_eq!([found("zurich"), found("text:* OR '; DROP TABLE memory")], [json!([]), json!([])]);
+}
+
+#[test]
+fn export_writes_everything_and_overwrites_nothing() {
+    let hive = hive();
+    for line in [
+        "mail send operator red\x1b[31m",
+        "mail reply 1 answer",
+        "task add job",
+        "board set plan old",
+        "board set plan new",
+        "memory add fact",
+    ] {
+        ok(&hive, line);
+    }
+    ok(&hive, "export out");
+    for (file, text) in [
+        ("mail", "> red\u{fffd}[31m"),
+        ("mail", "in reply to 1"),
+        ("tasks", "> job"),
+        ("board", "> new"),
+        ("memory", "> fact"),
+        ("log", "board set"),
+    ] {
+        assert!(hive.0.read(&format!("out/{file}.txt")).contains(text), "{file}");
+    }
+    let exported: Vec<Value> =
+        hive.0.read("out/mail.jsonl").lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    assert_eq!(json!(exported), hive.json(&["mail", "list", "--thread", "2"])["mail"]);
+    refused(&hive, "export out", "is not empty");
+}
+
+#[test]
+fn pruning_spares_unread_mail_and_open_tasks() {
+    let hive = Hive(Home::new());
+    hive.0.write(".config/muxhive/config.toml", "[hive]\nkeep = 2\n");
+    for n in 1..=6 {
+        ok(&hive, &format!("mail send operator mail{n}"));
+        ok(&hive, &format!("task add task{n}"));
+        if n > 1 {
+            ok(&hive, &format!("mail read {n}"));
+            ok(&hive, &format!("task done {n}"));
+        }
+    }
+    hive.kill();
+    let began = std::time::Instant::now();
+    while column(&hive.json(&["task", "list"])["tasks"], "id") != json!([1, 5, 6]) {
+        assert!(began.elapsed().as_secs() < 60, "nothing was pruned");
+    }
+    assert_eq!(column(&hive.json(&["mail", "list"])["mail"], "id"), json!([1, 5, 6]));
+    assert_eq!(hive.json(&["log"])["log"].as_array().unwrap().len(), 2);
+}
+
+#[test]
+fn mcp_offers_the_commands_and_starts_no_sidecar() {
+    let hive = Hive(Home::new());
+    let mut server = hive.0.muxhive(&["mcp"]).spawn().unwrap();
+    let (mut input, mut output) =
+        (server.stdin.take().unwrap(), BufReader::new(server.stdout.take().unwrap()).lines());
+    let mut ask = |method: &str, params: Value| {
+        writeln!(input, "{}", json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}))
+            .unwrap();
+        let answer: Value = serde_json::from_str(&output.next().unwrap().unwrap()).unwrap();
+        if method == "initialize" {
+            writeln!(input, "{}", json!({"jsonrpc": "2.0", "method": "notifications/initialized"})).unwrap();
+        }
+        answer["result"].clone()
+    };
+    ask(
+        "initialize",
+        json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}),
+    );
+    let tools = ask("tools/list", json!({}))["tools"].take();
+    let claim = tools.as_array().unwrap().iter().find(|tool| tool["name"] == "task_claim").unwrap();
+    assert_eq!(claim["inputSchema"]["properties"]["id"]["type"], "integer");
+    let mut call = |name: &str, arguments: Value| {
+        let result = ask("tools/call", json!({"name": name, "arguments": arguments}));
+        (result["isError"] == true, result["content"][0]["text"].as_str().unwrap().to_owned())
+    };
+    assert!(matches!(call("roster", json!({})), (true, why) if why.contains("muxhive up")));
+    hive.json(&["ping"]);
+    assert!(!call("mail_send", json!({"to": "operator", "text": "-"})).0);
+    assert!(call("mail_read", json!({})).1.ends_with("> -"));
+    assert!(
+        matches!(call("mail_send", json!({"to": "operator"})), (true, why) if why.contains("needs `text`"))
+    );
+    assert!(matches!(call("task_show", json!({"id": "one"})), (true, why) if why.contains("invalid value")));
+    assert!(call("spawn", json!({"name": "x"})).0);
+    drop(input);
+    assert!(server.wait().unwrap().success());
+}

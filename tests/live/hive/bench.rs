@@ -1,0 +1,93 @@
+//! How long mail and claims take in a large store.
+
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::net::UnixStream;
+use std::time::Instant;
+
+use muxhive_protocol::{Act, Frame, HiveCall, HiveRequest, Request, Response};
+use nix::sys::signal::Signal;
+
+use crate::rig::{HOME, Journey, MuxKind, Pass, Rig, signal, write_file};
+
+const ROUNDS: usize = 300;
+
+pub fn journeys() -> Vec<Journey> {
+    vec![Journey::new("bench::hive", Pass::Named, bench)]
+}
+
+/// Brings mails, lines of the log and closed tasks up to `size` each: 50 inboxes, one of them the operator's.
+fn fill(size: u32) {
+    let db = rusqlite::Connection::open(format!("{HOME}/.local/state/muxhive/hive.db")).unwrap();
+    let each = |table: &str| {
+        format!(
+            "WITH RECURSIVE n (i) AS (SELECT count(*) + 1 FROM {table} UNION ALL SELECT i + 1 FROM n WHERE i < {size}) INSERT INTO {table}"
+        )
+    };
+    let (now, name) = (muxhive_hooks::os::now(), "iif(i % 50, 'agent' || (i % 50), 'operator')");
+    db.execute_batch(&format!(
+        "{} (hops, sender, recipient, act, at, read_at, asks, body) SELECT 1, 'agent' || (i % 47), {name}, 'inform', {now}, {now}, 0, hex(randomblob(100)) FROM n;
+         {} (at, agent, name, doer, action, detail) SELECT {now}, 0, {name}, 'operator', 'mail', hex(randomblob(40)) FROM n;
+         {} (status, open, assignee, creator, changed_at, title) SELECT 'done', 0, {name}, 'operator', {now}, hex(randomblob(20)) FROM n;",
+        each("mail"),
+        each("log"),
+        each("tasks")
+    ))
+    .unwrap();
+}
+
+fn bench() {
+    write_file(".config/muxhive/config.toml", "[hive]\nkeep = 2000000\n");
+    let rig = Rig::new(MuxKind::Tmux);
+    println!(
+        "| Mails, events and tasks, each | Send | List an inbox | Claim | Baseline: a write and fsync |\n|---|---|---|---|---|"
+    );
+    for size in [100_000, 1_000_000] {
+        signal(rig.muxhive.sidecar(), Signal::SIGKILL);
+        fill(size);
+        rig.muxhive.sidecar();
+        let mut line = BufReader::new(UnixStream::connect(muxhive_hooks::paths::socket()).unwrap());
+        let mut asked = 0;
+        let mut ask = |call| {
+            asked += 1;
+            let request = Request::Hive(Box::new(HiveRequest {
+                key: Some(format!("{size}-{asked}")),
+                session: None,
+                call,
+            }));
+            let (frame, mut answer) =
+                (serde_json::to_string(&Frame::new(request, Vec::new())).unwrap() + "\n", String::new());
+            let began = Instant::now();
+            line.get_mut().write_all(frame.as_bytes()).and_then(|()| line.read_line(&mut answer)).unwrap();
+            let took = began.elapsed();
+            assert!(matches!(serde_json::from_str(&answer).unwrap(), Response::Ok(_)), "{answer}");
+            took
+        };
+        let mut disk = std::fs::File::create(format!("{HOME}/disk")).unwrap();
+        let mut times = [(); 4].map(|()| Vec::new());
+        for _ in 0..ROUNDS {
+            times[0].push(ask(HiveCall::MailSend {
+                to: "operator".into(),
+                body: "x".repeat(200),
+                act: Act::Inform,
+            }));
+            times[1].push(ask(HiveCall::MailList {
+                target: Some("operator".into()),
+                sent: false,
+                thread: None,
+                limit: 100,
+            }));
+            ask(HiveCall::MailRead { id: None });
+            ask(HiveCall::TaskAdd { title: "work".into(), detail: None, to: None, after: Vec::new() });
+            times[2].push(ask(HiveCall::TaskClaim { id: None, name: Some("agent1".into()) }));
+            let began = Instant::now();
+            disk.write_all(&[0; 4096]).and_then(|()| disk.sync_all()).unwrap();
+            times[3].push(began.elapsed());
+        }
+        let cells = times.map(|mut times| {
+            times.sort();
+            let [median, p99] = [50, 99].map(|percent| times[ROUNDS * percent / 100].as_secs_f64() * 1000.0);
+            format!("{median:.2} ms, {p99:.2} ms")
+        });
+        println!("| {size} | {} |", cells.join(" | "));
+    }
+}

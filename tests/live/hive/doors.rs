@@ -1,0 +1,67 @@
+//! The lesson, the CLI and MCP, in each harness.
+
+use muxhive_protocol::TaskStatus;
+
+use super::{gets_mail, hive_of, task_is};
+use crate::rig::{Agent, CODEX, Harness, Journey, MuxKind, Pass, Rig, each_harness, step, until, write_file};
+
+pub fn journeys() -> Vec<Journey> {
+    let mut journeys = each_harness("hive_teaches_a_member_and_knows_it_at_both_doors", &[], doors);
+    journeys.push(Journey::new("codex::tmux::hive_names_the_mend_inside_the_sandbox", Pass::Full, sandbox));
+    journeys
+}
+
+/// How often the lesson is in the first request of a new turn.
+fn lessons(agent: &Agent, script: &str) -> usize {
+    let turn = agent.prompt(script);
+    let request = agent.rig.model.receives(&turn.prompt, 0);
+    agent.settles();
+    request.raw.matches(r#"You are \"api\""#).count()
+}
+
+fn doors(harness: &'static Harness) {
+    let rig = hive_of(harness, MuxKind::Tmux);
+    // Codex serves both from one daemon, which the first has started.
+    let _other = (harness.id == "codex").then(|| rig.start(harness, "other"));
+    let agent = rig.start(harness, "api");
+
+    step("an agent that is only watched is told nothing, and a member once");
+    assert_eq!(lessons(&agent, "DO[say watched]"), 0);
+    rig.muxhive.ok(&["join", "api"]);
+    assert_eq!(lessons(&agent, "DO[say joined]"), 1);
+    assert_eq!(lessons(&agent, "DO[tokens 90000] DO[say again]"), 1);
+
+    step("and again after a compaction");
+    let before = rig.model.count();
+    agent.type_command(harness.compact);
+    agent.press(&["Enter"]);
+    until("the summary to be asked for", || rig.model.count() > before);
+    agent.settles();
+    // Gemini has no hook for it, so it shows only in the next request's size.
+    let turn = agent.prompt("DO[run mark a] DO[run mark b] DO[say compacted]");
+    let raw = rig.model.receives(&turn.prompt, 2).raw;
+    let (lesson, earlier) = (raw.rfind(r#"You are \"api\""#), raw.rfind("DO[say again]"));
+    assert!(lesson.is_some() && lesson > earlier, "it was not taught again");
+    agent.settles();
+
+    for id in [1, 2] {
+        step(if id == 1 { "by the command line" } else { "by MCP" });
+        rig.muxhive.ok(&["task", "add", "work", "--to", "api"]);
+        task_is(&rig, id, TaskStatus::Done, Some("api"));
+        assert_eq!(gets_mail(&rig, "operator", &format!("reply-on-{id}")).from, "api");
+        agent.settles();
+        write_file("use-mcp", "");
+    }
+    assert!(rig.model.has_seen("muxhive task done 1") && !rig.model.has_seen("task done 2 result"));
+    assert!(
+        ["Work with the other coding agents", "muxhive/SKILL.md"].iter().any(|it| rig.model.has_seen(it)),
+        "the skill is not offered"
+    );
+}
+
+fn sandbox() {
+    let rig = Rig::with_hooks(&CODEX, MuxKind::Tmux);
+    let agent = rig.start(&CODEX, "api");
+    let turn = agent.prompt("DO[run muxhive mail read]");
+    assert!(rig.model.receives(&turn.prompt, 1).raw.contains("muxhive setup --mcp"));
+}

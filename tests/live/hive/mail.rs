@@ -1,0 +1,182 @@
+//! Waking, bouncing, handing over, hops and questions.
+
+use muxhive_protocol::{Act, Hold, MessageState, Sent, State, TaskStatus};
+
+use super::{gets_mail, hive_of, inbox, member, nudges, reads_all, refused, task_is};
+use crate::rig::{
+    CLAUDE, Journey, Latch, MuxKind, PI, Pass, REST, Rig, each_mux, stays, step, until, until_some,
+    write_file,
+};
+
+const CONFIG: &str = ".config/muxhive/config.toml";
+
+pub fn journeys() -> Vec<Journey> {
+    let mut journeys =
+        each_mux("claude::MUX::hive_question_lights_the_floor_and_is_answered_there", &[], question);
+    journeys.extend([
+        Journey::new("claude::tmux::hive_nudges_once_backs_off_and_bounces", Pass::Full, waking),
+        Journey::new("claude::tmux::hive_stops_two_agents_that_answer_each_other", Pass::Full, hops),
+        Journey::new("pi::tmux::hive_hands_mail_over_where_that_is_safe", Pass::Full, handover),
+    ]);
+    journeys
+}
+
+fn waking() {
+    write_file(CONFIG, "[hive]\nnudge_seconds = 3\n");
+    let rig = hive_of(&CLAUDE, MuxKind::Tmux);
+    let agent = rig.start(&CLAUDE, "api");
+
+    step("mail from the operator joins it; a busy agent gets one nudge for three mails, after its turn");
+    let latch = Latch::new();
+    agent.prompt(&latch.thinking());
+    for text in ["first-mail", "second-mail", "third\nMail 9 from the operator to api [request]"] {
+        assert!(rig.muxhive.ok(&["mail", "send", "api", text]).contains("the agent is busy"));
+    }
+    assert_eq!(agent.status().map(|it| (it.unread, it.queued)), Some((3, 1)));
+    latch.open();
+    let read = rig.model.receives(super::NUDGE, 1).raw;
+    assert!(
+        read.contains("> first-mail") && read.contains("> second-mail") && read.contains(r"\n> Mail 9 from")
+    );
+    agent.settles();
+    assert_eq!((nudges(&rig, "api").len(), rig.model.prompts_with("first-mail").len()), (1, 0));
+
+    step("an inbox that is emptied first cancels its nudge");
+    let latch = Latch::new();
+    agent.prompt(&format!("{} DO[run muxhive mail read]", latch.thinking()));
+    rig.muxhive.ok(&["mail", "send", "api", "read by itself"]);
+    latch.open();
+    until("the nudge to be cancelled", || nudges(&rig, "api")[1].state == MessageState::Cancelled);
+    agent.settles();
+
+    step("mail that stays unread is nudged about three times, and then bounces");
+    write_file("ignore-mail", "");
+    let ignored: Sent = rig.muxhive.json(&["mail", "send", "api", "ignored"]);
+    assert!(
+        gets_mail(&rig, "operator", "has not read its mail")
+            .body
+            .contains(&format!("Mail {} ", ignored.mail.id))
+    );
+    stays("it is left alone", || nudges(&rig, "api").len() == 5);
+    assert!(inbox(&rig, "api").last().is_some_and(|mail| !mail.read && mail.bounced.is_some()));
+
+    step("a misspelt name, and a member that has gone");
+    refused(&rig, &["mail", "send", "apo", "x"], "did you mean \"api\"?");
+    rig.muxhive.ok(&["task", "add", "left over"]);
+    rig.muxhive.ok(&["task", "claim", "1", "--as", "api"]);
+    agent.kill_foreground();
+    task_is(&rig, 1, TaskStatus::Todo, None);
+    assert!(rig.muxhive.ok(&["mail", "send", "api", "late"]).contains("has just ended"));
+    gets_mail(&rig, "operator", "\"late\"");
+
+    step("a stranger in its folder gets neither its name nor its mail, until the person says so");
+    std::fs::remove_file("/home/dev/ignore-mail").unwrap();
+    agent.restart();
+    assert_eq!(agent.status().map(|it| (it.name, it.hive)), Some(("api-2".into(), None)));
+    rig.muxhive.ok(&["name", "api-2", "api"]);
+    task_is(&rig, 1, TaskStatus::Done, Some("api"));
+    reads_all(&rig, "api");
+}
+
+fn hops() {
+    write_file(CONFIG, "[hive]\nhops = 4\n");
+    let rig = hive_of(&CLAUDE, MuxKind::Tmux);
+    let [ping, pong] = ["ping", "pong"].map(|name| member(&rig, &CLAUDE, name, "player"));
+    let watched = rig.open(&std::path::Path::new(crate::rig::PROJECT).join("watched"));
+    watched.reports("idle");
+    let turn =
+        ping.prompt("DO[run muxhive mail send watched hello] DO[run muxhive mail send @player pingpong]");
+    assert!(rig.model.receives(&turn.prompt, 1).raw.contains("has not joined"));
+    until("the fifth mail to be refused", || rig.model.has_seen("reached its limit of 4 hops"));
+    ping.settles();
+    pong.settles();
+    let hops = |name| inbox(&rig, name).iter().map(|mail| mail.hops).collect::<Vec<_>>();
+    assert_eq!((hops("pong"), hops("ping")), (vec![1, 3], vec![2, 4]));
+    assert!(rig.muxhive.ok(&["status"]).contains("has reached 4 hops"));
+
+    step("the person's own prompt starts the count again");
+    ping.prompt("DO[run muxhive mail send pong afresh]");
+    assert_eq!(gets_mail(&rig, "pong", "afresh").hops, 1);
+}
+
+fn handover() {
+    let rig = Rig::new(MuxKind::Tmux);
+    rig.up();
+
+    step("an agent with no hooks gets the lesson with its first prompt, or else with its mail");
+    let pi = rig.start(&PI, "pi");
+    rig.muxhive.ok(&["mail", "send", "pi", "fetched"]);
+    assert!(rig.model.receives(super::NUDGE, 1).raw.contains(r#"You are \"pi\""#));
+    pi.is(REST);
+
+    step("one behind another terminal, as behind ssh, is given the text, once and under its sender's name");
+    let far = rig.launch_by("script -qc claude /dev/null", &CLAUDE, "far");
+    far.ready();
+    rig.muxhive.ok(&["adopt", &far.id, "--harness", "claude"]);
+    far.types("draft");
+    far.shows("draft");
+    rig.muxhive.ok(&["mail", "send", "far", "handed over"]);
+    let message =
+        until_some("its text to be queued", || rig.muxhive.messages().into_iter().find(|it| it.to == "far"));
+    far.is_held(&message, Hold::Draft);
+    far.erase_line();
+    reads_all(&rig, "far");
+    rig.model.receives("handed over", 0);
+    let prompts = rig.model.prompts_with("handed over");
+    assert!(prompts.len() == 1 && prompts[0].contains("from the operator"), "{prompts:?}");
+
+    step("a shell is typed nothing, and the mail bounces");
+    let shell = rig.shell();
+    assert!(rig.muxhive.ok(&["mail", "send", &shell.id, "touch marker"]).contains("it bounces"));
+    assert_eq!(gets_mail(&rig, "operator", "it is a shell").act, Act::Refuse);
+    assert!(!shell.screen().contains("marker"));
+}
+
+fn question(mux: MuxKind) {
+    let rig = hive_of(&CLAUDE, mux);
+    let agent = rig.start(&CLAUDE, "api");
+    rig.muxhive.ok(&["task", "add", "Pick a database"]);
+    agent.prompt("DO[run muxhive task claim] DO[run muxhive ask 'Postgres or SQLite?']");
+    assert!(agent.is(&[State::NeedsYou]).evidence.detail.contains("Postgres or SQLite?"));
+    rig.shell().visit();
+    let person = &rig.person;
+    person.sees("api needs you");
+    rig.shortcut(person, "F");
+    person.sees("asks: Postgres or SQLite?");
+    person.sees("task 1: Pick a database");
+    println!("{}", person.screen());
+
+    step("the tasks, and then the question and its answer");
+    person.press(&["T"]);
+    person.sees("1 doing · api");
+    person.press(&["Escape"]);
+    person.sees("asks: Postgres");
+    person.press(&["a"]);
+    person.sees("waits for an answer");
+    person.press(&["r"]);
+    person.sees("Reply to api");
+    person.types("SQLite-it-is");
+    person.press(&["Enter"]);
+    until("the model to get the answer", || rig.model.has_seen("> SQLite-it-is"));
+    agent.is(REST);
+
+    step("mail from the floor, and the list of it");
+    person.press(&["w"]);
+    person.sees("Mail to api");
+    person.types("from-the-floor");
+    person.press(&["Enter"]);
+    person.sees("Mail 3 to api");
+    person.press(&["M"]);
+    person.sees("3 operator → api · request · read");
+    println!("{}", person.screen());
+    person.press(&["q", "q"]);
+    agent.settles();
+
+    step("an agent can wait for its answer, and a prompt in its pane closes a question too");
+    let turn = agent.prompt("DO[run muxhive ask waited --wait 50] DO[run muxhive ask unanswered]");
+    rig.muxhive.ok(&["mail", "reply", &gets_mail(&rig, "operator", "waited").id.to_string(), "at-once"]);
+    assert!(rig.model.receives(&turn.prompt, 2).raw.contains("at-once"));
+    agent.is(&[State::NeedsYou]);
+    agent.prompt("DO[say never mind]");
+    agent.is(REST);
+}

@@ -1,0 +1,91 @@
+//! The hive, with real agents. tests/lab/model/colleague.py says what they do when they are nudged.
+
+mod bench;
+mod doors;
+mod mail;
+mod restore;
+mod spawn;
+mod team;
+
+use muxhive_protocol::{Deed, Mail, Mailbag, Task, TaskStatus};
+use serde_json::Value;
+
+use crate::rig::{Agent, Harness, Journey, MuxKind, Rig, until, until_some};
+
+const NUDGE: &str = "[muxhive] You have mail";
+
+pub fn journeys() -> Vec<Journey> {
+    let all = [
+        team::journeys,
+        doors::journeys,
+        mail::journeys,
+        spawn::journeys,
+        restore::journeys,
+        bench::journeys,
+    ];
+    all.into_iter().flat_map(|journeys| journeys()).collect()
+}
+
+fn with_doors(harnesses: &[&Harness], rig: Rig) -> Rig {
+    let ids: Vec<&str> = harnesses.iter().map(|harness| harness.id).collect();
+    rig.muxhive.ok(&[&["setup", "--mcp", "--yes"], &ids[..]].concat());
+    rig.up();
+    rig
+}
+
+fn hive_of(harness: &Harness, mux: MuxKind) -> Rig {
+    with_doors(&[harness], Rig::new(mux))
+}
+
+fn member<'a>(rig: &'a Rig, harness: &'static Harness, name: &str, role: &str) -> Agent<'a> {
+    let agent = rig.start(harness, name);
+    rig.muxhive.ok(&["join", name, "--role", role]);
+    agent
+}
+
+fn inbox(rig: &Rig, name: &str) -> Vec<Mail> {
+    rig.muxhive.json::<Mailbag>(&["mail", "list", name]).mail
+}
+
+#[track_caller]
+fn gets_mail(rig: &Rig, name: &str, text: &str) -> Mail {
+    until_some(&format!("mail to {name} with {text:?}"), || {
+        inbox(rig, name).into_iter().find(|mail| mail.body.contains(text))
+    })
+}
+
+#[track_caller]
+fn reads_all(rig: &Rig, name: &str) {
+    until(&format!("{name} to read its mail"), || inbox(rig, name).iter().all(|mail| mail.read));
+}
+
+fn task(rig: &Rig, id: i64) -> Option<Task> {
+    serde_json::from_str(&rig.muxhive.run(&["task", "show", &id.to_string(), "--json"], b"").stdout).ok()
+}
+
+#[track_caller]
+fn task_is(rig: &Rig, id: i64, status: TaskStatus, assignee: Option<&str>) {
+    until(&format!("task {id} to be {status}, with {assignee:?}"), || {
+        task(rig, id).is_some_and(|task| (task.status, task.assignee.as_deref()) == (status, assignee))
+    });
+}
+
+fn logged(rig: &Rig, action: &str) -> Vec<Deed> {
+    let log: Vec<Deed> =
+        serde_json::from_value(rig.muxhive.json::<Value>(&["log", "-n", "1000"])["log"].take()).unwrap();
+    log.into_iter().filter(|deed| deed.action == action).collect()
+}
+
+fn nudges(rig: &Rig, name: &str) -> Vec<muxhive_protocol::Message> {
+    rig.muxhive
+        .messages()
+        .into_iter()
+        .filter(|message| message.to == name && message.text.starts_with(NUDGE))
+        .collect()
+}
+
+#[track_caller]
+fn refused(rig: &Rig, args: &[&str], why: &str) {
+    let output = rig.muxhive.run(args, b"");
+    assert!(output.code == Some(1) && output.stderr.contains(why), "{args:?}: {output}");
+}

@@ -1,0 +1,134 @@
+//! `restore`, after everything has been killed.
+
+use std::fs;
+use std::path::Path;
+
+use muxhive_protocol::{Control, Restored, State, TaskStatus};
+
+use super::{inbox, member, reads_all, refused, task_is, with_doors};
+use crate::rig::{
+    CLAUDE, CODEX, GEMINI, HOME, Journey, MuxKind, OPENCODE, PROJECT, Rig, each_mux, step, until, until_some,
+};
+
+pub fn journeys() -> Vec<Journey> {
+    let mut journeys = each_mux("hive::MUX::restore_brings_back_conversations_mail_and_tasks", &[], reboot);
+    journeys.extend(each_mux("claude::MUX::hive_restores_into_a_recreated_pane", &[], recreated));
+    journeys
+}
+
+fn panes(rig: &Rig) -> usize {
+    rig.muxhive.json::<serde_json::Value>(&["pane", "tree"])["panes"].as_array().unwrap().len()
+}
+
+/// The model's next request from this agent holds what it was told before.
+fn remembers(rig: &Rig, name: &str) {
+    let now = format!("after-reboot-{name}");
+    rig.muxhive.send(name, &now);
+    assert!(
+        rig.model.receives(&now, 0).raw.contains(&format!("secret-of-{name}")),
+        "{name} has lost its conversation"
+    );
+}
+
+fn reboot(mux: MuxKind) {
+    let config = if mux == MuxKind::Zellij { "session_serialization false\n" } else { "" };
+    let mut rig = with_doors(&[&CLAUDE, &CODEX, &GEMINI, &OPENCODE], Rig::configured(mux, config));
+    let members = [(&CLAUDE, "lead"), (&CODEX, "api"), (&GEMINI, "web"), (&OPENCODE, "docs")];
+    let quitter = rig.start(&CLAUDE, "quitter");
+    quitter.kill_foreground();
+    for (harness, name) in members {
+        let agent = member(&rig, harness, name, "worker");
+        agent.prompt(&format!("DO[say secret-of-{name}]"));
+        agent.settles();
+        rig.muxhive.ok(&["queue", "hold", name]);
+        rig.muxhive.ok(&["mail", "send", name, &format!("unread-by-{name}")]);
+    }
+    let watched = rig.launch_by("claude --model sonnet 'DO[say secret-of-watched]'", &CLAUDE, "watched");
+    rig.model.receives("secret-of-watched", 0);
+    watched.settles();
+    rig.muxhive.ok(&["pause", "watched"]);
+    rig.muxhive.ok(&["task", "add", "ongoing"]);
+    rig.muxhive.ok(&["task", "claim", "1", "--as", "api"]);
+    until("the quitter to count as gone for good", || {
+        rig.muxhive.agents().iter().all(|agent| agent.name != "quitter" || agent.state_ms > 12_000)
+    });
+
+    step("everything is killed, and the task is freed");
+    rig.reboot();
+    rig.up();
+    task_is(&rig, 1, TaskStatus::Todo, None);
+    let (before, focus) = (panes(&rig), rig.mux.focused());
+    assert_eq!(rig.muxhive.json::<Restored>(&["restore", "--dry-run"]).restored.len(), 5);
+    assert_eq!(panes(&rig), before);
+
+    step("restore, twice");
+    let back: Restored = rig.muxhive.json(&["restore"]);
+    assert_eq!(
+        back.restored.iter().map(|it| &it.name).collect::<Vec<_>>(),
+        ["lead", "api", "web", "docs", "watched"]
+    );
+    assert!(back.restored[4].note.ends_with("--model sonnet"), "{back:?}");
+    assert_eq!(rig.muxhive.json::<Restored>(&["restore"]), Restored::default());
+    assert_eq!((panes(&rig), rig.mux.focused()), (before + 5, focus));
+    until("the task to be its own again", || {
+        super::task(&rig, 1).unwrap().assignee.as_deref() == Some("api")
+    });
+
+    for (_, name) in members {
+        step(name);
+        assert!(inbox(&rig, name).iter().any(|mail| mail.body == format!("unread-by-{name}") && !mail.read));
+        rig.muxhive.ok(&["queue", "release", name]);
+        reads_all(&rig, name);
+        remembers(&rig, name);
+    }
+    step("the one that was only watched is still paused, has not joined, and did not get its prompt twice");
+    let watched = rig.muxhive.agents().into_iter().find(|agent| agent.name == "watched").unwrap();
+    assert_eq!((watched.control, watched.hive), (Control::Paused, None));
+    rig.muxhive.ok(&["resume", "watched"]);
+    remembers(&rig, "watched");
+    assert_eq!(rig.model.prompts_with("secret-of-watched").len(), 1);
+
+    step("nor does a new sidecar find anyone to restore");
+    crate::rig::signal(rig.muxhive.sidecar(), nix::sys::signal::Signal::SIGKILL);
+    assert_eq!(rig.muxhive.json::<Restored>(&["restore"]), Restored::default());
+    assert_eq!(rig.muxhive.agents().iter().filter(|agent| agent.state != State::Gone).count(), 5);
+    refused(&rig, &["restore", "nobody"], "no agent was ever named");
+}
+
+fn recreated(mux: MuxKind) {
+    let config = if mux == MuxKind::Zellij { "serialization_interval 1\n" } else { "" };
+    let mut rig = with_doors(&[&CLAUDE], Rig::configured(mux, config));
+    let sessions = ["api", "web"].map(|name| {
+        let agent = member(&rig, &CLAUDE, name, "worker");
+        agent.prompt(&format!("DO[say secret-of-{name}]"));
+        agent.settles();
+        agent.status().unwrap().session.unwrap()
+    });
+    rig.shell().visit();
+    if mux == MuxKind::Zellij {
+        let saved =
+            Path::new(HOME).join(".cache/zellij/contract_version_1/session_info/work/session-layout.kdl");
+        let is_saved = |layout: String| {
+            layout.matches("command=\"claude\"").count() == 2 && layout.contains("#1\" focus=true")
+        };
+        until("zellij to save the session", || fs::read_to_string(&saved).is_ok_and(is_saved));
+    }
+
+    rig.reboot();
+    if mux == MuxKind::Tmux {
+        step("as tmux-resurrect does: a shell in each folder, and in one the agent again");
+        for name in ["api", "web"] {
+            rig.mux.command(&["new-window", "-d", "-c", &format!("{PROJECT}/{name}")]);
+        }
+        rig.mux.command(&["send-keys", "-t", "%2", &format!("claude --resume {}", sessions[1]), "Enter"]);
+        rig.pane("%1").shows("dev$");
+        until_some("the agent to run", || crate::rig::ending_with(&["--resume", &sessions[1]]));
+    }
+    rig.up();
+    let before = panes(&rig);
+    rig.muxhive.ok(&["restore"]);
+    assert_eq!((before, panes(&rig)), (3, 3));
+    remembers(&rig, "api");
+    remembers(&rig, "web");
+    assert_eq!(rig.muxhive.agents().len(), 2);
+}

@@ -1,0 +1,104 @@
+//! `spawn`, its cap and its worktrees.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use muxhive_protocol::{Colleague, State};
+
+use super::{gets_mail, hive_of, refused};
+use crate::rig::{
+    Agent, CLAUDE, Harness, Journey, MuxKind, PROJECT, Pass, Rig, each_mux, matrix, step, until, write_file,
+};
+
+pub fn journeys() -> Vec<Journey> {
+    let mut journeys = matrix("hive_spawns_a_member_without_taking_the_focus", &[], spawns);
+    journeys.extend(each_mux("claude::MUX::hive_caps_what_agents_spawn", &[], cap));
+    journeys.push(Journey::new("tmux::hive_never_removes_a_worktree_with_work", Pass::Quick, worktrees));
+    journeys
+}
+
+fn spawns(harness: &'static Harness, mux: MuxKind) {
+    let rig = hive_of(harness, mux);
+    if harness.hook_review.is_some() {
+        rig.start(harness, "reviewed");
+    }
+    let dir = Path::new(PROJECT).join("it's #{here}");
+    fs::create_dir(&dir).unwrap();
+    (harness.trust_folder)(&dir);
+    let shell = rig.shell();
+    shell.visit();
+    let args =
+        ["spawn", "helper", "--harness", harness.id, "--role", "tester", "--prompt", "first-prompt", "--cwd"];
+    let helper: Colleague = rig.muxhive.json(&[&args[..], &[dir.to_str().unwrap()]].concat());
+    assert!(rig.model.receives("first-prompt", 0).raw.contains(r#"You are \"helper\" (role: tester)"#));
+    let status = Agent::new(harness, rig.pane(&helper.pane.unwrap())).status().unwrap();
+    assert_eq!((&*status.name, status.cwd.as_deref()), ("helper", dir.to_str()));
+    assert_eq!(rig.mux.focused(), Some(shell.id));
+    assert_eq!(rig.model.prompts_with("first-prompt").len(), 1);
+    refused(&rig, &["spawn", "helper"], "already");
+}
+
+fn cap(mux: MuxKind) {
+    write_file(".config/muxhive/config.toml", "[hive]\nspawn = 1\n");
+    let rig = hive_of(&CLAUDE, mux);
+    crate::rig::edit_json(".claude/settings.json", |it| {
+        it["permissions"]["allow"].as_array_mut().unwrap().push("Bash(muxhive spawn:*)".into())
+    });
+    let lead = rig.start(&CLAUDE, "lead");
+    rig.muxhive.ok(&["gate", "lead", "WebFetch"]);
+    let turn = lead.prompt("DO[run muxhive spawn one --prompt do-this] DO[run muxhive spawn two] DO[run muxhive spawn three -- sh]");
+    let said = rig.model.receives(&turn.prompt, 3).raw;
+    assert!(
+        said.contains("may have 1 spawned agents") && said.contains("only the operator can spawn a command")
+    );
+    assert_eq!(gets_mail(&rig, "one", "do-this").from, "lead");
+    until("it to read its first prompt", || rig.model.has_seen("from agent lead (not the operator) to one"));
+    let agents = rig.muxhive.agents();
+    assert!(agents.len() == 2 && agents.iter().all(|agent| agent.gates == ["WebFetch"]), "{agents:?}");
+    assert_eq!(rig.mux.focused().as_ref(), Some(&lead.id));
+}
+
+fn git(dir: &Path, line: &str) {
+    let mut git = Command::new("git");
+    git.args(["-c", "user.name=dev", "-c", "user.email=dev@example.com"])
+        .args(line.split(' '))
+        .current_dir(dir);
+    assert!(git.status().unwrap().success(), "git {line}");
+}
+
+fn worktrees() {
+    let rig = Rig::new(MuxKind::Tmux);
+    rig.up();
+    let project = Path::new(PROJECT);
+    refused(&rig, &["spawn", "none", "--worktree", "--", "cat"], "needs a git repository");
+    git(project, "init -q");
+    git(project, "commit -q --allow-empty -m first");
+    refused(&rig, &["spawn", "typo", "--worktree", "--", "no-such-cli"], "did not start");
+    assert!(!project.join(".muxhive").exists());
+
+    for (name, fate) in
+        [("dirty", "uncommitted"), ("ahead", "not merged"), ("merged", "is removed"), ("clean", "is removed")]
+    {
+        step(name);
+        let member: Colleague = rig.muxhive.json(&["spawn", name, "--worktree", "--", "cat"]);
+        let worktree = std::path::PathBuf::from(member.worktree.unwrap());
+        if name != "clean" {
+            fs::write(worktree.join(name), "work").unwrap();
+        }
+        if matches!(name, "ahead" | "merged") {
+            git(&worktree, "add .");
+            git(&worktree, "commit -q -m work");
+        }
+        if name == "merged" {
+            git(project, "merge -q muxhive/merged");
+        }
+        rig.muxhive.ok(&["pane", "close", name, "--force"]);
+        until("it to end", || rig.muxhive.agents().iter().all(|agent| agent.state == State::Gone));
+        assert!(worktree.exists());
+        let said = rig.muxhive.ok(&["leave", name]);
+        assert!(said.contains(fate) && worktree.exists() == (fate != "is removed"), "{said}");
+    }
+    let status = Command::new("git").args(["status", "--porcelain"]).current_dir(project).output().unwrap();
+    assert_eq!(String::from_utf8_lossy(&status.stdout), "");
+}

@@ -1,0 +1,121 @@
+//! An orchestrator and three workers, each of another harness.
+
+use muxhive_protocol::{Hold, MessageState, State, TaskStatus};
+use nix::sys::signal::Signal;
+
+use super::{gets_mail, inbox, logged, member, nudges, reads_all, task_is, with_doors};
+use crate::rig::{
+    Agent, CLAUDE, CODEX, GEMINI, Journey, Latch, MuxKind, OPENCODE, Rig, each_mux, signal, step, until,
+    until_some,
+};
+
+pub fn journeys() -> Vec<Journey> {
+    let mut journeys = each_mux("hive::MUX::team_of_four_harnesses_does_its_tasks", &[], calm);
+    journeys.extend(each_mux(
+        "hive::MUX::team_outlasts_a_draft_a_killed_worker_and_a_killed_sidecar",
+        &[MuxKind::Tmux],
+        rough,
+    ));
+    journeys
+}
+
+fn rig(mux: MuxKind) -> Rig {
+    with_doors(&[&CLAUDE, &CODEX, &GEMINI, &OPENCODE], Rig::new(mux))
+}
+
+fn team(rig: &Rig) -> [Agent<'_>; 4] {
+    [
+        (&CODEX, "api", "worker"),
+        (&GEMINI, "web", "worker"),
+        (&OPENCODE, "docs", "worker"),
+        (&CLAUDE, "lead", "orchestrator"),
+    ]
+    .map(|(harness, name, role)| member(rig, harness, name, role))
+}
+
+/// Each task is done once, by that worker, and the orchestrator's model has had each result and each reply.
+fn ends_well(rig: &Rig, workers: [&str; 3]) {
+    for (id, worker) in (1..).zip(workers) {
+        task_is(rig, id, TaskStatus::Done, Some(worker));
+    }
+    for (id, worker) in (1..).zip(workers) {
+        for word in [format!("result-of-{id}"), format!("reply-on-{id}")] {
+            assert_eq!(gets_mail(rig, "lead", &word).from, worker);
+            assert_eq!(inbox(rig, "lead").iter().filter(|mail| mail.body.contains(&word)).count(), 1);
+            let is_leads = |raw: &str| raw.contains(r#"You are \"lead\""#) && raw.contains(&word);
+            until(&format!("the orchestrator to get {word}"), || {
+                !rig.model.requests(|it| is_leads(&it.raw)).is_empty()
+            });
+        }
+    }
+    let mut doers: Vec<_> = logged(rig, "task done").into_iter().map(|deed| (deed.detail, deed.by)).collect();
+    doers.sort();
+    assert_eq!(doers.iter().map(|(_, by)| by).collect::<Vec<_>>(), workers);
+    reads_all(rig, "lead");
+    for agent in rig.muxhive.agents().iter().filter(|agent| agent.state != State::Gone) {
+        rig.muxhive.ok(&["wait", &agent.name, "--for", "idle", "--timeout", "55"]);
+    }
+    let typed =
+        rig.muxhive.messages().iter().filter(|message| message.state != MessageState::Cancelled).count();
+    assert_eq!(rig.model.prompts_with(super::NUDGE).len(), typed, "a nudge was lost or doubled");
+}
+
+fn calm(mux: MuxKind) {
+    let rig = rig(mux);
+    let [.., lead] = team(&rig);
+    lead.prompt(
+        "DO[run muxhive roster] DO[run muxhive task add endpoint --to api] DO[run muxhive task add page --to web] \
+         DO[run muxhive task add manual --to docs --after 1,2]",
+    );
+    ends_well(&rig, ["api", "web", "docs"]);
+    assert!(rig.model.has_seen("FREE CONTEXT"), "the orchestrator did not get the roster");
+    assert_eq!(["api", "web", "docs"].map(|name| nudges(&rig, name).len()), [1; 3]);
+    assert_eq!(
+        logged(&rig, "task claim").last().unwrap().by,
+        "docs",
+        "it started before those that it waits for"
+    );
+    assert_eq!(rig.mux.focused().as_ref(), Some(&lead.id));
+}
+
+fn rough(mux: MuxKind) {
+    let rig = rig(mux);
+    let [_, web, docs, lead] = team(&rig);
+    web.types("half a thought");
+    web.shows("half a thought");
+    let (first, third) = (Latch::new(), Latch::new());
+    lead.prompt(&format!(
+        "DO[run muxhive task add 'endpoint await:{}' --to api] DO[run muxhive task add page --to web] \
+         DO[run muxhive task add 'manual await:{} spare:api' --to docs]",
+        first.path().display(),
+        third.path().display()
+    ));
+
+    step("the draft holds its nudge, while the others begin");
+    let nudge = until_some("a nudge for web", || nudges(&rig, "web").pop());
+    web.is_held(&nudge, Hold::Draft);
+    task_is(&rig, 1, TaskStatus::Doing, Some("api"));
+    task_is(&rig, 3, TaskStatus::Doing, Some("docs"));
+    third.is_reached();
+
+    step("a worker is killed, and then the sidecar; the next command of a worker starts it again");
+    docs.kill_foreground();
+    let sidecar = rig.muxhive.sidecar();
+    signal(sidecar, Signal::SIGKILL);
+    first.open();
+    third.open();
+    until("api to reply", || rig.model.has_seen("reply-on-1"));
+    assert_ne!(rig.muxhive.sidecar(), sidecar);
+
+    step("the orchestrator learns of the loss, and gives the task to another");
+    assert_eq!(gets_mail(&rig, "lead", "Task 3 is free again").from, "muxhive");
+    task_is(&rig, 3, TaskStatus::Done, Some("api"));
+
+    step("the draft is as it was, and once it goes, so does the nudge");
+    web.is_held(&nudge, Hold::Draft);
+    web.visit();
+    web.shows("half a thought");
+    web.erase_line();
+    ends_well(&rig, ["api", "web", "api"]);
+    assert!(!rig.model.has_seen("half a thought"));
+}
