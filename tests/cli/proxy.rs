@@ -34,15 +34,18 @@ struct Bridge {
 
 impl Bridge {
     fn new() -> Self {
-        Self::start(Home::new(), "http", &[])
+        Self::start(Home::new(), "sh", "http", &[])
     }
 
-    fn start(home: Home, scheme: &str, options: &[&str]) -> Self {
+    /// The program is a shell, whatever its `name`.
+    fn start(home: Home, name: &str, scheme: &str, options: &[&str]) -> Self {
+        let program = format!("./{name}");
+        std::os::unix::fs::symlink("/bin/sh", home.path(&program)).unwrap();
         let (model, pty) =
             (TcpListener::bind("127.0.0.1:0").unwrap(), nix::pty::openpty(None, None).unwrap());
         let script = "echo \"given $ANTHROPIC_BASE_URL$OPENAI_BASE_URL\"; read -r _";
         let wrapper = home
-            .muxhive(&[&["run", "--proxy"], options, &["--", "/bin/sh", "-c", script]].concat())
+            .muxhive(&[&["run", "--proxy"], options, &["--", &program, "-c", script]].concat())
             .env("ANTHROPIC_BASE_URL", format!("{scheme}://{}/base", model.local_addr().unwrap()))
             .stdin(pty.slave.try_clone().unwrap())
             .stdout(pty.slave)
@@ -222,11 +225,35 @@ fn a_request_for_a_title_is_counted_and_moves_no_light() {
 fn a_port_that_is_taken_leaves_the_program_running_with_its_own_url() {
     let taken = TcpListener::bind("127.0.0.1:0").unwrap();
     let port = taken.local_addr().unwrap().port().to_string();
-    let bridge = Bridge::start(Home::new(), "http", &["--proxy-port", &port]);
+    let bridge = Bridge::start(Home::new(), "sh", "http", &["--proxy-port", &port]);
     assert_eq!(bridge.url, format!("http://{}/base", bridge.model.local_addr().unwrap()));
     assert!(
         bridge.heard()["fault"].as_str().unwrap().starts_with(&format!("cannot listen on 127.0.0.1:{port}"))
     );
+}
+
+#[test]
+fn a_base_url_that_is_in_doubt_is_left_alone() {
+    let settings = r#"{"env": {"ANTHROPIC_BASE_URL": "http://127.0.0.1:9"}}"#;
+    for (name, why) in
+        [("claude", "settings.local.json sets"), ("codex", "set openai_base_url"), ("gemini", "Gemini's API")]
+    {
+        let home = Home::new();
+        home.write(".claude/settings.local.json", settings);
+        let bridge = Bridge::start(home, name, "http", &[]);
+        assert_eq!(bridge.url, format!("http://{}/base", bridge.model.local_addr().unwrap()));
+        assert!(bridge.heard()["fault"].as_str().unwrap().contains(why), "{}", bridge.heard());
+    }
+}
+
+#[test]
+fn what_it_cannot_pass_on_is_refused_at_once() {
+    let bridge = Bridge::new();
+    let mut client = bridge.ask("Upgrade: websocket\r\n", "");
+    assert!(read_to(&mut client, b"}}").starts_with("HTTP/1.1 426"));
+    write!(client, "GET /0/base HTTP/1.1\r\nHost: localhost\r\n\r\n").unwrap();
+    assert!(read_to(&mut client, b"}}").starts_with("HTTP/1.1 404"));
+    assert_eq!(bridge.heard()["traffic"]["last"], Value::Null);
 }
 
 #[test]
@@ -248,7 +275,7 @@ fn https_needs_a_certificate_that_is_trusted() {
         if is_trusted {
             home.set("NODE_EXTRA_CA_CERTS", "cert");
         }
-        let bridge = Bridge::start(home, "https", &[]);
+        let bridge = Bridge::start(home, "sh", "https", &[]);
         let mut client = bridge.ask("", TURN);
         let socket = patient(bridge.model.accept().unwrap().0);
         let mut model = rustls::StreamOwned::new(rustls::ServerConnection::new(config).unwrap(), socket);

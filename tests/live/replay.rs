@@ -105,7 +105,7 @@ fn recorded() {
         rig.muxhive.run(&["record", "api", "--for", "1s"], b"").stderr.contains("being recorded already")
     );
     thought.open();
-    agent.is(&[State::NeedsYou]);
+    agent.status_when("the dialog to last", |it| it.state == State::NeedsYou && it.state_ms > 1500);
     agent.shows(CLAUDE.permission.shows);
     agent.answer(CLAUDE.refuse);
     agent.is(REST);

@@ -75,8 +75,8 @@ impl Listener {
 }
 
 enum Reader {
-    Plain(Answer),
-    Gzip(MultiGzDecoder<Answer>),
+    Plain(Box<Answer>),
+    Gzip(Box<MultiGzDecoder<Answer>>),
 }
 
 /// Dropping it before its answer has ended says that the CLI hung up.
@@ -103,7 +103,7 @@ impl Exchange {
             in_turn: false,
             status: StatusCode::OK,
             wait: 0,
-            reader: Some(Reader::Plain(Answer::default())),
+            reader: Some(Reader::Plain(Box::default())),
         })
     }
 
@@ -112,7 +112,7 @@ impl Exchange {
         let seconds = text(header::RETRY_AFTER).and_then(|seconds| seconds.parse::<Millis>().ok());
         (self.status, self.wait) = (head.status, seconds.unwrap_or(0).saturating_mul(1000));
         if text(header::CONTENT_ENCODING) == Some("gzip") {
-            self.reader = Some(Reader::Gzip(MultiGzDecoder::new(Answer::default())));
+            self.reader = Some(Reader::Gzip(MultiGzDecoder::new(Answer::default()).into()));
         }
     }
 
@@ -159,7 +159,7 @@ impl Exchange {
         // The model may answer before it has the whole request.
         self.begin();
         let answer = match self.reader.take() {
-            Some(Reader::Plain(answer)) => answer,
+            Some(Reader::Plain(answer)) => *answer,
             Some(Reader::Gzip(mut gzip)) => std::mem::take(gzip.get_mut()),
             None => return,
         };
