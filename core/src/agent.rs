@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use muxhive_protocol::{Control, Event, Hold, Hook, MessageId, Millis, Source, StartCause, Totals, Usage};
+use muxhive_protocol::{
+    Control, Event, Hold, Hook, MessageId, Millis, OPERATOR, Source, StartCause, Totals, Usage,
+};
 
 use crate::delivery::guard::{self, Look, Permit};
 use crate::delivery::{Errand, Queue, RECEIPT_MS};
@@ -32,7 +34,7 @@ pub struct Agent {
     pub receipts_come: bool,
     /// The person interrupted its last turn.
     pub(crate) interrupted: bool,
-    /// When the person last submitted a prompt of their own in its pane.
+    /// When it last got a prompt of the person's, typed in its pane or sent.
     pub prompted_at: Option<Millis>,
     /// The hive's lesson is in its context.
     pub taught: bool,
@@ -281,6 +283,9 @@ impl Agent {
 
     /// The writer is about to press Enter.
     pub fn entering(&mut self, id: MessageId, now: Millis) {
+        if self.queue.get(id).is_some_and(|letter| letter.from == OPERATOR && !letter.command) {
+            self.prompted_at = Some(now);
+        }
         self.queue.entered(id, now);
         match self.queue.get(id).is_some_and(|letter| letter.command) {
             true => self.light.expect_command(now),

@@ -123,21 +123,26 @@ pub struct StartRules {
     pub command: Vec<String>,
     /// The arguments that come before the id of a session to go on with.
     pub resume: Vec<String>,
-    /// The arguments that are given again: those that stand alone, and those that take one value. Any other may be a
-    /// prompt, which must not run twice.
+    /// The arguments that are given again: those that stand alone, take one value, or take all up to the next
+    /// option. Any other may be a prompt, which must not run twice.
     flags: Vec<String>,
     options: Vec<String>,
+    lists: Vec<String>,
     /// The variables that are set again. They say where its sessions are.
     pub variables: Vec<String>,
 }
 
 impl StartRules {
     pub fn kept(&self, arguments: &[String]) -> Vec<String> {
-        let (mut kept, mut words) = (Vec::new(), arguments.iter().take_while(|word| *word != "--"));
+        let (mut kept, mut words) =
+            (Vec::new(), arguments.iter().take_while(|word| *word != "--").peekable());
         while let Some(word) = words.next() {
             let is_joined = |option: &String| word.split_once('=').is_some_and(|(name, _)| name == option);
-            if self.flags.contains(word) || self.options.iter().any(is_joined) {
+            if self.flags.contains(word) || self.options.iter().chain(&self.lists).any(is_joined) {
                 kept.push(word.clone());
+            } else if self.lists.contains(word) {
+                kept.push(word.clone());
+                kept.extend(std::iter::from_fn(|| words.next_if(|value| !value.starts_with('-'))).cloned());
             } else if self.options.contains(word) {
                 kept.extend(words.next().into_iter().flat_map(|value| [word.clone(), value.clone()]));
             }

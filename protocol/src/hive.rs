@@ -92,12 +92,15 @@ pub struct Task {
     pub status: TaskStatus,
     pub assignee: Option<String>,
     pub creator: String,
+    /// Who last assigned it.
+    pub giver: Option<String>,
     pub detail: Option<String>,
     /// The tasks that it depends on, and those of them that are not done.
     pub after: Vec<i64>,
     pub waits_for: Vec<i64>,
     /// Its result, why it is blocked, or why it is free again.
     pub note: Option<String>,
+    pub note_by: Option<String>,
     pub changed_at: Millis,
 }
 
@@ -208,13 +211,16 @@ pub struct HiveRequest {
     pub key: Option<String>,
     /// The caller's session, which says whose a shared daemon's child is.
     pub session: Option<String>,
+    /// It comes from a model, and so never counts as the operator's.
+    #[serde(default)]
+    pub from_agent: bool,
     #[serde(flatten)]
     pub call: HiveCall,
 }
 
 impl From<HiveCall> for crate::Request {
     fn from(call: HiveCall) -> Self {
-        Self::Hive(Box::new(HiveRequest { key: None, session: None, call }))
+        Self::Hive(Box::new(HiveRequest { key: None, session: None, from_agent: false, call }))
     }
 }
 

@@ -211,7 +211,7 @@ fn pruning_spares_unread_mail_and_open_tasks() {
 }
 
 #[test]
-fn mcp_offers_the_commands_and_starts_no_sidecar() {
+fn mcp_offers_the_commands_starts_no_sidecar_and_is_never_the_operator() {
     let hive = Hive(Home::new());
     let mut server = hive.0.muxhive(&["mcp"]).spawn().unwrap();
     let (mut input, mut output) =
@@ -238,8 +238,14 @@ fn mcp_offers_the_commands_and_starts_no_sidecar() {
     };
     assert!(matches!(call("roster", json!({})), (true, why) if why.contains("muxhive up")));
     hive.json(&["ping"]);
-    assert!(!call("mail_send", json!({"to": "operator", "text": "-"})).0);
-    assert!(call("mail_read", json!({})).1.ends_with("> -"));
+    ok(&hive, "task add job");
+    assert!(call("task_show", json!({"id": 1})).1.ends_with("> job"));
+    for (tool, arguments) in [("mail_send", json!({"to": "operator", "text": "-"})), ("mail_read", json!({}))]
+    {
+        assert!(
+            matches!(call(tool, arguments), (true, why) if why.contains("an agent that is not on the floor"))
+        );
+    }
     assert!(
         matches!(call("mail_send", json!({"to": "operator"})), (true, why) if why.contains("needs `text`"))
     );

@@ -74,8 +74,8 @@ pub struct Standing {
     /// The oldest unread mail that has not bounced, and when it was sent.
     pub pending: Option<(i64, Millis)>,
     pub task: Option<Gist>,
-    /// Tasks that were its own until it went are still free.
-    pub left_tasks: bool,
+    /// Tasks that were its own until it went are still free, or mail that bounced for that is still unread.
+    pub left_behind: bool,
     pub question: Option<(Gist, Millis)>,
 }
 

@@ -33,7 +33,7 @@ pub fn may_claim(task: &Task, name: &str) -> Result<(), String> {
 pub fn may_change(task: &Task, name: &str, oversees: bool) -> Result<(), String> {
     is_open(task)?;
     match &task.assignee {
-        _ if oversees || task.creator == name => Ok(()),
+        _ if oversees || task.creator == name || task.giver.as_deref() == Some(name) => Ok(()),
         Some(owner) if owner == name => Ok(()),
         Some(owner) => {
             Err(format!("task {} is {owner}'s; mail {owner} or {} about it", task.id, task.creator))

@@ -38,8 +38,8 @@ pub enum Step {
     NoteBack,
     /// Free its tasks, close its questions and bounce its mail.
     SettleAffairs,
-    ReturnTasks,
-    /// The person has typed a prompt in its pane since it asked.
+    ReturnAffairs,
+    /// The person has given it a prompt since it asked.
     CloseQuestions(Millis),
     Nudge,
     /// The mail that this message is about has been read.
@@ -84,8 +84,8 @@ impl Waking {
         let asked_at = standing.question.as_ref().map(|(_, at)| *at);
         if self.gone_since.is_some() {
             Some(Step::NoteBack)
-        } else if standing.left_tasks {
-            Some(Step::ReturnTasks)
+        } else if standing.left_behind {
+            Some(Step::ReturnAffairs)
         } else if let Some(at) = agent.prompted_at.filter(|at| asked_at.is_some_and(|asked| asked < *at)) {
             Some(Step::CloseQuestions(at))
         } else if fetches && self.handing.is_none() {

@@ -133,6 +133,11 @@ fn the_lesson_is_short_whatever_the_name() {
 #[test]
 fn a_restored_agent_gets_its_options_again_and_never_its_prompt() {
     let words = |line: &str| line.split(' ').map(str::to_owned).collect::<Vec<_>>();
-    let given = words("claude --model opus deploy --resume x --permission-mode=plan -- --model prompt");
-    assert_eq!(profile("claude").start.kept(&given), words("--model opus --permission-mode=plan"));
+    let given = words(
+        "claude --model opus deploy --resume x --disallowedTools Bash Edit --permission-mode=plan -- --model prompt",
+    );
+    assert_eq!(
+        profile("claude").start.kept(&given),
+        words("--model opus --disallowedTools Bash Edit --permission-mode=plan")
+    );
 }

@@ -148,8 +148,12 @@ impl Page {
             }
             Self::Mail(_, Some(mail)) => (about_mail(mail), whole(&mail.body)),
             Self::Task(task) => {
-                let parts =
-                    [Some(&task.title), task.detail.as_ref(), task.note.as_ref()].into_iter().flatten();
+                let note = task
+                    .note
+                    .as_ref()
+                    .zip(task.note_by.as_ref())
+                    .map(|(note, by)| format!("A note from {by}: {note}"));
+                let parts = [Some(&task.title), task.detail.as_ref(), note.as_ref()].into_iter().flatten();
                 (
                     format!("Task {} from {}", task.id, task.creator),
                     whole(&parts.cloned().collect::<Vec<_>>().join("\n\n")),

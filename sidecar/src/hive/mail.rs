@@ -64,6 +64,9 @@ impl Clerk<'_> {
         let from = self.by.clone();
         let behind =
             reply_to.map_or(self.hops, |first| if first.to == from { first.hops } else { self.hops });
+        if from == OPERATOR && reply_to.is_none() {
+            self.close_questions(to, self.now)?;
+        }
         let hops = if from == OPERATOR { 0 } else { behind + 1 };
         self.post(&Draft { from: &from, act, body, reply_to, hops, asks }, to)
     }

@@ -1,5 +1,7 @@
 //! Adding, claiming and ending tasks, and telling those whom that concerns.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Context, Result, bail, ensure};
 use muxhive_core::hive::address::{self, Presence};
 use muxhive_core::hive::task::{self as rules, LONGEST_TITLE, MAX_AFTER, MAX_OPEN, numbered};
@@ -7,7 +9,7 @@ use muxhive_core::hive::text::gist;
 use muxhive_protocol::{Act, MUXHIVE, Millis, OPERATOR, Task, TaskChange, TaskStatus};
 
 use super::{Clerk, check};
-use crate::store::hive::tasks;
+use crate::store::hive::{self as store, mail, tasks};
 
 impl Clerk<'_> {
     pub fn add_task(
@@ -61,6 +63,7 @@ impl Clerk<'_> {
                     task.status == TaskStatus::Blocked || !task.waits_for.is_empty(),
                     "task {id} is not blocked; `muxhive task release {id}` frees it for others"
                 );
+                self.count_round(id)?;
                 tasks::wait_for_nothing(self.db, id)?;
                 let task = self.save(&task, TaskStatus::Todo, owner, None, "task unblock")?;
                 self.call_up(&task).map(|()| task)
@@ -68,7 +71,7 @@ impl Clerk<'_> {
             TaskChange::Release => {
                 self.inform(owner.as_deref(), Act::Inform, &task, "is no longer yours", None)?;
                 let task = self.save(&task, TaskStatus::Todo, None, None, "task release")?;
-                self.inform(Some(&task.creator), Act::Inform, &task, "is free again", None).map(|()| task)
+                self.report(Act::Inform, &task, "is free again", None).map(|()| task)
             }
             TaskChange::Cancel => {
                 let waiting: Vec<i64> = tasks::dependents(self.db, id)?.iter().map(|task| task.id).collect();
@@ -94,6 +97,8 @@ impl Clerk<'_> {
             "is no longer yours",
             None,
         )?;
+        self.count_round(task.id)?;
+        let task = Task { giver: Some(self.by.clone()), ..task };
         let task = self.save(&task, TaskStatus::Todo, Some(to), None, "task assign")?;
         self.call_up(&task).map(|()| task)
     }
@@ -108,7 +113,7 @@ impl Clerk<'_> {
         );
         let doer = task.assignee.clone().unwrap_or(self.by.clone());
         let task = self.save(task, TaskStatus::Done, Some(doer), result, "task done")?;
-        self.inform(Some(&task.creator), Act::Done, &task, "is done", task.note.as_deref())?;
+        self.report(Act::Done, &task, "is done", task.note.as_deref())?;
         for next in tasks::dependents(self.db, task.id)? {
             self.call_up(&next)?;
         }
@@ -124,10 +129,10 @@ impl Clerk<'_> {
             TaskStatus::Doing if waits => TaskStatus::Todo,
             status => status,
         };
-        let note = reason.or(task.note.clone());
+        let note = reason.clone().or(task.note.clone());
         let task = self.save(task, status, task.assignee.clone(), note, "task block")?;
         if status == TaskStatus::Blocked {
-            self.inform(Some(&task.creator), Act::Refuse, &task, "is blocked", task.note.as_deref())?;
+            self.report(Act::Refuse, &task, "is blocked", reason.as_deref())?;
         }
         Ok(task)
     }
@@ -150,7 +155,9 @@ impl Clerk<'_> {
     fn call_up(&mut self, task: &Task) -> Result<()> {
         let is_ready = task.status == TaskStatus::Todo && task.waits_for.is_empty();
         let Some(to) = task.assignee.as_ref().filter(|_| is_ready) else { return Ok(()) };
-        if to != OPERATOR && self.peer(to).is_none() || *to == self.by && task.creator == self.by {
+        // What an agent wrote or decided goes under an agent's name.
+        let from = task.giver.as_ref().filter(|giver| *giver != OPERATOR).unwrap_or(&task.creator);
+        if to != OPERATOR && self.peer(to).is_none() || *to == self.by && *from == self.by {
             return Ok(());
         }
         let (id, detail) =
@@ -159,7 +166,28 @@ impl Clerk<'_> {
             "Task {id} is for you: {}{detail}\nRun `muxhive task claim {id}`, do it, then `muxhive task done {id} RESULT`.",
             task.title
         );
-        self.notify(&task.creator, to, Act::Request, &body)
+        self.notify(from, to, Act::Request, &body)
+    }
+
+    /// Blocking and unblocking would otherwise be an exchange that no count of hops ends.
+    fn count_round(&mut self, id: i64) -> Result<()> {
+        let most = self.rules.hops;
+        ensure!(
+            tasks::count_round(self.db, id, self.by == OPERATOR)? <= most,
+            "task {id} has been handed out {most} times, which is the limit; `muxhive ask` the person to take it on"
+        );
+        Ok(())
+    }
+
+    /// Tells whoever added it and whoever gave it out, or an overseer in place of one that is away.
+    fn report(&mut self, act: Act, task: &Task, news: &str, more: Option<&str>) -> Result<()> {
+        let reader = |name: &String| match self.peer(name).map(|peer| peer.presence) {
+            _ if name == OPERATOR || *name == self.by => name.clone(),
+            Some(Presence::Here | Presence::Ghost) => name.clone(),
+            Some(Presence::Away) | None => address::overseer(&self.by, &self.peers).to_owned(),
+        };
+        let readers: BTreeSet<String> = task.giver.iter().chain([&task.creator]).map(reader).collect();
+        readers.iter().try_for_each(|reader| self.inform(Some(reader), act, task, news, more))
     }
 
     /// Nobody is told of their own doing.
@@ -171,14 +199,10 @@ impl Clerk<'_> {
         news: &str,
         more: Option<&str>,
     ) -> Result<()> {
-        let Some(whom) = whom.filter(|whom| *whom != self.by) else { return Ok(()) };
-        let to = match self.peer(whom).map(|peer| peer.presence) {
-            _ if whom == OPERATOR => whom,
-            Some(Presence::Here | Presence::Ghost) => whom,
-            _ if whom == task.creator => address::overseer(&self.by, &self.peers),
-            _ => return Ok(()),
-        }
-        .to_owned();
+        let reads = |name: &&str| {
+            *name == OPERATOR || self.peer(name).is_some_and(|peer| peer.presence != Presence::Away)
+        };
+        let Some(to) = whom.filter(|whom| *whom != self.by).filter(reads) else { return Ok(()) };
         let more = more.map_or(String::new(), |more| format!("\n{more}"));
         // The title is another's words, which must not go out under the operator's name.
         let title = if self.by == OPERATOR && task.creator != OPERATOR {
@@ -186,12 +210,7 @@ impl Clerk<'_> {
         } else {
             format!(": {}", gist(&task.title))
         };
-        match to == self.by {
-            true => Ok(()),
-            false => {
-                self.notify(&self.by.clone(), &to, act, &format!("Task {} {news}{title}{more}", task.id))
-            }
-        }
+        self.notify(&self.by.clone(), to, act, &format!("Task {} {news}{title}{more}", task.id))
     }
 
     fn save(
@@ -203,7 +222,10 @@ impl Clerk<'_> {
         action: &'static str,
     ) -> Result<Task> {
         self.effects.touched.extend(old.assignee.clone());
-        let task = tasks::save(self.db, &Task { status, assignee, note, ..old.clone() }, None, self.now)?;
+        let note_by =
+            if note == old.note { old.note_by.clone() } else { note.as_ref().map(|_| self.by.clone()) };
+        let task =
+            tasks::save(self.db, &Task { status, assignee, note, note_by, ..old.clone() }, None, self.now)?;
         self.record(&task, action);
         Ok(task)
     }
@@ -215,14 +237,15 @@ impl Clerk<'_> {
     }
 
     /// Frees the tasks of a member that has gone, closes its questions, and bounces its mail.
-    pub fn settle_affairs(&mut self, name: &str, why: &str, may_return: bool) -> Result<()> {
+    pub fn settle_affairs(&mut self, name: &str, why: &str) -> Result<()> {
         let mut freed = Vec::new();
         for task in tasks::held_by(self.db, name)? {
             let blocked = task.status == TaskStatus::Blocked;
             let status = if blocked { task.status } else { TaskStatus::Todo };
             let note = if blocked { task.note.clone() } else { Some(format!("it was {name}'s, but {why}")) };
-            let free = Task { status, assignee: None, note, ..task };
-            tasks::save(self.db, &free, may_return.then_some(name), self.now)?;
+            let note_by = if blocked { task.note_by.clone() } else { Some(MUXHIVE.to_owned()) };
+            let free = Task { status, assignee: None, note, note_by, ..task };
+            tasks::save(self.db, &free, Some(name), self.now)?;
             self.log(name, "task free", format!("{}: {}", free.id, gist(&free.title)));
             let line = format!(
                 "Task {0} is free again: {1:?}. `muxhive task assign {0} NAME` gives it to another.",
@@ -246,9 +269,16 @@ impl Clerk<'_> {
         self.bounce(name, None, why, &freed)
     }
 
-    /// Gives a member that is back the tasks that nobody has taken meanwhile.
-    pub(super) fn return_tasks(&mut self, name: &str) -> Result<()> {
+    /// What it leaves behind goes under a name that no agent can have, so that the next of its name starts afresh.
+    pub fn see_off(&mut self, name: &str) -> Result<()> {
+        self.settle_affairs(name, "it has left the hive")?;
+        store::rename(self.db, name, &format!("{name} (left)"))
+    }
+
+    /// Gives a member that is back its mail, and the tasks that nobody has taken meanwhile.
+    pub(super) fn return_affairs(&mut self, name: &str) -> Result<()> {
         self.effects.touched.insert(name.to_owned());
+        mail::take_back_bounces(self.db, name)?;
         for task in tasks::left_by(self.db, name)? {
             let note = task.note.clone().filter(|_| task.status == TaskStatus::Blocked);
             let task = self.save(&task, task.status, Some(name.to_owned()), note, "task return")?;

@@ -71,9 +71,9 @@ async fn step(sidecar: &Sidecar, name: String) -> Result<()> {
     let member = name.clone();
     match sidecar.read(|roster, now| roster.due(&name, now)) {
         Some(Step::SettleAffairs) => {
-            do_as_hive(sidecar, move |it| it.settle_affairs(&member, "it is gone", true)).await
+            do_as_hive(sidecar, move |it| it.settle_affairs(&member, mail::GONE)).await
         }
-        Some(Step::ReturnTasks) => do_as_hive(sidecar, move |it| it.return_tasks(&member)).await,
+        Some(Step::ReturnAffairs) => do_as_hive(sidecar, move |it| it.return_affairs(&member)).await,
         Some(Step::CloseQuestions(at)) => {
             do_as_hive(sidecar, move |it| it.close_questions(&member, at)).await
         }

@@ -1,7 +1,10 @@
 //! Who is on the other end of a connection, by the processes that it descends from.
 
+use std::path::Path;
+
 use muxhive_core::profile::Run;
 use muxhive_hooks::os::{self, Process};
+use muxhive_hooks::paths;
 use muxhive_protocol::{MuxKind, Place, ProcessKey};
 
 use crate::profiles::{Profiles, SHELL};
@@ -63,6 +66,13 @@ impl Lineage {
     pub fn daemon(&self, profiles: &Profiles) -> Option<String> {
         let mut runs = self.0.iter().filter_map(|process| profiles.recognise(process.key.pid));
         runs.find(|(_, run)| *run == Run::Daemon).map(|(harness, _)| harness.to_owned())
+    }
+
+    /// Whether it descends from any harness of this HOME's, on the floor or not.
+    pub fn has_harness(&self, profiles: &Profiles) -> bool {
+        let is_harness = |pid| profiles.recognise(pid).is_some_and(|(harness, _)| harness != SHELL);
+        let is_ours = |pid| os::variable(pid, "HOME").is_none_or(|home| paths::home() == Path::new(&home));
+        self.0.iter().any(|process| is_harness(process.key.pid) && is_ours(process.key.pid))
     }
 
     /// The nearest agent on the floor that it descends from. A shell is the person's own.

@@ -28,19 +28,20 @@ pub struct Caller {
     acting: Option<String>,
     /// That agent's seat. A shared daemon's child has none.
     pub seat: Option<AgentId>,
+    under_harness: bool,
 }
 
 impl Caller {
     pub fn operator(sidecar: Arc<Sidecar>, place: Place) -> Self {
-        Self { sidecar, place: Some(place), acting: None, seat: None }
+        Self { sidecar, place: Some(place), acting: None, seat: None, under_harness: false }
     }
 
     pub async fn identify(sidecar: &Arc<Sidecar>, peer: Option<u32>, places: Vec<Place>) -> Result<Self> {
         let profiles = sidecar.profiles();
-        let (lineage, daemon) = blocking(move || {
+        let (under_harness, lineage, daemon) = blocking(move || {
             let lineage = Lineage::of(peer);
             let daemon = lineage.daemon(&profiles);
-            Ok((lineage, daemon))
+            Ok((lineage.has_harness(&profiles), lineage, daemon))
         })
         .await?;
         // It gave up on a sidecar that was stopped, and has told its user that the request failed.
@@ -55,11 +56,15 @@ impl Caller {
         };
         let place = lineage.innermost(places);
         let place = place.map(|place| Place { pane: place.pane.filter(|_| daemon.is_none()), ..place });
-        Ok(Self { sidecar: sidecar.clone(), place, acting, seat })
+        Ok(Self { sidecar: sidecar.clone(), place, acting, seat, under_harness })
     }
 
-    /// A shared daemon's child is the agent whose session it names.
-    pub fn in_session(&self, session: Option<&str>) -> Self {
+    /// As the hive knows it. A shared daemon's child is the agent whose session it names. And since `setup --mcp`
+    /// lets every agent in unasked, one that is not on the floor must not pass for the operator.
+    pub fn in_hive(&self, session: Option<&str>, from_agent: bool) -> Self {
+        if self.is_operator() && (from_agent || self.under_harness) {
+            return Self { acting: Some("an agent that is not on the floor".into()), ..self.clone() };
+        }
         let found = self.sidecar.read(|roster, _| {
             let is_its = |seat: &&Seat| session.is_some() && seat.who.session.as_deref() == session;
             let mut shared =

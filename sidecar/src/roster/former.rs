@@ -26,6 +26,7 @@ impl Roster {
             let former =
                 index.and_then(|index| self.former.remove(index)).context("that agent has left the floor")?;
             let agent = &mut self.seat_mut(heir)?.agent;
+            agent.queue.held |= former.held;
             agent.leash.inherit(former.leash);
             agent.meter.inherit(&former.meter);
             let has_namesake =
@@ -51,7 +52,7 @@ impl Roster {
             return Ok(());
         }
         let first = seat.who.session.replace(session.to_owned()).is_none();
-        seat.trail.conversed = false;
+        seat.trail.conversed &= first;
         let seat = self.seat(id)?;
         // An agent that is in use under its own name keeps that, also if it opens another's session later.
         let free = first || !seat.has_estate() && !self.members.has(&seat.who.name);
@@ -64,7 +65,7 @@ impl Roster {
             .find(|(who, _)| who.harness == seat.who.harness && who.session.as_deref() == Some(session));
         if let Some((from, conversed)) = found.filter(|_| free).map(|(who, trail)| (who.id, trail.conversed))
         {
-            self.seat_mut(id)?.trail.conversed = conversed;
+            self.seat_mut(id)?.trail.conversed |= conversed;
             self.inherit(id, from, now)?;
         }
         Ok(())
@@ -96,7 +97,7 @@ impl Roster {
     }
 
     /// `restore` no longer brings these back unless they are named.
-    pub(super) fn stop_awaiting(&mut self, is_meant: impl Fn(&AgentRow) -> bool) {
+    pub fn stop_awaiting(&mut self, is_meant: impl Fn(&AgentRow) -> bool) {
         for row in self.former.iter_mut().filter(|row| is_lost(row) && is_meant(row)) {
             row.trail.parting = Some(Parting::Quit);
             let row = row.clone();

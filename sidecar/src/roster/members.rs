@@ -50,7 +50,7 @@ impl Members {
 
     pub fn standing(&self, name: &str) -> &Standing {
         const NOTHING: &Standing =
-            &Standing { unread: 0, pending: None, task: None, left_tasks: false, question: None };
+            &Standing { unread: 0, pending: None, task: None, left_behind: false, question: None };
         self.standings.get(name).unwrap_or(NOTHING)
     }
 

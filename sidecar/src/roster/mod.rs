@@ -79,6 +79,7 @@ impl Roster {
             (seat.agent.leash, seat.agent.meter) = (row.leash.clone(), row.meter.clone());
             (seat.attention.marks, seat.trail, seat.agent.taught) =
                 (row.marks.clone(), row.trail.clone(), row.taught);
+            seat.agent.prompted_at = row.prompted_at;
             for letter in messages::live(&db, row.who.id)? {
                 seat.agent.queue.recover(letter);
             }

@@ -7,7 +7,7 @@ use muxhive_core::Agent;
 use muxhive_core::light::{Life, Light};
 use muxhive_core::profile::{Ability, Profile};
 use muxhive_core::screen::{Capture, Input, Reading};
-use muxhive_hooks::{harness, os};
+use muxhive_hooks::{harness, os, paths};
 use muxhive_protocol::{self as protocol, Call, Degraded, Millis};
 
 use super::approvals::Approvals;
@@ -98,8 +98,11 @@ impl Seat {
     pub(super) fn first_trail(&self) -> Trail {
         let (pid, rules) = (self.who.process.pid, &self.agent.profile.start);
         let variable = |name: &String| Some(format!("{name}={}", os::variable(pid, name)?));
+        // `muxhive run` adds its own again.
+        let (mut arguments, ours) = (os::arguments(pid), paths::run_dir());
+        arguments.retain(|argument| !argument.contains(&*ours.to_string_lossy()));
         Trail {
-            arguments: rules.kept(&os::arguments(pid)),
+            arguments: rules.kept(&arguments),
             variables: rules.variables.iter().filter_map(variable).collect(),
             wrapped: crate::wrapper::around(pid).is_some(),
             ..Trail::default()
@@ -198,6 +201,7 @@ impl Seat {
             meter: meter.clone(),
             marks: self.attention.marks.clone(),
             taught: self.agent.taught,
+            prompted_at: self.agent.prompted_at,
             trail: self.trail.clone(),
         }
     }

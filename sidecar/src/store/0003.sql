@@ -36,10 +36,14 @@ CREATE TABLE tasks (
     -- Whose it was until they went. They get it back if it is still free.
     former     TEXT,
     creator    TEXT NOT NULL,
+    giver      TEXT,
+    -- How often agents have handed it out.
+    rounds     INTEGER NOT NULL DEFAULT 0,
     changed_at INTEGER NOT NULL,
     title      TEXT NOT NULL,
     detail     TEXT,
-    note       TEXT
+    note       TEXT,
+    note_by    TEXT
 ) STRICT;
 
 CREATE INDEX tasks_open ON tasks (assignee) WHERE open;

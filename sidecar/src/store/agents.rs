@@ -47,6 +47,8 @@ pub struct AgentRow {
     #[serde(default)]
     pub taught: bool,
     #[serde(default)]
+    pub prompted_at: Option<Millis>,
+    #[serde(default)]
     pub trail: Trail,
 }
 
@@ -107,7 +109,7 @@ pub fn former(db: &Connection, most: usize) -> Result<Vec<AgentRow>> {
 
 /// The latest agent of that name, on the floor or not.
 pub fn last_named(db: &Connection, name: &str) -> Result<Option<AgentRow>> {
-    let sql = "SELECT record FROM agents WHERE name = ? ORDER BY id DESC LIMIT 1";
+    let sql = "SELECT record FROM agents WHERE name = ? ORDER BY left_at DESC NULLS FIRST LIMIT 1";
     let record: Option<String> = db.query_row(sql, [name], |row| row.get(0)).optional()?;
     Ok(record.map(|record| serde_json::from_str(&record)).transpose()?)
 }

@@ -45,6 +45,7 @@ pub fn survey(roster: &mut Roster, watched: &Watched, survey: Survey, now: Milli
             seat.agent.cleared(now);
             seat.who.transcript = None;
         }
+        seat.trail.conversed |= sighting.has_history;
         observe(seat, sighting, survey.at, now);
         deliveries.extend(seat.agent.drain(now).map(|errand| (id, errand)));
         if let Some(Err(error)) = session.map(|session| roster.set_session(id, &session, now)) {

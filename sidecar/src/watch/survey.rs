@@ -71,6 +71,8 @@ pub struct Sighting {
     pub pane: Option<Pane>,
     pub screen: Option<Arc<Screen>>,
     pub report: Option<Report>,
+    /// The report names a new session, which has a transcript already.
+    pub has_history: bool,
     pub shell: Option<Claim>,
     pub entries: Vec<(PathBuf, Entry)>,
     pub wrapped: Option<Wrapped>,
@@ -133,12 +135,17 @@ impl Surveyor {
             self.memories.entry(who.id).or_default().tails.read(harness, paths)
         });
         let shell_pid = pane.and_then(|pane| pane.pid).filter(|_| who.harness == SHELL);
+        let report = harness.and_then(|harness| harness.report(who.process));
+        let is_new =
+            report.as_ref().is_some_and(|report| report.session.is_some() && report.session != who.session);
         Sighting {
             id: who.id,
+            has_history: is_new
+                && harness.is_some_and(|harness| !harness.transcripts(who.process).is_empty()),
             life: life(who, false, &plan.profiles),
             pane: pane.cloned(),
             screen: None,
-            report: harness.and_then(|harness| harness.report(who.process)),
+            report,
             shell: shell_pid.and_then(|pid| occupant::shell_claim(pid, &plan.profiles, at)),
             entries: entries.unwrap_or_default(),
             wrapped: None,

@@ -52,6 +52,7 @@ fn bench() {
             let request = Request::Hive(Box::new(HiveRequest {
                 key: Some(format!("{size}-{asked}")),
                 session: None,
+                from_agent: false,
                 call,
             }));
             let (frame, mut answer) =

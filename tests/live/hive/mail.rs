@@ -16,6 +16,11 @@ pub fn journeys() -> Vec<Journey> {
     journeys.extend([
         Journey::new("claude::tmux::hive_nudges_once_backs_off_and_bounces", Pass::Full, waking),
         Journey::new("claude::tmux::hive_stops_two_agents_that_answer_each_other", Pass::Full, hops),
+        Journey::new(
+            "claude::tmux::hive_tells_whoever_gave_a_task_out_and_knows_no_stranger",
+            Pass::Full,
+            giving,
+        ),
         Journey::new("pi::tmux::hive_hands_mail_over_where_that_is_safe", Pass::Full, handover),
     ]);
     journeys
@@ -97,6 +102,51 @@ fn hops() {
     step("the person's own prompt starts the count again");
     ping.prompt("DO[run muxhive mail send pong afresh]");
     assert_eq!(gets_mail(&rig, "pong", "afresh").hops, 1);
+}
+
+fn giving() {
+    write_file(CONFIG, "[hive]\nhops = 2\n");
+    let rig = hive_of(&CLAUDE, MuxKind::Tmux);
+    let (worker, lead) =
+        (member(&rig, &CLAUDE, "api", "worker"), member(&rig, &CLAUDE, "lead", "orchestrator"));
+
+    step("the operator's task, given out by the orchestrator");
+    rig.muxhive.ok(&["task", "add", "theirs"]);
+    lead.prompt("DO[run muxhive task assign 1 api]");
+    assert_eq!(gets_mail(&rig, "api", "Task 1 is for you").from, "lead");
+    for reader in ["lead", "operator"] {
+        assert_eq!(gets_mail(&rig, reader, "result-of-1").act, Act::Done);
+    }
+    assert!(rig.muxhive.ok(&["task", "show", "1"]).contains("A note from agent api"));
+    gets_mail(&rig, "lead", "reply-on-1");
+    reads_all(&rig, "lead");
+    lead.settles();
+
+    step("a task does not go round for ever");
+    rig.muxhive.ok(&["task", "add", "stubborn"]);
+    let turn = lead.prompt("DO[loop 3 muxhive task assign 2 lead]");
+    assert!(rig.model.receives(&turn.prompt, 3).raw.contains("handed out 2 times"));
+
+    step("a message from the operator closes a question");
+    worker.prompt("DO[run muxhive ask which]");
+    worker.is(&[State::NeedsYou]);
+    worker.deliver("that one");
+    worker.is(REST);
+
+    step("a run that is not on the floor is not the operator");
+    rig.shell().run("claude -p 'DO[run muxhive mail send api forged]'");
+    assert!(rig.model.receives("send api forged", 1).raw.contains("an agent that is not on the floor"));
+
+    step("the next agent of a name that has left gets nothing of the last's");
+    rig.muxhive.ok(&["queue", "hold", "api"]);
+    rig.muxhive.ok(&["task", "add", "unstarted", "--to", "api"]);
+    worker.kill_foreground();
+    worker.is(&[State::Gone]);
+    rig.muxhive.ok(&["leave", "api"]);
+    rig.muxhive.ok(&["spawn", "api"]);
+    stays("it has no mail and no task", || {
+        inbox(&rig, "api").is_empty() && super::task(&rig, 3).unwrap().assignee.is_none()
+    });
 }
 
 fn handover() {

@@ -7,12 +7,18 @@ use muxhive_protocol::{Control, Restored, State, TaskStatus};
 
 use super::{inbox, member, reads_all, refused, task_is, with_doors};
 use crate::rig::{
-    CLAUDE, CODEX, GEMINI, HOME, Journey, MuxKind, OPENCODE, PROJECT, Rig, each_mux, step, until, until_some,
+    CLAUDE, CODEX, GEMINI, HOME, Journey, MuxKind, OPENCODE, PROJECT, Pass, Rig, each_mux, step, until,
+    until_some,
 };
 
 pub fn journeys() -> Vec<Journey> {
     let mut journeys = each_mux("hive::MUX::restore_brings_back_conversations_mail_and_tasks", &[], reboot);
     journeys.extend(each_mux("claude::MUX::hive_restores_into_a_recreated_pane", &[], recreated));
+    journeys.push(Journey::new(
+        "claude::tmux::hive_restores_one_without_hooks_and_spares_a_shell_in_use",
+        Pass::Full,
+        unhooked,
+    ));
     journeys
 }
 
@@ -131,4 +137,27 @@ fn recreated(mux: MuxKind) {
     remembers(&rig, "api");
     remembers(&rig, "web");
     assert_eq!(rig.muxhive.agents().len(), 2);
+}
+
+fn unhooked() {
+    let mut rig = Rig::new(MuxKind::Tmux);
+    step("it has had its conversation before muxhive first sees it");
+    let agent = rig.launch(&CLAUDE, "api");
+    agent.ready();
+    agent.prompt("DO[say secret-of-api]");
+    until("the turn to be in its transcript", || agent.screen().matches("secret-of-api").count() == 2);
+    rig.up();
+    agent.status_when("its session", |it| it.session.is_some());
+    agent.settles();
+
+    rig.reboot();
+    step("the person has been working where it was");
+    let used = rig.open(&Path::new(PROJECT).join("api"));
+    used.run("sleep 6; echo in-$((1+1))-use");
+    used.shows("in-2-use");
+    used.types("half a line");
+    rig.shell().visit();
+    rig.muxhive.ok(&["restore"]);
+    remembers(&rig, "api");
+    assert!(panes(&rig) == 3 && used.screen().contains("half a line"));
 }

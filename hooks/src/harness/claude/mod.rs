@@ -141,8 +141,8 @@ impl Harness for Claude {
 
     fn door(&self, folder: &Path) -> Vec<Extra> {
         let [command, arguments @ ..] = door::command();
-        let is_moved =
-            *folder != paths::home().join(".claude") || install::folder_from("CLAUDE_CONFIG_DIR").is_some();
+        let is_moved = *folder != paths::home().join(".claude")
+            || install::folder_from("CLAUDE_CONFIG_DIR").is_some_and(|named| named == folder);
         let servers = if is_moved { folder.to_owned() } else { paths::home() }.join(".claude.json");
         let server = json!({"type": "stdio", "command": command, "args": arguments});
         let commands = door::COMMANDS.map(|command| format!("Bash(muxhive {command}:*)"));

@@ -10,9 +10,9 @@ use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::{Value, json};
 
-use super::{Command, exchange, show};
+use super::{Command, Door, exchange, show};
 use crate::cli::out::lines;
-use crate::client::{Client, Silence};
+use crate::client::Silence;
 use crate::sidecar::blocking;
 
 /// Not `spawn`: a harness is to ask the person about that, as about any other command.
@@ -45,15 +45,15 @@ const LEFT_OUT: [&str; 4] = ["help", "name", "wait", "limit"];
 pub fn run() -> Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let served = runtime
-        .block_on(async { Ok(Door.serve(rmcp::transport::stdio()).await?.waiting().await.map(drop)?) });
+        .block_on(async { Ok(Server.serve(rmcp::transport::stdio()).await?.waiting().await.map(drop)?) });
     // A read of stdin cannot be cancelled.
     runtime.shutdown_background();
     served
 }
 
-struct Door;
+struct Server;
 
-impl ServerHandler for Door {
+impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
             .with_server_info(Implementation::new("muxhive", env!("CARGO_PKG_VERSION")))
@@ -164,13 +164,12 @@ fn call(tool: &str, given: JsonObject, session: Option<String>) -> Result<String
     let first_line = |error: clap::Error| anyhow!("{}", error.to_string().lines().next().unwrap_or_default());
     let matches = commands().try_get_matches_from(words(tool, given)?).map_err(first_line)?;
     let call = Command::from_arg_matches(&matches)?.call(Ok)?;
-    let answer =
-        exchange(Client::connect, session, call.clone()).map_err(|error| match error.downcast_ref() {
-            Some(Silence::Closed) => {
-                anyhow!("muxhive's sidecar is not running; the person can start it with `muxhive up`")
-            }
-            _ => error,
-        })?;
+    let answer = exchange(Door::Mcp, session, call.clone()).map_err(|error| match error.downcast_ref() {
+        Some(Silence::Closed) => {
+            anyhow!("muxhive's sidecar is not running; the person can start it with `muxhive up`")
+        }
+        _ => error,
+    })?;
     show::answer(&call, answer)
 }
 

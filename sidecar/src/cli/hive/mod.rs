@@ -26,6 +26,12 @@ const LAUNCH: Duration = Duration::from_secs(600);
 /// For so long, a request is repeated for a sidecar that has died.
 const REPEAT: Duration = Duration::from_secs(5);
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Door {
+    Command,
+    Mcp,
+}
+
 pub fn run(command: Command, out: Out) -> Result<()> {
     let wait = command.wait();
     let call = command.call(talk::text_or_stdin)?;
@@ -43,21 +49,19 @@ pub fn run(command: Command, out: Out) -> Result<()> {
 }
 
 fn ask<T: DeserializeOwned>(call: HiveCall) -> Result<T> {
-    exchange(Client::start, std::env::var("CODEX_SESSION_ID").ok(), call)
+    exchange(Door::Command, std::env::var("CODEX_SESSION_ID").ok(), call)
 }
 
 /// The request's key makes it count once, however often it is sent.
-fn exchange<T: DeserializeOwned>(
-    connect: fn() -> Result<Client>,
-    session: Option<String>,
-    call: HiveCall,
-) -> Result<T> {
+fn exchange<T: DeserializeOwned>(door: Door, session: Option<String>, call: HiveCall) -> Result<T> {
     let nanos = std::time::UNIX_EPOCH.elapsed().map_or(0, |since| since.subsec_nanos());
     let key = Some(format!("{}-{}-{nanos}", std::process::id(), os::now()));
     let launches = matches!(call, HiveCall::Spawn(_) | HiveCall::Restore { .. });
-    let (request, mut first_failure) = (Request::Hive(Box::new(HiveRequest { key, session, call })), None);
+    let (request, mut first_failure) =
+        (Request::Hive(Box::new(HiveRequest { key, session, from_agent: door == Door::Mcp, call })), None);
     loop {
-        let answered = connect().and_then(|mut client| {
+        let connected = if door == Door::Mcp { Client::connect() } else { Client::start() };
+        let answered = connected.and_then(|mut client| {
             if launches {
                 client.set_patience(Some(LAUNCH))?;
             }

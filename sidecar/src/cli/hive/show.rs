@@ -122,7 +122,9 @@ pub fn task(task: &Task) -> String {
     let after =
         if task.after.is_empty() { String::new() } else { format!(", after {}", numbered(&task.after)) };
     let text = task.detail.as_ref().map_or(task.title.clone(), |detail| format!("{}\n{detail}", task.title));
-    let note = task.note.as_ref().map_or(String::new(), |note| format!("\nIts note:\n{}", quoted(note)));
+    let note = task.note.as_ref().zip(task.note_by.as_ref());
+    let note =
+        note.map_or(String::new(), |(note, by)| format!("\nA note from {}:\n{}", author(by), quoted(note)));
     format!("{}. From {}{after}:\n{}{note}", task_line(task), author(&task.creator), quoted(&text))
 }
 

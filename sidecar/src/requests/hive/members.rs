@@ -66,10 +66,7 @@ pub async fn leave(caller: &Caller, target: String) -> Result<Remarked> {
     let member = sidecar.read(|roster, _| roster.members.get(&name).cloned());
     let member = member.with_context(|| format!("{name} has not joined; `muxhive roster` lists who has"))?;
     let leaver = name.clone();
-    hive::transact(sidecar, MUXHIVE, None, move |clerk| {
-        clerk.settle_affairs(&leaver, "it has left the hive", false)
-    })
-    .await?;
+    hive::transact(sidecar, MUXHIVE, None, move |clerk| clerk.see_off(&leaver)).await?;
     sidecar.muxes.look(GLANCE).await;
     let (pane, in_use) = sidecar
         .commit(|roster, now| {
@@ -81,6 +78,12 @@ pub async fn leave(caller: &Caller, target: String) -> Result<Remarked> {
             }
             roster.put_member(&name, None);
             roster.record_about(&name, caller.name(), "leave", "", now);
+            roster.dismiss_where(
+                |seat| seat.is_ghost() && seat.who.name == name,
+                "it has left the hive",
+                now,
+            );
+            roster.stop_awaiting(|row| row.who.name == name);
             let is_inside = |cwd: &String| {
                 member.worktree.as_ref().is_some_and(|it| std::path::Path::new(cwd).starts_with(it))
             };

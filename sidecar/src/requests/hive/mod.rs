@@ -28,9 +28,12 @@ struct Visit {
     key: Option<String>,
 }
 
-pub async fn answer(caller: &Caller, HiveRequest { key, session, call }: HiveRequest) -> Result<Value> {
+pub async fn answer(
+    caller: &Caller,
+    HiveRequest { key, session, from_agent, call }: HiveRequest,
+) -> Result<Value> {
     let visit = Visit {
-        caller: caller.in_session(session.as_deref()),
+        caller: caller.in_hive(session.as_deref(), from_agent),
         key: key.filter(|key| key.len() <= LONGEST_KEY),
     };
     let (caller, store) = (&visit.caller, &caller.sidecar.store);
@@ -98,8 +101,8 @@ impl Visit {
         let known = self.caller.is_operator() || self.caller.seat.is_some();
         known.then(|| self.caller.name().to_owned()).with_context(|| {
             format!(
-                "this comes from {}, but not which: its hooks are not tied to its pane; the person can run \
-                 `muxhive doctor`",
+                "this comes from {}, which the hive cannot tell from others; the person can run it in tmux or zellij \
+                 after `muxhive up`, and `muxhive doctor` says if its hooks are not tied",
                 self.caller.name()
             )
         })

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use muxhive_core::profile::Profile;
 use muxhive_hooks::os;
-use muxhive_protocol::{AgentId, Remarked, Restored};
+use muxhive_protocol::{AgentId, Millis, Remarked, Restored};
 use tokio::time::sleep;
 
 use super::spawn::home;
@@ -19,6 +19,9 @@ use crate::watch::{self, Watched, occupant};
 
 /// How long an agent whose multiplexer has just ended gets to follow it.
 const DYING: Duration = Duration::from_secs(5);
+
+/// How long a new shell takes to print its prompt.
+const PROMPT_MS: Millis = 5000;
 
 pub async fn restore(caller: &Caller, names: Vec<String>, dry_run: bool) -> Result<Restored> {
     caller.must_be_operator("restore agents")?;
@@ -167,7 +170,11 @@ fn stands_in(caller: &Caller, watched: &Watched, pane: &Pane, row: &AgentRow, co
         caller.sidecar.read(|roster, _| roster.in_pane(watched.server, &pane.id).next().is_some());
     let is_idle = occupant::is_shell(shell.key.pid, &caller.sidecar.profiles())
         && os::children(shell.key.pid).is_empty();
+    // No sidecar may have been there to see the person type, but their typing made it print.
+    let started = os::now().saturating_sub(os::age(shell.key).unwrap_or(Millis::MAX));
+    let is_unused = pane.last_output.is_some_and(|printed| printed < started + PROMPT_MS);
     is_idle
+        && is_unused
         && !is_seated
         && !pane.focused
         && pane.last_input.is_none()

@@ -10,6 +10,9 @@ use super::{all, millis};
 const UNREAD: &str = "FROM mail INDEXED BY mail_unread WHERE recipient = ?1 AND read_at IS NULL";
 const QUESTIONS: &str = "FROM mail INDEXED BY mail_questions WHERE asks";
 
+/// Why mail to a member that may come back has bounced.
+pub const GONE: &str = "it is gone";
+
 pub struct Draft<'a> {
     pub from: &'a str,
     pub act: Act,
@@ -122,6 +125,17 @@ pub fn mark_read(db: &Connection, id: i64, now: Millis) -> Result<()> {
 
 pub fn mark_bounced(db: &Connection, id: i64, why: &str) -> Result<()> {
     db.prepare_cached("UPDATE mail SET bounced = ? WHERE id = ?")?.execute(params![why, id])?;
+    Ok(())
+}
+
+pub(super) fn has_bounced_as_gone(db: &Connection, name: &str) -> Result<bool> {
+    Ok(db.prepare_cached(&format!("SELECT 1 {UNREAD} AND bounced = ?2"))?.exists([name, GONE])?)
+}
+
+/// What bounced because its reader was gone is pending again.
+pub fn take_back_bounces(db: &Connection, name: &str) -> Result<()> {
+    let sql = format!("UPDATE mail SET bounced = NULL WHERE id IN (SELECT id {UNREAD} AND bounced = ?2)");
+    db.execute(&sql, [name, GONE])?;
     Ok(())
 }
 

@@ -45,6 +45,8 @@ pub fn rename(db: &Connection, old: &str, new: &str) -> Result<()> {
         ("tasks", "assignee"),
         ("tasks", "former"),
         ("tasks", "creator"),
+        ("tasks", "giver"),
+        ("tasks", "note_by"),
         ("memory", "owner"),
     ] {
         db.execute(&format!("UPDATE {table} SET {column} = ? WHERE {column} = ?"), [new, old])?;
@@ -57,7 +59,7 @@ pub fn standing(db: &Connection, name: &str) -> Result<Standing> {
         unread: mail::count_unread(db, name)?,
         pending: mail::oldest_pending(db, name)?,
         task: tasks::current(db, name)?,
-        left_tasks: !tasks::left_by(db, name)?.is_empty(),
+        left_behind: !tasks::left_by(db, name)?.is_empty() || mail::has_bounced_as_gone(db, name)?,
         question: mail::oldest_question(db, name)?,
     })
 }

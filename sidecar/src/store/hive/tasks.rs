@@ -25,13 +25,17 @@ pub fn insert(db: &Connection, title: &str, detail: Option<&str>, creator: &str,
 
 /// `former` is the member that gets it back, if it returns while the task is free.
 pub fn save(db: &Connection, task: &Task, former: Option<&str>, now: Millis) -> Result<Task> {
-    let Task { id, status, assignee, note, .. } = task;
-    let sql = "UPDATE tasks SET status = ?, open = ?, assignee = ?, note = ?, former = ?, changed_at = ? WHERE id = ?";
+    let Task { id, status, assignee, giver, note, note_by, .. } = task;
+    let sql =
+        "UPDATE tasks SET status = ?, open = ?, assignee = ?, giver = ?, note = ?, note_by = ?, former = ?,
+               changed_at = ? WHERE id = ?";
     db.prepare_cached(sql)?.execute(params![
         status.word(),
         status.is_open(),
         assignee,
+        giver,
         note,
+        note_by,
         former,
         now as i64,
         id
@@ -54,6 +58,8 @@ pub fn row(row: &Row) -> rusqlite::Result<Task> {
         after: ids("after")?,
         waits_for: ids("waits_for")?,
         note: row.get("note")?,
+        note_by: row.get("note_by")?,
+        giver: row.get("giver")?,
         changed_at: millis(row, "changed_at")?,
     })
 }
@@ -71,6 +77,12 @@ pub fn get(db: &Connection, id: i64) -> Result<Task> {
 pub fn list(db: &Connection, only_open: bool) -> Result<Vec<Task>> {
     let closed = "SELECT * FROM (SELECT id FROM tasks WHERE NOT open ORDER BY id DESC LIMIT ?)";
     select(db, &format!("SELECT id {OPEN} UNION {closed}"), [if only_open { 0 } else { LISTED_CLOSED }])
+}
+
+/// Counts one more round, or starts the count again, and returns it.
+pub fn count_round(db: &Connection, id: i64, afresh: bool) -> Result<u32> {
+    let sql = "UPDATE tasks SET rounds = iif(?, 0, rounds + 1) WHERE id = ? RETURNING rounds";
+    Ok(db.prepare_cached(sql)?.query_row(params![afresh, id], |row| row.get(0))?)
 }
 
 pub fn count_open(db: &Connection) -> Result<u32> {
