@@ -6,16 +6,18 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use jiff::tz::TimeZone;
 use muxhive_core::Agent;
 use muxhive_core::delivery::text;
 use muxhive_core::light::Light;
 use muxhive_core::profile::Profile;
+use muxhive_core::schedule::{self, Timer};
 use muxhive_core::screen::Capture;
 use muxhive_floor::{Input, View};
 use muxhive_hooks::gate::Gate;
 use muxhive_hooks::harness::{self, Record};
 use muxhive_hooks::{PROFILES, payload};
-use muxhive_protocol::{Floor, Frame, Hook, HookReply, MAX_FRAME, Millis, Request};
+use muxhive_protocol::{Floor, Frame, Hook, HookReply, MAX_FRAME, Millis, Request, Rhythm, Source};
 use serde_json::{Value, json};
 
 pub use mutate::{fuzz, fuzz_text};
@@ -100,7 +102,7 @@ fn any_line_of_a_transcript_is_read_or_skipped() {
                     Record::Usage(usage) => agent.used(&usage, entry.at, true, NOW),
                     Record::ContextSize(size) => agent.meter.context_size = Some(size),
                     Record::Prompt(text) => {
-                        assert!(!agent.prompt(&text, entry.at, muxhive_protocol::Source::Report))
+                        assert!(!agent.prompt(&text, entry.at, Source::Report))
                     }
                     _ => {}
                 }
@@ -204,6 +206,16 @@ fn any_floor_is_drawn_inside_its_pane_with_no_escape_sequence() {
             for line in lines.iter().map(ToString::to_string) {
                 assert!(muxhive_floor::width(&line) <= cols && !line.contains(char::is_control), "{line:?}");
             }
+        }
+    });
+}
+
+#[test]
+fn any_cron_expression_is_refused_or_has_a_next_run() {
+    fuzz_text(&["30 9 * * mon-fri", "*/5 0-3,22 L 2 *", "0 0 15W * 5#2", "@daily"], |text, _| {
+        let (rhythm, zone) = (Rhythm::Cron(text.into()), TimeZone::UTC);
+        if schedule::check(&rhythm, &zone, NOW).is_ok() {
+            assert!(Timer::new(rhythm, NOW).next(&zone) > Some(NOW));
         }
     });
 }

@@ -84,6 +84,8 @@ pub fn fuzz(samples: &[impl AsRef<[u8]>], mut check: impl FnMut(&[u8], &mut Rng)
     let span = setting("MUXHIVE_FUZZ_SECS").map(Duration::from_secs);
     let first = setting("MUXHIVE_FUZZ_SEED").or(span.map(|_| fastrand::u64(..1 << 60))).unwrap_or(0);
     let (start, mut count) = (Instant::now(), 0);
+    // A stack overflow or a hang names no input, and a run from the same seed meets it again.
+    println!("from seed {first}");
     while span.map_or(count < QUICK, |span| start.elapsed() < span) {
         let (seed, mut rng) = (first + count, Rng::with_seed(first + count));
         let [sample, other] = [(); 2].map(|()| samples[rng.usize(..samples.len())].as_ref());

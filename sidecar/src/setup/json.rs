@@ -66,7 +66,8 @@ impl Container {
             let lines = format!("{newline}{outer}{}{member}{newline}{outer}", step(text));
             return [&text[..end], &lines, &text[end..]].concat();
         };
-        let lead = if text[self.span.clone()].contains('\n') {
+        // A lone carriage return ends a `//` comment too.
+        let lead = if text[self.span.clone()].contains(['\n', '\r']) {
             format!("{newline}{}", indent(text, last.start))
         } else {
             " ".to_owned()

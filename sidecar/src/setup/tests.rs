@@ -1,7 +1,7 @@
-use muxhive_hooks::install::{LINK, Setting};
+use muxhive_hooks::install::{Extra, LINK, Setting};
 use serde_json::Value;
 
-use super::{handlers, json, setting, status_line};
+use super::{extras, handlers, json, setting, status_line};
 use crate::fuzz::fuzz_text;
 
 const TITLE: Setting = Setting { table: "tui", key: "title", value: r#"["a"]"# };
@@ -114,6 +114,11 @@ fn a_number_that_is_out_of_range_keeps_nothing_of_ours_in_the_file() {
     assert_eq!(status_line::remove(&status_line::install(text).unwrap()).unwrap(), text);
 }
 
+#[test]
+fn nothing_is_added_inside_a_comment_that_a_carriage_return_ends() {
+    assert_undone("{\"a\": 1 // mine\r}");
+}
+
 const SETTINGS: [&str; 5] = [
     "{}\n",
     r#"{"model": "opus", "statusLine": {"type": "command", "command": "echo \"é\" # mine"}}"#,
@@ -152,6 +157,27 @@ fn fuzzed_toml_is_refused_or_gets_a_setting_that_comes_out_exactly() {
     fuzz_text(&files, |text, _| {
         if let Ok(once) = setting::install(text, &TITLE) {
             assert_eq!(setting::remove(&once, &TITLE).unwrap(), text, "by way of {once:?}");
+        }
+    });
+}
+
+#[test]
+fn fuzzed_settings_are_refused_or_get_extras_that_leave_their_meaning_as_it_was() {
+    let key =
+        Extra::Key { path: "".into(), object: "env", key: "muxhive", value: serde_json::json!({"a": 1}) };
+    let items =
+        Extra::Items { path: "".into(), object: "env", key: "A", items: vec!["x".into(), "y".into()] };
+    fuzz_text(&SETTINGS, |text, rng| {
+        let (extra, mut made) = (rng.choice([&key, &items]).unwrap(), Default::default());
+        if let (Ok(before @ Value::Object(_)), Ok(once)) =
+            (json::value(text), extras::install(text, extra, &mut made))
+        {
+            assert_eq!(extras::install(&once, extra, &mut made).unwrap(), once);
+            assert_eq!(
+                json::value(&extras::remove(&once, extra, &made).unwrap()).unwrap(),
+                before,
+                "by way of {once:?}"
+            );
         }
     });
 }
