@@ -10,9 +10,26 @@ const SOURCES: [&str; 5] = ["plugin-wasm", "floor/src", "protocol/src", "Cargo.t
 type Outcome<T> = Result<T, String>;
 
 fn main() -> ExitCode {
+    link_for_a_quick_start();
     let Err(why) = embed() else { return ExitCode::SUCCESS };
     eprintln!("{why}");
     ExitCode::FAILURE
+}
+
+/// A hook is a start of this binary, and loading it is most of a hook's time. See docs/performance.md.
+fn link_for_a_quick_start() {
+    let target = env::var("TARGET").unwrap_or_default();
+    let features = env::var("CARGO_CFG_TARGET_FEATURE").unwrap_or_default();
+    if !target.ends_with("linux-gnu") || env::var("HOST") != Ok(target) || features.contains("crt-static") {
+        return;
+    }
+    // At a fixed address, no pointer in its tables has to be patched.
+    println!("cargo::rustc-link-arg-bins=-no-pie");
+    // With the unwinder inside, there is one shared library less to load.
+    let found = Command::new("cc").arg("-print-file-name=libgcc_eh.a").output();
+    if found.is_ok_and(|found| found.stdout.starts_with(b"/")) {
+        println!("cargo::rustc-link-lib=static:-bundle=gcc_eh");
+    }
 }
 
 fn embed() -> Outcome<()> {

@@ -7,6 +7,7 @@ pub mod hive;
 pub mod leash;
 pub mod light;
 pub mod profile;
+pub mod rate;
 pub mod schedule;
 pub mod screen;
 pub mod usage;

@@ -40,7 +40,8 @@ pub async fn keep_sending(sidecar: Arc<Sidecar>) {
         let (unsent, config) =
             sidecar.update(|roster, _| (std::mem::take(&mut roster.unsent), roster.config.clone()));
         let up = sidecar.muxes.all().into_iter().filter(|it| sidecar.muxes.mode(it.server) == Some(Mode::Up));
-        let muxes: Vec<_> = up.map(|watched| watched.mux.clone()).collect();
+        let muxes: Vec<_> =
+            up.filter(|watched| !watched.hangs()).map(|watched| watched.mux.clone()).collect();
         let send = move || {
             Ok(unsent.iter().flat_map(|it| send(it, &config.config.notices, &muxes)).collect::<Vec<_>>())
         };

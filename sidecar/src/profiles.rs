@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 
 use anyhow::{Context, Result, anyhow};
-use muxhive_core::profile::{Profile, Run};
+use muxhive_core::profile::{ProcessRules, Profile, Run};
 use muxhive_hooks::{PROFILES, os, paths};
 use toml::{Table, Value};
 
@@ -16,10 +16,31 @@ pub const GENERIC: &str = "generic";
 
 #[derive(Default)]
 pub struct Profiles {
-    by_id: BTreeMap<String, Arc<Profile>>,
+    by_id: BTreeMap<String, Entry>,
     /// Override files that are not in force, and why.
     pub faults: Vec<String>,
     stamp: Stamp,
+}
+
+/// Screen rules take most of a megabyte for each harness, so a built-in profile is compiled when it is first needed.
+#[derive(Clone)]
+struct Entry {
+    process: ProcessRules,
+    whole: OnceLock<Arc<Profile>>,
+}
+
+impl Entry {
+    fn built_in(id: &str) -> Result<Self> {
+        let process = built_in(id)?.remove("process").map(Value::try_into).transpose()?.unwrap_or_default();
+        Ok(Self { process, whole: OnceLock::new() })
+    }
+
+    fn load(id: &str) -> Result<Self> {
+        if !file(id).exists() {
+            return Self::built_in(id);
+        }
+        load(id).map(|profile| Self { process: profile.process.clone(), whole: Arc::new(profile).into() })
+    }
 }
 
 type Stamp = Vec<(PathBuf, Option<(SystemTime, u64)>)>;
@@ -29,10 +50,10 @@ impl Profiles {
     pub fn load(last: Option<&Profiles>) -> Self {
         let mut profiles = Self { stamp: stamp(), ..Self::default() };
         for id in ids() {
-            let profile = load(&id).map(Arc::new).or_else(|error| {
+            let profile = Entry::load(&id).or_else(|error| {
                 profiles.faults.push(format!("{error:#}"));
                 let last = last.and_then(|last| last.by_id.get(&id).cloned());
-                last.map_or_else(|| compile(built_in(&id)?).map(Arc::new), Ok)
+                last.map_or_else(|| Entry::built_in(&id), Ok)
             });
             profiles.by_id.extend(profile.ok().map(|profile| (id, profile)));
         }
@@ -44,18 +65,23 @@ impl Profiles {
     }
 
     pub fn get(&self, id: &str) -> Result<Arc<Profile>> {
-        self.by_id.get(id).cloned().ok_or_else(|| no_such_harness(id))
+        let entry = self.by_id.get(id).ok_or_else(|| no_such_harness(id))?;
+        if let Some(profile) = entry.whole.get() {
+            return Ok(profile.clone());
+        }
+        let profile = Arc::new(compile(built_in(id)?)?);
+        Ok(entry.whole.get_or_init(|| profile).clone())
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (&str, &Profile)> {
-        self.by_id.iter().map(|(id, profile)| (id.as_str(), &**profile))
+    pub fn processes(&self) -> impl Iterator<Item = (&str, &ProcessRules)> {
+        self.by_id.iter().map(|(id, entry)| (id.as_str(), &entry.process))
     }
 
     /// Which harness a process is, a shell included.
     pub fn recognise(&self, pid: u32) -> Option<(&str, Run)> {
         let (command, executable) = (os::arguments(pid), os::executable(pid));
         let executable = executable.as_deref().and_then(Path::to_str);
-        self.iter().find_map(|(id, profile)| Some((id, profile.process.recognise(&command, executable)?)))
+        self.processes().find_map(|(id, process)| Some((id, process.recognise(&command, executable)?)))
     }
 }
 
@@ -63,9 +89,13 @@ pub fn folder() -> PathBuf {
     paths::config_dir().join("harnesses")
 }
 
+fn file(id: &str) -> PathBuf {
+    folder().join(format!("{id}.toml"))
+}
+
 /// One profile with its override.
 pub fn load(id: &str) -> Result<Profile> {
-    let path = folder().join(format!("{id}.toml"));
+    let path = file(id);
     if !path.exists() {
         return compile(built_in(id)?);
     }
@@ -123,6 +153,11 @@ fn stamp() -> Stamp {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn every_built_in_profile_compiles() {
+        PROFILES.iter().for_each(|(id, _)| drop(compile(built_in(id).unwrap()).unwrap()));
+    }
 
     #[test]
     fn an_override_changes_one_rule_and_keeps_the_rest() {

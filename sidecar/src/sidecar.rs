@@ -10,6 +10,7 @@ use tokio::sync::watch;
 use crate::leash;
 use crate::profiles::Profiles;
 use crate::roster::Roster;
+use crate::server::Admission;
 use crate::store::Store;
 use crate::watch::Muxes;
 
@@ -24,6 +25,7 @@ pub struct Sidecar {
     pub hive_turn: tokio::sync::Mutex<()>,
     /// One `spawn` or `restore` at a time.
     pub launch_turn: tokio::sync::Mutex<()>,
+    pub admission: Admission,
 }
 
 impl Sidecar {
@@ -37,6 +39,7 @@ impl Sidecar {
             leash_file,
             hive_turn,
             launch_turn,
+            admission: Admission::new(),
         })
     }
 
@@ -53,7 +56,22 @@ impl Sidecar {
         result
     }
 
-    /// The same, for a change that must be on disk before it is acknowledged.
+    /// The same at a cost that does not grow with the floor, for a hook. The change returns the agent that it was
+    /// to. Whatever else it touched is stored at the next `update`, within a second.
+    pub fn update_one<T>(
+        &self,
+        change: impl FnOnce(&mut Roster, Millis) -> (Option<AgentId>, T),
+    ) -> (Option<AgentId>, T) {
+        let mut roster = lock(&self.roster);
+        let (agent, result) = change(&mut roster, os::now());
+        if let Some(id) = agent {
+            roster.flush_some(id..=id, os::now());
+        }
+        self.changed.send_replace(());
+        (agent, result)
+    }
+
+    /// As `update`, for a change that must be on disk before it is acknowledged.
     pub async fn commit<T>(&self, change: impl FnOnce(&mut Roster, Millis) -> Result<T>) -> Result<T> {
         let result = self.update(change)?;
         let leashed = leash::file::sync(self).await;

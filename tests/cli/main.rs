@@ -2,6 +2,7 @@
 
 mod commands;
 mod hive;
+mod limits;
 mod packaging;
 mod proxy;
 mod setup;

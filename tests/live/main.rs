@@ -1,5 +1,6 @@
 //! Journeys through real multiplexers and real agent CLIs, against the scripted model. See docs/testing.md.
 
+mod benchmark;
 mod claude;
 mod codex;
 mod failures;
@@ -10,6 +11,7 @@ mod hooks;
 mod leash;
 mod lifecycle;
 mod light;
+mod limits;
 mod panes;
 mod proxy;
 mod replay;
@@ -25,6 +27,7 @@ mod zellij;
 mod zellij_hand;
 
 fn main() -> std::process::ExitCode {
+    benchmark::stand_in::play_if_cast();
     let journeys = [
         light::journeys(),
         send::journeys(),
@@ -41,6 +44,8 @@ fn main() -> std::process::ExitCode {
         floor::journeys(),
         upkeep::journeys(),
         lifecycle::journeys(),
+        benchmark::journeys(),
+        limits::journeys(),
         claude::journeys(),
         codex::journeys(),
         hive::journeys(),

@@ -6,6 +6,11 @@ use super::{Ask, Claim, Life, Light, SCREEN};
 use crate::screen::Shows;
 
 impl Light {
+    /// When it settles, if it stays at rest.
+    pub fn settles_at(&self) -> Millis {
+        self.settles_at
+    }
+
     pub fn fault(&self) -> Option<Fault> {
         match self.shown.as_ref()?.shows {
             Shows::Error(fault) => Some(fault),

@@ -1,6 +1,7 @@
 //! Processes, from `/proc`.
 
 use std::fs;
+use std::io::Read;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::process::Command;
@@ -9,6 +10,11 @@ use muxhive_protocol::{Millis, ProcessKey};
 use nix::sys::socket::{getsockopt, sockopt::PeerCredentials};
 
 use super::Process;
+
+#[path = "linux_traffic.rs"]
+mod traffic;
+
+pub use traffic::Traffic;
 
 /// Whether programs here honour `XDG_RUNTIME_DIR`.
 pub const HAS_RUNTIME_DIR: bool = true;
@@ -21,11 +27,14 @@ const PF_SIGNALED: u64 = 0x400;
 const SIGKILL_PENDING: u64 = 1 << 8;
 
 pub fn process(pid: u32) -> Option<Process> {
-    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
-    let stat = String::from_utf8_lossy(&stat);
+    // One read gives all of it, where `fs::read` would make six calls.
+    let mut stat = [0; 2048];
+    let length =
+        fs::File::open(format!("/proc/{pid}/stat")).and_then(|mut file| file.read(&mut stat)).ok()?;
+    let stat = String::from_utf8_lossy(&stat[..length]);
     // The name may hold spaces and brackets of its own.
     let (name, rest) = stat.split_once('(')?.1.rsplit_once(") ")?;
-    let fields: Vec<&str> = rest.split(' ').collect();
+    let fields: Vec<&str> = rest.split(' ').take(29).collect();
     let state = *fields.first().filter(|state| !matches!(**state, "Z" | "X"))?;
     // A large process takes a while to die, and what is typed meanwhile goes to its shell.
     let has = |field: usize, bits: u64| {
@@ -120,7 +129,10 @@ pub fn desktop_notice(text: &str) -> Command {
 }
 
 fn strings(pid: u32, file: &str) -> Vec<String> {
-    let bytes = fs::read(format!("/proc/{pid}/{file}")).unwrap_or_default();
+    // These files have no size to ask for.
+    let mut bytes = Vec::with_capacity(4096);
+    _ = fs::File::open(format!("/proc/{pid}/{file}"))
+        .and_then(|it| it.take(u64::MAX).read_to_end(&mut bytes));
     let parts = bytes.split(|byte| *byte == 0).filter(|part| !part.is_empty());
     parts.map(|part| String::from_utf8_lossy(part).into_owned()).collect()
 }

@@ -1,7 +1,7 @@
 //! Processes, from `ps`, `pgrep` and `lsof`. Not verified live.
 
 use std::os::unix::net::UnixStream;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use muxhive_protocol::{Millis, ProcessKey};
@@ -87,6 +87,27 @@ pub fn desktop_notice(text: &str) -> Command {
     let mut command = Command::new("/usr/bin/osascript");
     command.args(["-e", script, "--", text]);
     command
+}
+
+/// Nothing here tells whether terminals have been used, so there is none, and every pane is read at every look.
+pub enum Traffic {}
+
+impl Traffic {
+    pub fn new() -> Option<Self> {
+        None
+    }
+
+    pub fn listen(&mut self, _panes: &[&Path], _now: Millis) {
+        match *self {}
+    }
+
+    pub fn has_stirred(&mut self) -> bool {
+        match *self {}
+    }
+
+    pub fn quiet_since(&self, _pane: &Path) -> Option<Millis> {
+        match *self {}
+    }
 }
 
 fn ps(pid: u32, options: &[&str]) -> Option<String> {

@@ -12,7 +12,7 @@ use nix::sys::termios::{LocalFlags, tcgetattr};
 mod system;
 
 pub use system::{
-    HAS_RUNTIME_DIR, ZELLIJ_CACHE, age, arguments, children, cwd, desktop_notice, executable,
+    HAS_RUNTIME_DIR, Traffic, ZELLIJ_CACHE, age, arguments, children, cwd, desktop_notice, executable,
     listening_ports, peer_pid, process, terminal, variable,
 };
 

@@ -30,9 +30,9 @@ pub async fn answer(sidecar: &Arc<Sidecar>, line: &mut Line, hook: Hook, places:
     if let Some(place) = lineage.innermost(places) {
         watch::introduce_soon(sidecar, place);
     }
-    let (agent, stirred) = sidecar.update(|roster, now| take_in(roster, &hook, &lineage, origin, now));
+    let (agent, stirred) = sidecar.update_one(|roster, now| take_in(roster, &hook, &lineage, origin, now));
     if stirred {
-        sidecar.muxes.all().iter().for_each(|watched| watched.poke());
+        sidecar.muxes.all().iter().for_each(|watched| watched.nudge());
     }
     // A run that an agent started moves no light, but is on that agent's leash.
     let parent =

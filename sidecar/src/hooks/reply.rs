@@ -175,7 +175,7 @@ impl Exchange<'_> {
             _ => false,
         };
         let refused = on_tool && matches!(reply, HookReply::Deny { .. });
-        let notes = self.sidecar.update(|roster, _| {
+        let notes = self.update(|roster, _| {
             let lesson =
                 (takes_notes && subagent.is_none()).then(|| roster.take_lesson(self.agent)).flatten();
             let agent = &mut roster.seat_mut(self.agent).ok()?.agent;
@@ -193,7 +193,7 @@ impl Exchange<'_> {
         if sent.is_err() {
             self.change(|seat| seat.agent.put_back_notes(notes, subagent));
         } else if refused || !notes.is_empty() {
-            self.sidecar.update(|roster, now| self.record(roster, refused, &notes, now));
+            self.update(|roster, now| self.record(roster, refused, &notes, now));
         }
         sent
     }
@@ -210,7 +210,11 @@ impl Exchange<'_> {
     }
 
     fn change<T>(&self, change: impl FnOnce(&mut Seat) -> T) -> Option<T> {
-        self.sidecar.update(|roster, _| roster.seat_mut(self.agent).ok().map(change))
+        self.update(|roster, _| roster.seat_mut(self.agent).ok().map(change))
+    }
+
+    fn update<T>(&self, change: impl FnOnce(&mut Roster, Millis) -> T) -> T {
+        self.sidecar.update_one(|roster, now| (Some(self.agent), change(roster, now))).1
     }
 }
 

@@ -1,5 +1,6 @@
 //! Whether a control would be obeyed. One that might be ignored is refused.
 
+use std::sync::LazyLock;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Result, bail, ensure};
@@ -77,6 +78,9 @@ fn works_unheard(seat: &Seat, now: Millis) -> bool {
         && own_age() > lasted + FIRST_LOOK_MS
 }
 
+/// When the sidecar began, which after an upgrade is later than its process did.
+pub static STARTED: LazyLock<Millis> = LazyLock::new(os::now);
+
 fn own_age() -> Millis {
-    os::process(std::process::id()).and_then(|own| os::age(own.key)).unwrap_or(0)
+    os::now().saturating_sub(*STARTED)
 }

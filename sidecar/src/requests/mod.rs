@@ -36,12 +36,18 @@ use caller::Caller;
 pub async fn serve(sidecar: Arc<Sidecar>, mut line: Line) {
     if let Err(error) = converse(&sidecar, &mut line).await {
         tracing::debug!("a connection ended: {error:#}");
-        // The client may be the reason, and gone.
-        _ = line.send(&respond(Err(error))).await;
+        line.part(&respond(Err(error))).await;
     }
 }
 
 async fn converse(sidecar: &Arc<Sidecar>, line: &mut Line) -> Result<()> {
+    let _ticket = match sidecar.admission.connect(line.peer) {
+        Ok(ticket) => ticket,
+        Err(refusal) => {
+            line.hear_out().await;
+            return Err(refusal);
+        }
+    };
     while let Some(Frame { request, places, .. }) = line.receive().await? {
         match request {
             Request::Hook { hook } => hooks::answer(sidecar, line, *hook, places).await?,
@@ -56,6 +62,13 @@ async fn converse(sidecar: &Arc<Sidecar>, line: &mut Line) -> Result<()> {
             }
             request => {
                 let caller = Caller::identify(sidecar, line.peer, places).await?;
+                if !caller.is_operator()
+                    && request != Request::Ping
+                    && let Err(refusal) = sidecar.admission.request(caller.name())
+                {
+                    line.send(&respond(Err(refusal))).await?;
+                    continue;
+                }
                 // Only a request that changes nothing may be dropped half way.
                 let waits = matches!(request, Request::Wait { .. } | Request::Await { .. });
                 let answered = tokio::select! {

@@ -13,6 +13,7 @@ mod seat;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::ops::RangeBounds;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -252,15 +253,19 @@ impl Roster {
 
     /// Hands the store whatever has changed.
     pub fn flush(&mut self, now: Millis) {
-        let listed: Vec<AgentId> = self.listed().map(|seat| seat.who.id).collect();
-        for id in listed {
+        self.flush_some(.., now);
+    }
+
+    pub fn flush_some(&mut self, ids: impl RangeBounds<AgentId> + Clone, now: Millis) {
+        let listed = self.seats.range(ids.clone()).filter(|(_, seat)| seat.visitor.is_none());
+        for id in listed.map(|(id, _)| *id).collect::<Vec<_>>() {
             self.settle_accounts(id, now);
             self.compact(id, now);
             self.attend(id, now);
         }
         let mut notices = Vec::new();
-        for seat in self.seats.values_mut().filter(|seat| seat.visitor.is_none()) {
-            let (id, row) = (seat.who.id, seat.row());
+        for (&id, seat) in self.seats.range_mut(ids).filter(|(_, seat)| seat.visitor.is_none()) {
+            let row = seat.row();
             if seat.saved.as_ref() != Some(&row) {
                 seat.saved = Some(row.clone());
                 self.store.save(move |db| agents::save(db, &row));

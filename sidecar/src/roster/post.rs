@@ -4,7 +4,12 @@ use anyhow::{Result, anyhow, ensure};
 use muxhive_core::delivery::{Letter, MAX_QUEUED, command, text};
 use muxhive_protocol::{AgentId, Millis};
 
-use super::{MUXHIVE, Roster, Seat};
+use super::{MUXHIVE, OPERATOR, Roster, Seat};
+
+const MAX_QUEUED_MIB: usize = 32;
+
+/// Any other sender's share of a queue, so that the operator's message still fits.
+const MAX_PER_SENDER: usize = 100;
 
 impl Seat {
     /// For senders that nobody watches, whose messages would wait for ever.
@@ -38,6 +43,15 @@ impl Roster {
         ensure!(
             seat.agent.queue.open() < MAX_QUEUED,
             "{MAX_QUEUED} messages wait for {name} already; `muxhive queue list {name}` says why"
+        );
+        let waiting = || seat.agent.queue.letters().iter().filter(|letter| letter.is_open());
+        ensure!(
+            waiting().map(|letter| letter.text.len()).sum::<usize>() + text.len() <= MAX_QUEUED_MIB << 20,
+            "{MAX_QUEUED_MIB} MiB of messages wait for {name} already; `muxhive queue list {name}` says why"
+        );
+        ensure!(
+            from == OPERATOR || waiting().filter(|letter| letter.from == from).count() < MAX_PER_SENDER,
+            "{MAX_PER_SENDER} of your messages wait for {name} already; send more once they have gone"
         );
         self.list(to, now)?;
         let letter = Letter { command, ..Letter::new(self.new_message_id(), from.to_owned(), text, now) };

@@ -12,6 +12,12 @@ use tokio::time::{sleep, timeout};
 /// How long a client may leave an answer unread.
 const WRITE: Duration = Duration::from_secs(30);
 
+/// How long it may take over a request that it has begun.
+const READ: Duration = Duration::from_secs(10);
+
+/// How long a connection that is being closed is waited for.
+const PARTING: Duration = Duration::from_millis(200);
+
 pub struct Line {
     stream: BufReader<UnixStream>,
     /// The process that connected.
@@ -28,10 +34,12 @@ impl Line {
 
     /// None once the client has no more to say.
     pub async fn receive(&mut self) -> Result<Option<Frame>> {
-        let mut bytes = Vec::new();
-        if (&mut self.stream).take(MAX_FRAME as u64 + 1).read_until(b'\n', &mut bytes).await? == 0 {
+        if self.stream.fill_buf().await?.is_empty() {
             return Ok(None);
         }
+        let (mut frame, mut bytes) = ((&mut self.stream).take(MAX_FRAME as u64 + 1), Vec::new());
+        let read = timeout(READ, frame.read_until(b'\n', &mut bytes)).await.ok();
+        read.with_context(|| format!("a request must be whole within {READ:?}; end it with a newline"))??;
         ensure!(bytes.len() <= MAX_FRAME, "a request is limited to {MAX_FRAME} bytes; send less");
         let frame: Frame = serde_json::from_slice(&bytes).context(
             "the sidecar does not understand this request; after an upgrade, `muxhive up` restarts it",
@@ -48,6 +56,16 @@ impl Line {
         let mut bytes = serde_json::to_vec(answer)?;
         bytes.push(b'\n');
         Ok(timeout(WRITE, self.stream.write_all(&bytes)).await??)
+    }
+
+    /// Lets a client that will be refused finish its request, or it would see a broken pipe and no reason.
+    pub async fn hear_out(&mut self) {
+        _ = timeout(PARTING, self.receive()).await;
+    }
+
+    /// The last words. The client may be the reason for them, and stuck or gone.
+    pub async fn part(mut self, answer: &impl Serialize) {
+        _ = timeout(PARTING, self.send(answer)).await;
     }
 
     /// Returns once nobody can read an answer. A client that has only finished writing still can.

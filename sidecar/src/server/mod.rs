@@ -1,12 +1,13 @@
 //! `muxhive sidecar`: the one instance, its socket and its chores.
 
+mod admission;
 pub mod folder;
 mod line;
 
 use std::fs::{self, File};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
@@ -18,6 +19,7 @@ use tokio::net::UnixListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{MissedTickBehavior, interval, sleep, timeout};
 
+pub use admission::Admission;
 pub use line::Line;
 
 use crate::profiles::Profiles;
@@ -35,6 +37,11 @@ const CHORES: Duration = Duration::from_secs(1);
 /// Settings files, branches and ports are read at every so many rounds of chores.
 const SETTINGS_EVERY: u32 = 5;
 
+/// The same while nothing stirs in any multiplexer.
+const DOZING_SETTINGS_EVERY: u32 = 30;
+
+const PRUNE_EVERY: Duration = Duration::from_secs(300);
+
 /// What a second instance says. A client that started it then waits for the first.
 pub const ALREADY_RUNNING: &str = "a sidecar is already running";
 
@@ -45,6 +52,7 @@ pub fn log_file() -> PathBuf {
 pub fn run() -> Result<()> {
     let mut locks = [only_instance(&folder::private(paths::run_dir())?)?, only_instance(&state_dir()?)?];
     start_log();
+    LazyLock::force(&leash::fitness::STARTED);
     let damage = store::file::set_aside_if_damaged(&store::file::path())?;
     let db = store::open(&store::file::path())?;
     let muxes = Muxes::restore(muxes::all(&db)?);
@@ -125,6 +133,7 @@ async fn serve(sidecar: &Arc<Sidecar>, run_lock: &mut File) -> Result<Option<Pat
     let (mut listener, mut inode) = bind()?;
     tokio::spawn(chores(sidecar.clone()));
     tokio::spawn(crate::hive::watchdog::keep_watch(sidecar.clone()));
+    tokio::spawn(keep_pruning(sidecar.clone()));
     tokio::spawn(notices::keep_sending(sidecar.clone()));
     let mut check = interval(CHORES);
     check.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -181,9 +190,19 @@ async fn resume(sidecar: &Arc<Sidecar>) {
     sidecar.update(watch::bury);
 }
 
+async fn keep_pruning(sidecar: Arc<Sidecar>) {
+    loop {
+        sleep(PRUNE_EVERY).await;
+        if let Err(error) = sidecar.store.call(|db| store::prune::prune(db, os::now())).await {
+            tracing::warn!("cannot prune the store: {error:#}");
+        }
+    }
+}
+
 async fn chores(sidecar: Arc<Sidecar>) {
-    for round in (0..SETTINGS_EVERY).cycle() {
+    for round in (0..DOZING_SETTINGS_EVERY).cycle() {
         sleep(CHORES).await;
+        let settings = round == 0 || round % SETTINGS_EVERY == 0 && !sidecar.muxes.all_doze();
         for place in watch::unreached(&sidecar) {
             watch::introduce_soon(&sidecar, place);
         }
@@ -193,8 +212,8 @@ async fn chores(sidecar: Arc<Sidecar>) {
             roster.tidy(now);
             zone.inspect(|zone| roster.run_schedules(zone, now));
         });
-        let reloaded = reload(&sidecar, round == 0).await;
-        if let Err(error) = reloaded.and(watch::surroundings::refresh(&sidecar, round == 0).await) {
+        let reloaded = reload(&sidecar, settings).await;
+        if let Err(error) = reloaded.and(watch::surroundings::refresh(&sidecar, settings).await) {
             tracing::error!("cannot reload: {error:#}");
         }
     }
@@ -207,6 +226,12 @@ pub async fn reload(sidecar: &Sidecar, settings: bool) -> Result<()> {
         Ok((config::load(true), last.are_stale().then(|| Profiles::load(Some(&last))), settings.then(set_up)))
     })
     .await?;
+    let is_same = |roster: &Roster, _| {
+        *roster.config == config && set_up.as_ref().is_none_or(|it| *it == roster.set_up)
+    };
+    if profiles.is_none() && sidecar.read(is_same) {
+        return Ok(());
+    }
     sidecar.update(|roster, now| {
         roster.set_config(config, now);
         if let Some(profiles) = profiles {

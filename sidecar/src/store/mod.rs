@@ -6,6 +6,7 @@ pub mod hive;
 pub mod log;
 pub mod messages;
 pub mod muxes;
+pub mod prune;
 pub mod schedules;
 pub mod usage;
 
@@ -25,7 +26,8 @@ use tokio::sync::oneshot;
 const MIGRATIONS: &[&str] = &[include_str!("0001.sql"), include_str!("0002.sql"), include_str!("0003.sql")];
 
 /// FULL, because a message that is `queued` again after a power cut would be typed twice.
-const SETTINGS: &str = "PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL; PRAGMA journal_mode = WAL";
+const SETTINGS: &str = "PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL; PRAGMA journal_mode = WAL;
+                        PRAGMA journal_size_limit = 4194304; PRAGMA cache_size = -512";
 
 const RETRY: Duration = Duration::from_secs(1);
 

@@ -1,5 +1,6 @@
 //! Taking a look at a multiplexer into the roster.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -98,8 +99,9 @@ pub fn admit(
 
 /// Marks as gone the agents that no look reaches any more, because their multiplexer has ended.
 pub fn bury(roster: &mut Roster, now: Millis) {
+    let mut ended = BTreeMap::new();
     for seat in roster.seats.values_mut().filter(|seat| !seat.is_ghost()) {
-        if os::find(seat.who.server).is_none() {
+        if *ended.entry(seat.who.server).or_insert_with_key(|server| os::find(*server).is_none()) {
             let seen = Observation { life: Life::Dead, ..Observation::default() };
             seat.agent.observe(seen, Look { at: now, ..Look::default() }, now);
         }

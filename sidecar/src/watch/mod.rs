@@ -3,15 +3,18 @@
 mod apply;
 pub mod occupant;
 mod pace;
+mod stirs;
 pub mod surroundings;
 mod survey;
 mod transcript;
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
+use muxhive_core::rate::{Allowance, Rate};
 use muxhive_hooks::os;
 use muxhive_protocol::{Floor, MuxKind, Place, ProcessKey};
 use tokio::sync::{Notify, watch};
@@ -31,6 +34,12 @@ const RETRY: Duration = Duration::from_secs(10);
 /// The least time between two looks, however many are asked for.
 const BREATH: Duration = Duration::from_millis(15);
 
+/// A multiplexer that has not listed its panes for this long is not waited for.
+const HANGS_AFTER: Duration = Duration::from_secs(2);
+
+/// How often the bar is drawn. In tmux that starts a process.
+const SHOWS: Rate = Rate { at_once: 40, per_second: 10 };
+
 /// A multiplexer that is being watched.
 pub struct Watched {
     pub kind: MuxKind,
@@ -43,6 +52,11 @@ pub struct Watched {
     pub interrupting: tokio::sync::Mutex<()>,
     no_colour: bool,
     wake: Notify,
+    /// A hook has moved a light since the last look began.
+    nudged: AtomicBool,
+    dozes: AtomicBool,
+    /// Since when it has been asked for its panes without an answer.
+    asked: Mutex<Option<Instant>>,
     /// When the last look that has been taken in began.
     looked: watch::Sender<Option<Instant>>,
 }
@@ -51,6 +65,19 @@ impl Watched {
     /// Asks for a look soon.
     pub fn poke(&self) {
         self.wake.notify_one();
+    }
+
+    /// The same for a hook, of which there may be hundreds a second: no sooner than at the fast pace.
+    pub fn nudge(&self) {
+        let is_first = !self.nudged.swap(true, Ordering::Relaxed);
+        let is_due = self.looked.borrow().is_none_or(|began| began.elapsed() >= pace::FAST);
+        if is_first && is_due && lock(&self.asked).is_none() {
+            self.poke();
+        }
+    }
+
+    pub fn hangs(&self) -> bool {
+        lock(&self.asked).is_some_and(|asked| asked.elapsed() > HANGS_AFTER)
     }
 
     /// Returns once the roster has taken in a look that began after this call, or after `patience`.
@@ -134,10 +161,16 @@ impl Muxes {
         turn.lock_owned().await
     }
 
-    /// Waits for a fresh look at every multiplexer.
+    pub fn all_doze(&self) -> bool {
+        let all = self.all();
+        !all.is_empty() && all.iter().all(|watched| watched.dozes.load(Ordering::Relaxed))
+    }
+
+    /// Waits for a fresh look at every multiplexer that does not hang.
     pub async fn look(&self, patience: Duration) {
         let mut looks = tokio::task::JoinSet::new();
         for watched in self.all() {
+            let patience = if watched.hangs() { Duration::ZERO } else { patience };
             looks.spawn(async move { watched.look(patience).await });
         }
         looks.join_all().await;
@@ -171,6 +204,9 @@ pub async fn introduce(sidecar: &Arc<Sidecar>, place: &Place, revive: bool) -> R
         interrupting: Default::default(),
         no_colour: os::variable(server.pid, "NO_COLOR").is_some_and(|value| !value.is_empty()),
         wake: Notify::new(),
+        nudged: AtomicBool::new(false),
+        dozes: AtomicBool::new(false),
+        asked: Mutex::new(None),
         looked: watch::Sender::new(None),
     });
     tracing::info!(socket = place.socket, version = watched.mux.version(), "watching {kind}");
@@ -227,6 +263,8 @@ async fn keep_looking(sidecar: Arc<Sidecar>, watched: Arc<Watched>) {
     let mut surveyor = survey::Surveyor::default();
     while is_current(&sidecar, &watched) {
         let began = Instant::now();
+        lock(&watched.asked).get_or_insert(began);
+        watched.nudged.store(false, Ordering::Relaxed);
         let plan = sidecar.read(|roster, now| survey::Plan::new(roster, watched.server, now));
         let mux = watched.mux.clone();
         let done = blocking(move || Ok((surveyor.survey(&*mux, &plan), surveyor))).await;
@@ -244,24 +282,42 @@ async fn keep_looking(sidecar: Arc<Sidecar>, watched: Arc<Watched>) {
             tracing::warn!(socket = watched.socket, "cannot list the panes: {fault}");
         }
         *lock(&watched.panes) = survey.panes.clone();
-        let (deliveries, pause) = sidecar.update(|roster, now| {
-            let deliveries = apply::survey(roster, &watched, survey, now);
-            (deliveries, pace::pause(roster, watched.server, now))
-        });
+        lock(&watched.asked).take_if(|_| survey.panes.is_ok());
+        let deliveries = sidecar.update(|roster, now| apply::survey(roster, &watched, survey, now));
         watched.looked.send_replace(Some(began));
         for (agent, errand) in deliveries {
             tokio::spawn(writer::deliver(sidecar.clone(), watched.clone(), agent, errand));
         }
-        sleep(BREATH).await;
-        // Running out of time is the usual way to go on.
-        _ = timeout(pause.saturating_sub(BREATH), watched.wake.notified()).await;
+        until_due(&sidecar, &watched, &mut surveyor.stirs).await;
+    }
+}
+
+/// Asking whether a look is due costs far less than a look.
+async fn until_due(sidecar: &Sidecar, watched: &Watched, stirs: &mut stirs::Stirs) {
+    let looked = Instant::now();
+    sleep(BREATH).await;
+    loop {
+        stirs.catch_up(os::now());
+        let pause = match watched.nudged.load(Ordering::Relaxed) {
+            true => pace::FAST,
+            false => sidecar.read(|roster, now| pace::pause(roster, watched.server, stirs, now)),
+        };
+        watched.dozes.store(pause == pace::DOZE, Ordering::Relaxed);
+        let left = pause.saturating_sub(looked.elapsed());
+        if left.is_zero() || timeout(left.min(pace::FAST), watched.wake.notified()).await.is_ok() {
+            return;
+        }
     }
 }
 
 /// Apart from the looks, so that a slow bar delays no light.
 async fn keep_showing(sidecar: Arc<Sidecar>, watched: Arc<Watched>) {
     let (mut feed, mut failing, mut bound) = (Feed::new(&sidecar), false, None);
+    let mut shows = Allowance::default();
     while is_current(&sidecar, &watched) {
+        while let Err(wait) = shows.take(SHOWS, os::now()) {
+            sleep(Duration::from_millis(wait)).await;
+        }
         let floor = feed.next(&sidecar).await;
         let _turn = sidecar.muxes.turn(&watched.socket).await;
         if sidecar.muxes.mode(watched.server) == Some(Mode::Up) && is_current(&sidecar, &watched) {

@@ -12,6 +12,8 @@ use muxhive_hooks::os;
 use muxhive_protocol::{AgentId, Millis, ProcessKey};
 
 use super::occupant::{self, Occupant};
+use super::pace;
+use super::stirs::Stirs;
 use super::transcript::Tails;
 use crate::mux::{Mux, Pane};
 use crate::profiles::{GENERIC, Profiles, SHELL};
@@ -21,6 +23,12 @@ use crate::wrapper::{self, Wrapped};
 
 /// A quiet pane is captured at least this often, in case it changed without printing.
 const RECAPTURE_MS: Millis = 10_000;
+
+/// An agent at rest whose pane has not stirred is read only this often.
+const REREAD_MS: Millis = 30_000;
+
+/// How long after its last output an agent's screen and files may still change.
+const LAG_MS: Millis = 2000;
 
 /// What to look at.
 pub struct Plan {
@@ -36,6 +44,7 @@ struct Subject {
     urgent: bool,
     /// Its transcript has to be found, if no hook has named it.
     wants_transcript: bool,
+    rests: bool,
 }
 
 impl Plan {
@@ -46,6 +55,7 @@ impl Plan {
             profile: seat.agent.profile.clone(),
             urgent: seat.agent.queue.open() > 0,
             wants_transcript: seat.agent.queue.awaits_word(now) || !seat.agent.light.settled(now),
+            rests: pace::rests(seat, now),
         });
         Self {
             subjects: subjects.collect(),
@@ -76,12 +86,15 @@ pub struct Sighting {
     pub shell: Option<Claim>,
     pub entries: Vec<(PathBuf, Entry)>,
     pub wrapped: Option<Wrapped>,
+    /// It is what the last reading found, since nothing can have changed.
+    recalled: bool,
 }
 
 /// What is kept from one look to the next.
 #[derive(Default)]
 pub struct Surveyor {
     memories: BTreeMap<AgentId, Memory>,
+    pub stirs: Stirs,
 }
 
 #[derive(Default)]
@@ -89,6 +102,8 @@ struct Memory {
     screen: Option<(Arc<Screen>, Arc<Profile>)>,
     captured_at: Millis,
     tails: Tails,
+    /// When the agent was last read whole, with its pane and its report then.
+    read: Option<(Millis, Pane, Option<Report>)>,
 }
 
 impl Surveyor {
@@ -98,8 +113,12 @@ impl Surveyor {
         let panes = mux.panes().map_err(|error| format!("{error:#}"));
         let listed = panes.as_deref().unwrap_or_default();
         let pane_of = |subject: &Subject| listed.iter().find(|pane| pane.id == subject.who.pane);
-        let mut sightings: Vec<Sighting> =
-            plan.subjects.iter().map(|subject| self.sight(subject, pane_of(subject), plan, at)).collect();
+        self.stirs.listen(listed, os::now());
+        let sight = |subject| {
+            let pane = pane_of(subject);
+            self.recall(subject, pane, at).unwrap_or_else(|| self.sight(subject, pane, plan, at))
+        };
+        let mut sightings: Vec<Sighting> = plan.subjects.iter().map(sight).collect();
 
         let taken = |pane: &Pane| {
             plan.subjects.iter().zip(&sightings).any(|(Subject { who, .. }, sighting)| {
@@ -117,10 +136,38 @@ impl Surveyor {
 
         self.read_screens(mux, plan, &mut sightings, at);
         // The process is checked last: a box that an agent left behind is not to be taken for a live one.
-        for (subject, sighting) in plan.subjects.iter().zip(&mut sightings) {
+        for (subject, sighting) in plan.subjects.iter().zip(&mut sightings).filter(|(_, it)| !it.recalled) {
             sighting.life = life(&subject.who, panes.is_ok() && sighting.pane.is_none(), &plan.profiles);
+            let lasts = sighting.life == Life::Foreground && sighting.wrapped.is_none() && subject.rests;
+            let pane = sighting.pane.as_ref().filter(|_| lasts && sighting.entries.is_empty());
+            self.memories.entry(sighting.id).or_default().read =
+                pane.map(|pane| (at, pane.clone(), sighting.report.clone()));
         }
         Survey { at, panes, sightings, newcomers }
+    }
+
+    /// The last reading, if it showed nothing new, and nothing has happened in the pane since well before it.
+    fn recall(&self, subject: &Subject, pane: Option<&Pane>, now: Millis) -> Option<Sighting> {
+        let memory = self.memories.get(&subject.who.id).filter(|_| subject.rests)?;
+        let ((read_at, was, report), (screen, rules)) = memory.read.as_ref().zip(memory.screen.as_ref())?;
+        let stands = pane == Some(was)
+            && self.stirs.quiet_since(&was.id)? + LAG_MS <= *read_at
+            && screen.changed_at < *read_at
+            && (*read_at..read_at + REREAD_MS).contains(&now)
+            && Arc::ptr_eq(rules, &subject.profile)
+            && os::find(subject.who.process)?.has_keyboard();
+        stands.then(|| Sighting {
+            id: subject.who.id,
+            life: Life::Foreground,
+            pane: pane.cloned(),
+            screen: None,
+            report: report.clone(),
+            has_history: false,
+            shell: None,
+            entries: Vec::new(),
+            wrapped: None,
+            recalled: true,
+        })
     }
 
     fn sight(&mut self, subject: &Subject, pane: Option<&Pane>, plan: &Plan, at: Millis) -> Sighting {
@@ -149,12 +196,15 @@ impl Surveyor {
             shell: shell_pid.and_then(|pid| occupant::shell_claim(pid, &plan.profiles, at)),
             entries: entries.unwrap_or_default(),
             wrapped: None,
+            recalled: false,
         }
     }
 
     fn read_screens(&mut self, mux: &dyn Mux, plan: &Plan, sightings: &mut [Sighting], at: Millis) {
         let mut due = Vec::new();
-        for (subject, sighting) in plan.subjects.iter().zip(sightings.iter_mut()) {
+        for (subject, sighting) in
+            plan.subjects.iter().zip(sightings.iter_mut()).filter(|(_, it)| !it.recalled)
+        {
             let memory = self.memories.entry(subject.who.id).or_default();
             match (&sighting.pane, wrapper::around(subject.who.process.pid)) {
                 (Some(_), Some(wrapper)) if sighting.life == Life::Foreground => {

@@ -40,8 +40,7 @@ pub fn run(command: Vec<OsString>, proxy_port: Option<u16>) -> Result<()> {
 fn wrap(command: &[OsString], proxy_port: Option<u16>) -> Result<Option<Relay>> {
     let words: Vec<String> = command.iter().map(|word| word.to_string_lossy().into_owned()).collect();
     let profiles = Profiles::load(None);
-    let known =
-        profiles.iter().find_map(|(id, profile)| Some((id, profile.process.recognise(&words, None)?)));
+    let known = profiles.processes().find_map(|(id, process)| Some((id, process.recognise(&words, None)?)));
     let hooks = match known {
         Some((_, Run::Interactive)) if proxy_port.is_some() => None,
         Some((id, Run::Interactive)) => hooks(id, &words[1..])?,
@@ -55,7 +54,8 @@ fn wrap(command: &[OsString], proxy_port: Option<u16>) -> Result<Option<Relay>> 
     }
     let heard = proxy_port.map(|port| {
         let heard = Arc::<Mutex<proxy::Heard>>::default();
-        let harness = profiles.iter().find(|(id, _)| known.is_some_and(|(known, _)| known == *id));
+        let profile = known.and_then(|(id, _)| profiles.get(id).ok());
+        let harness = known.map(|(id, _)| id).zip(profile.as_deref());
         match proxy::start(port, harness, &words[1..], heard.clone()) {
             Ok(redirect) => _ = leader.args(redirect.argument).envs(redirect.variables),
             Err(error) => {

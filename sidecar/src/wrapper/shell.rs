@@ -29,12 +29,10 @@ pub fn shell_init(shell: Shell) -> String {
         ),
     };
     let profiles = Profiles::load(None);
-    let programs = profiles.iter().filter(|(id, profile)| {
+    let programs = profiles.processes().filter(|(id, process)| {
         let is_word =
             id.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)) && !id.starts_with('-');
-        is_word
-            && *id != SHELL
-            && profile.process.recognise(&[(*id).to_owned()], None) == Some(Run::Interactive)
+        is_word && *id != SHELL && process.recognise(&[(*id).to_owned()], None) == Some(Run::Interactive)
     });
     programs.map(|(id, _)| function(id)).collect::<Vec<_>>().join("\n")
 }

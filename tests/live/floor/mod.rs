@@ -1,7 +1,6 @@
 //! The floor, its keys, notices and panes, the same in both multiplexers.
 
 mod actions;
-mod bench;
 mod first_run;
 mod notices;
 mod panes;
@@ -16,7 +15,6 @@ pub fn journeys() -> Vec<Journey> {
         notices::journeys(),
         panes::journeys(),
         first_run::journeys(),
-        bench::journeys(),
     ];
     all.into_iter().flatten().collect()
 }

@@ -26,7 +26,7 @@ impl Operator {
         command
     }
 
-    pub(super) fn watch(&self) -> Feed {
+    pub fn watch(&self) -> Feed {
         Feed::open(self.command())
     }
 

@@ -255,7 +255,8 @@ impl Session {
 
     pub fn show(&mut self, floor: &Floor) -> Result<()> {
         self.floor = Some((floor.clone(), Instant::now()));
-        self.push()
+        // A popup that opens asks for the floor.
+        if self.plugins.panes.iter().all(|pane| pane.is_suppressed) { Ok(()) } else { self.push() }
     }
 
     /// Sends the latest floor to every view that can be seen.

@@ -92,8 +92,8 @@ fn program(caller: &Caller, spawn: &Spawn) -> Result<(Vec<String>, Option<String
     profiles.get(harness)?;
     let is_harness = |words: &[String]| {
         profiles
-            .iter()
-            .any(|(id, it)| id != SHELL && it.process.recognise(words, None) == Some(Run::Interactive))
+            .processes()
+            .any(|(id, it)| id != SHELL && it.recognise(words, None) == Some(Run::Interactive))
     };
     // `env` or a wrapper may stand in front. Behind ssh it is not found, and the person names the harness.
     let starts = if spawn.harness.is_some() { 1 } else { spawn.command.len() };

@@ -1,18 +1,16 @@
-//! How soon a change reaches the screen among 50 agents, what that costs typing, and what agents at rest cost.
-//! It prints, and asserts no time.
+//! Beside the benchmark: what real agents at rest cost, and what zellij's sidebar costs a change and a key.
 
-use std::fs::File;
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{BufRead, BufReader, Write};
 use std::os::unix::net::UnixStream;
-use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{scope, sleep};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use muxhive_hooks::paths;
 use muxhive_protocol::{Frame, Request, State};
 
-use crate::rig::{CLAUDE, HOME, Journey, MuxKind, PROJECT, Pass, Rig, until, write_file};
+use super::meters::{self, Wire};
+use crate::rig::{CLAUDE, Journey, MuxKind, PROJECT, Pass, Rig, until, write_file};
 
 const AGENTS: usize = 50;
 const SAMPLES: usize = 100;
@@ -26,39 +24,13 @@ pub fn journeys() -> Vec<Journey> {
 }
 
 fn idle(mux: MuxKind) {
-    const SECONDS: u64 = 30;
     let rig = Rig::with_hooks(&CLAUDE, mux);
     let agents: Vec<_> = (0..20).map(|n| rig.start(&CLAUDE, &format!("a{n}"))).collect();
     agents.iter().for_each(|agent| agent.settles());
-    let sidecar = format!("/proc/{}/stat", rig.muxhive.sidecar());
-    // Its own time and its children's, in hundredths of a second.
-    let ticks = || -> u64 {
-        let stat = std::fs::read_to_string(&sidecar).unwrap();
-        stat.rsplit(") ").next().unwrap().split(' ').skip(11).take(4).map(|n| n.parse::<u64>().unwrap()).sum()
-    };
-    sleep(Duration::from_secs(10));
-    let before = ticks();
-    sleep(Duration::from_secs(SECONDS));
-    eprintln!("20 idle agents: {:.1}% of one core", (ticks() - before) as f64 / SECONDS as f64);
-}
-
-/// All that the person's terminal is sent.
-struct Wire(File);
-
-impl Wire {
-    fn time(&mut self, text: &str, cause: impl FnOnce()) -> Duration {
-        let mut sent = Vec::new();
-        self.0.read_to_end(&mut sent).unwrap();
-        let began = Instant::now();
-        cause();
-        sent.clear();
-        while !String::from_utf8_lossy(&sent).contains(text) {
-            assert!(began.elapsed() < Duration::from_secs(30), "{text} never showed");
-            sleep(Duration::from_micros(500));
-            self.0.read_to_end(&mut sent).unwrap();
-        }
-        began.elapsed()
-    }
+    let (sidecar, server) = (rig.muxhive.sidecar() as u32, meters::server(&rig));
+    sleep(Duration::from_secs(15));
+    let [sidecar, server] = meters::percent_of_a_core([sidecar, server], Duration::from_secs(30));
+    eprintln!("20 idle agents: {sidecar:.2}% of one core in the sidecar, and {server:.2}% in {mux}");
 }
 
 fn report(socket: &mut BufReader<UnixStream>, agent: usize, state: State, log: &str) {
@@ -103,9 +75,7 @@ fn floor() {
     let sidebar = write_file("sidebar.kdl", include_str!("../../../layouts/sidebar.kdl"));
     rig.mux.command(&["new-tab", "--layout", sidebar.to_str().unwrap()]);
     rig.person.sees("50 idle");
-    let recording = Path::new(HOME).join("terminal");
-    rig.person.records_to(&recording);
-    let mut wire = Wire(File::open(recording).unwrap());
+    let mut wire = Wire::tap(&rig);
     let mut socket = BufReader::new(UnixStream::connect(paths::socket()).unwrap());
 
     measure("a change, to the screen", |n| {

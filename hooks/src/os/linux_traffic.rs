@@ -1,0 +1,101 @@
+//! Whether terminals have been used, from inotify. It tells nothing of what was typed or printed.
+
+use std::collections::HashMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use muxhive_protocol::Millis;
+use nix::sys::inotify::{AddWatchFlags as Flags, InitFlags, Inotify, WatchDescriptor};
+
+const TERMINALS: &str = "/dev/pts";
+
+pub struct Traffic {
+    inotify: Inotify,
+    folder: WatchDescriptor,
+    /// Each watch fires once, so a terminal that prints without pause costs one event.
+    quiet: HashMap<PathBuf, Quiet>,
+    stirred: bool,
+}
+
+struct Quiet {
+    watch: WatchDescriptor,
+    /// Since when nothing has been printed on it, if that is listened for.
+    since: Option<Millis>,
+}
+
+impl Traffic {
+    /// None where the kernel does not tell, which is tried on a terminal of our own.
+    pub fn new() -> Option<Self> {
+        let inotify = Inotify::init(InitFlags::IN_NONBLOCK | InitFlags::IN_CLOEXEC).ok()?;
+        let folder = inotify.add_watch(TERMINALS, Flags::IN_CREATE | Flags::IN_DELETE).ok()?;
+        let mut traffic = Self { inotify, folder, quiet: HashMap::new(), stirred: false };
+        let probe = nix::pty::openpty(None, None).ok()?;
+        let path = nix::unistd::ttyname(&probe.slave).ok()?;
+        traffic.listen(&[&path], 0);
+        traffic.quiet_since(&path)?;
+        nix::unistd::write(&probe.slave, b".").ok()?;
+        (traffic.has_stirred() && traffic.quiet_since(&path).is_none()).then_some(traffic)
+    }
+
+    /// Listens for output on `panes`, for input on any terminal of ours, and for new terminals. Keys that the
+    /// multiplexer keeps to itself reach no pane.
+    pub fn listen(&mut self, panes: &[&Path], now: Millis) {
+        self.has_stirred();
+        self.stirred = false;
+        for path in fs::read_dir(TERMINALS).into_iter().flatten().flatten().map(|entry| entry.path()) {
+            let is_pane = panes.iter().any(|pane| pane.as_os_str() == path.as_os_str());
+            if path.ends_with("ptmx") || self.quiet.get(&path).is_some_and(|it| it.since.is_some() == is_pane)
+            {
+                continue;
+            }
+            let events = if is_pane { Flags::IN_ACCESS | Flags::IN_MODIFY } else { Flags::IN_ACCESS };
+            match self.inotify.add_watch(&path, events | Flags::IN_ONESHOT) {
+                Ok(watch) => drop(self.quiet.insert(path, Quiet { watch, since: is_pane.then_some(now) })),
+                Err(_) => drop(self.quiet.remove(&path)),
+            }
+        }
+        self.stirred = panes.iter().any(|pane| self.quiet_since(pane).is_none());
+    }
+
+    /// Whether any of that has happened since `listen`, or might have.
+    pub fn has_stirred(&mut self) -> bool {
+        while let Ok(events) = self.inotify.read_events() {
+            for event in events {
+                let before = self.quiet.len();
+                match event.name {
+                    _ if event.mask.contains(Flags::IN_Q_OVERFLOW) => self.quiet.clear(),
+                    Some(name) => drop(self.quiet.remove(&Path::new(TERMINALS).join(name))),
+                    None => self.quiet.retain(|_, quiet| quiet.watch != event.wd),
+                }
+                self.stirred |= event.wd == self.folder || self.quiet.len() < before;
+            }
+        }
+        self.stirred
+    }
+
+    /// As of the last call of `listen` or `has_stirred`.
+    pub fn quiet_since(&self, pane: &Path) -> Option<Millis> {
+        self.quiet.get(pane)?.since
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_terminal_is_quiet_until_it_prints_or_is_read() {
+        let mut traffic = Traffic::new().unwrap();
+        let ptys = [(); 3].map(|()| nix::pty::openpty(None, None).unwrap());
+        let paths = ptys.each_ref().map(|pty| nix::unistd::ttyname(&pty.slave).unwrap());
+        let paths = paths.each_ref().map(PathBuf::as_path);
+        traffic.listen(&paths, 1);
+        nix::unistd::write(&ptys[0].slave, b"x").unwrap();
+        nix::unistd::write(&ptys[1].master, b"\n").unwrap();
+        nix::unistd::read(&ptys[1].slave, &mut [0]).unwrap();
+        assert!(traffic.has_stirred());
+        assert_eq!(paths.map(|path| traffic.quiet_since(path)), [None, None, Some(1)]);
+        traffic.listen(&paths, 2);
+        assert_eq!(paths.map(|path| traffic.quiet_since(path)), [Some(2), Some(2), Some(1)]);
+    }
+}

@@ -1,0 +1,186 @@
+//! Fifty agents in one multiplexer: what they cost at rest, and how soon the light, the bar and the writer act.
+
+use std::thread::{scope, sleep};
+use std::time::{Duration, Instant};
+
+use muxhive_core::light::SETTLE_MS;
+use muxhive_protocol::{Hold, MessageState, Request, State};
+
+use super::cast::{self, StandIn};
+use super::meters::{self, Times, Wire, dawdle, row};
+use super::stand_in::{Cue, PROMPT, STOP};
+use crate::rig::{MuxKind, Rig, step, until, write_file};
+
+const AGENTS: usize = 50;
+
+/// The sidecar's slowest chores come round once in this time.
+const IDLE: Duration = Duration::from_secs(30);
+
+pub fn run(mux: MuxKind) {
+    let (rig, mut cast) = (cast::stage(mux), Vec::new());
+    cast::grow(&rig, &mut cast, AGENTS);
+    idle(&rig, &mut cast);
+    let (focused, agents) = (rig.mux.focused(), rig.muxhive.agents());
+    let in_focus = &agents.iter().find(|agent| Some(&agent.pane) == focused.as_ref()).unwrap().name;
+    let in_focus = cast.iter_mut().find(|stand_in| stand_in.name == *in_focus).unwrap();
+    transitions(&rig, std::slice::from_mut(in_focus), "the focused pane", 500.0);
+    transitions(&rig, &mut cast[..5], "another pane", 2000.0);
+    pastes(&rig, &mut cast[10..30]);
+    bar(&rig, &mut cast[30]);
+}
+
+fn idle(rig: &Rig, cast: &mut [StandIn]) {
+    step("idle");
+    let (mux, server) = (rig.mux.kind, meters::server(rig));
+    sleep(Duration::from_secs(if mux == MuxKind::Tmux { 1 } else { 10 }));
+    let [alone] = meters::percent_of_a_core([server], IDLE / 3);
+    rig.up();
+    cast::warm_up(rig, cast);
+    let sidecar = rig.muxhive.sidecar() as u32;
+    sleep(Duration::from_secs(15));
+    let [own, with] = meters::percent_of_a_core([sidecar, server], IDLE);
+    let (added, goal) = ((with - alone).max(0.0), if mux == MuxKind::Tmux { 0.5 } else { 1.0 });
+    row(
+        6,
+        &format!("{AGENTS} idle agents in {mux}"),
+        format!(
+            "{:.2}% of a core: {own:.2} in the sidecar and its children, {added:.2} added to {mux}",
+            own + added
+        ),
+        format!("{mux} alone: {alone:.2}%"),
+        &format!("Under {goal}%"),
+        own + added < goal,
+    );
+}
+
+/// From the start of `cause` until `muxhive watch` says so.
+fn light(rig: &Rig, stand_in: &mut StandIn, working: bool, cause: impl FnOnce(&mut StandIn)) -> Duration {
+    let feed = rig.muxhive.watch();
+    let mut floors = feed.floors(Duration::from_secs(60));
+    let began = Instant::now();
+    cause(stand_in);
+    let has_turned = |agent: &muxhive_protocol::Agent| {
+        agent.name == stand_in.name
+            && if working { agent.state == State::Working } else { agent.state.at_rest() }
+    };
+    assert!(floors.any(|floor| floor.agents.iter().any(has_turned)), "the light never followed");
+    began.elapsed()
+}
+
+fn transitions(rig: &Rig, cast: &mut [StandIn], place: &str, goal: f64) {
+    step("transitions");
+    let mut sample = |number: usize, hooked: bool| {
+        let (working, count) = (number.is_multiple_of(2), cast.len());
+        let cause =
+            |it: &mut StandIn| if hooked { it.turn(working) } else { _ = it.act(Cue::Show { working }) };
+        if hooked {
+            dawdle(100, 200)
+        } else {
+            dawdle(600, 1400)
+        }
+        light(rig, &mut cast[number / 2 % count], working, cause)
+    };
+    let unhooked: Times = (0..10).map(|number| sample(number, false)).collect();
+    let hooked: Times = (0..10).map(|number| sample(number, true)).collect();
+    let what = format!("A transition with no hook, in {place} of {}", rig.mux.kind);
+    row(
+        4,
+        &what,
+        &unhooked,
+        format!("With its hook: {hooked}"),
+        &format!("Under {goal} ms"),
+        unhooked.p99() < goal,
+    );
+}
+
+/// From the start of `cause` until the stand-in has read a paste.
+fn paste(stand_in: &mut StandIn, cause: impl FnOnce() + Send) -> Duration {
+    stand_in.begin(Cue::AwaitPaste);
+    let began = Instant::now();
+    scope(|scope| {
+        scope.spawn(cause);
+        stand_in.finish();
+        began.elapsed()
+    })
+}
+
+fn pastes(rig: &Rig, cast: &mut [StandIn]) {
+    step("pastes");
+    let (held, rest) = cast.split_at_mut(7);
+    let (busy, bare) = rest.split_at_mut(7);
+    let waits = |name: &str, hold| {
+        let message = rig.muxhive.send(name, "go on");
+        until("the hold", || rig.muxhive.message(message.id).hold == Some(hold));
+        dawdle(50, 500);
+        message.id
+    };
+    let arrives = |id| until("the receipt", || rig.muxhive.message(id).state == MessageState::Delivered);
+    let released = held.iter_mut().map(|stand_in| {
+        let target = Some(stand_in.name.clone());
+        cast::ask(Request::QueueHold { target: target.clone() });
+        let message = waits(&stand_in.name, Hold::Held);
+        (paste(stand_in, || cast::ask(Request::QueueRelease { target })), arrives(message)).0
+    });
+    let released: Times = released.collect();
+    let rested = busy.iter_mut().map(|stand_in| {
+        stand_in.turn(true);
+        let message = waits(&stand_in.name, Hold::Busy);
+        stand_in.turn(false);
+        (paste(stand_in, || {}), arrives(message)).0
+    });
+    let rested: Times = rested.collect();
+    let (mux, agents) = (rig.mux.kind, rig.muxhive.agents());
+    let unguarded = bare.iter_mut().map(|stand_in| {
+        let pane = &agents.iter().find(|agent| agent.name == stand_in.name).unwrap().pane;
+        let (command, flag) = if mux == MuxKind::Tmux { ("send-keys", "-t") } else { ("write-chars", "-p") };
+        paste(stand_in, || drop(rig.mux.command(&[command, flag, pane, "x"])))
+    });
+    let baseline = format!("A key through {mux}'s CLI: {}", unguarded.collect::<Times>());
+    for (cause, times, settling) in [("`queue release`", released, 0), ("a turn's end", rested, SETTLE_MS)] {
+        let goal = if settling == 0 { String::new() } else { format!(", after {settling} ms of settling") };
+        let met = times.p99() < (settling + 500) as f64;
+        row(
+            5,
+            &format!("From {cause} to the paste, in {mux}"),
+            times,
+            &baseline,
+            &format!("Under 500 ms{goal}"),
+            met,
+        );
+    }
+}
+
+fn bar(rig: &Rig, stand_in: &mut StandIn) {
+    step("the bar");
+    let mux = rig.mux.kind;
+    if mux == MuxKind::Zellij {
+        write_file(".config/muxhive/config.toml", "notices.via = []\nfloor.corner = false");
+        let layout = write_file("bar.kdl", include_str!("../../../layouts/bar.kdl"));
+        rig.mux.command(&["new-tab", "--layout", layout.to_str().unwrap()]);
+    }
+    rig.person.sees("✓");
+    let mut wire = Wire::tap(rig);
+    let hooks = (0..100).map(|_| {
+        rig.person.no_longer_sees("●");
+        dawdle(50, 150);
+        let took = wire.time("●", || stand_in.begin(Cue::Hook(PROMPT.into())));
+        stand_in.finish();
+        dawdle(20, 60);
+        stand_in.hook(STOP);
+        took
+    });
+    let hooks: Times = hooks.collect();
+    let echoes = ('α'..='κ').map(String::from).map(|key| {
+        dawdle(50, 150);
+        scope(|scope| wire.time(&key, || drop(scope.spawn(|| rig.person.types(&key)))))
+    });
+    let baseline = format!("A key's echo: {}", echoes.collect::<Times>());
+    row(
+        3,
+        &format!("From a hook to the bar, in {mux}"),
+        &hooks,
+        baseline,
+        "Under 50 ms at p99",
+        hooks.p99() < 50.0,
+    );
+}

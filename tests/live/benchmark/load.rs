@@ -1,0 +1,117 @@
+//! What a hook costs, quiet and under load, and what many agents and many events do to memory and the store.
+
+use std::fs;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use muxhive_hooks::paths;
+
+use super::cast::{self, StandIn};
+use super::meters::{Times, megabytes, own_megabytes, row};
+use super::stand_in::{AFTER_TOOL, BEFORE_TOOL, Cue};
+use crate::rig::{MuxKind, step};
+
+/// The shim's times and `cat`'s, taken in turn.
+fn hooks(stand_in: &mut StandIn, span: Duration) -> (Times, Times) {
+    stand_in.turn(true);
+    let (began, mut hooks, mut cats) = (Instant::now(), Vec::new(), Vec::new());
+    for event in [BEFORE_TOOL, AFTER_TOOL].into_iter().cycle().take_while(|_| began.elapsed() < span) {
+        // Each finds the sidecar and the cores as its own last run did not leave them.
+        sleep(Duration::from_millis(2));
+        hooks.push(stand_in.hook(event));
+        sleep(Duration::from_millis(2));
+        cats.push(stand_in.act(Cue::Cat(event.into())));
+    }
+    stand_in.turn(false);
+    (hooks.into_iter().collect(), cats.into_iter().collect())
+}
+
+pub fn load() {
+    let (rig, mut cast) = (cast::stage(MuxKind::Tmux), Vec::new());
+    rig.up();
+    let sidecar = rig.muxhive.sidecar() as u32;
+    let grow = |cast: &mut Vec<StandIn>, count| {
+        step(&format!("{count} agents"));
+        cast::grow(&rig, cast, count);
+        cast::warm_up(&rig, cast);
+        sleep(Duration::from_secs(3));
+        megabytes(sidecar)
+    };
+    let none = megabytes(sidecar);
+    let fifty = grow(&mut cast, 50);
+    let own = own_megabytes(sidecar);
+    let (quiet, cat) = hooks(&mut cast[0], Duration::from_secs(8));
+    let ratios = (quiet.median() / cat.median(), quiet.p99() / cat.p99());
+    row(
+        1,
+        "A hook, from spawn to exit",
+        format!("{quiet}: {:.1}× and {:.1}×", ratios.0, ratios.1),
+        format!("`cat`: {cat}"),
+        "At most 2× and 3×",
+        ratios.0 <= 2.0 && ratios.1 <= 3.0,
+    );
+
+    let two_hundred = grow(&mut cast, 200);
+    let (timed, others) = cast.split_first_mut().unwrap();
+    for stand_in in others.iter_mut() {
+        stand_in.begin(Cue::Flood { events: 80, gap: Duration::from_millis(200) });
+        // Their turns and their events are out of step.
+        sleep(Duration::from_millis(21));
+    }
+    let (loaded, cat) = hooks(timed, Duration::from_secs(10));
+    let slowest = others.iter_mut().map(StandIn::finish).max().unwrap();
+    let ratios = (loaded.median() / quiet.median(), loaded.p99() / quiet.p99());
+    row(
+        2,
+        &format!("The same, with 200 agents and {:.0} events a second", 199.0 * 79.0 / slowest.as_secs_f64()),
+        format!("{loaded}: {:.1}× and {:.1}× the quiet figures", ratios.0, ratios.1),
+        format!("`cat`: {cat}"),
+        "Within 2×",
+        ratios.0 <= 2.0 && ratios.1 <= 2.0,
+    );
+
+    let five_hundred = grow(&mut cast, 500);
+    row(
+        7,
+        "The sidecar's memory, with 50, 200 and 500 agents",
+        format!(
+            "{fifty:.1}, {two_hundred:.1} and {five_hundred:.1} MB; with 50, all but {own:.1} MB is shared code"
+        ),
+        format!("With none: {none:.1} MB"),
+        "Under 20 MB with 50, and no worse than linear",
+        fifty < 20.0 && five_hundred - none <= 10.0 * (fifty - none),
+    );
+}
+
+pub fn million() {
+    let (rig, mut cast) = (cast::stage(MuxKind::Tmux), Vec::new());
+    cast::grow(&rig, &mut cast, 50);
+    rig.up();
+    cast::warm_up(&rig, &mut cast);
+    // Each refusal is a line of the log, which is full by the first reading.
+    cast[..6].iter().for_each(|stand_in| drop(rig.muxhive.ok(&["gate", &stand_in.name, "Bash(echo *)"])));
+    let sidecar = rig.muxhive.sidecar() as u32;
+    let on_disk = |start: &str| {
+        let files = fs::read_dir(paths::state_dir()).unwrap().flatten();
+        let files = files.filter(|file| file.file_name().to_string_lossy().starts_with(start));
+        files.map(|file| file.metadata().unwrap().len() as f64 / 1e6).sum::<f64>()
+    };
+    let began = Instant::now();
+    let [early, late] = [200_000, 800_000].map(|events| {
+        step(&format!("{events} events"));
+        cast.iter_mut().for_each(|it| it.begin(Cue::Flood { events: events / 50, gap: Duration::ZERO }));
+        cast.iter_mut().for_each(|it| _ = it.finish());
+        [megabytes(sidecar), on_disk("hive.db"), on_disk("sidecar.log")]
+    });
+    let sizes = |[memory, store, log]: [f64; 3]| {
+        format!("{memory:.1} MB resident, store {store:.1} MB, log {log:.1} MB")
+    };
+    row(
+        8,
+        &format!("A million events, at {:.0} a second", 1e6 / began.elapsed().as_secs_f64()),
+        sizes(late),
+        format!("After 200,000: {}", sizes(early)),
+        "Memory and store grow under 10%; the log stays within its 4 MiB",
+        late[0] < 1.1 * early[0] && late[1] < 1.1 * early[1] && late[2] < 4.3,
+    );
+}

@@ -1,0 +1,127 @@
+//! What the benchmark measures with, and how it prints.
+
+use std::fmt;
+use std::fs::{self, File};
+use std::io::Read;
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use muxhive_hooks::os;
+
+use crate::rig::{HOME, MuxKind, Rig};
+
+/// A row of the table, which tests/benchmark sorts by `place`.
+pub fn row(
+    place: u8,
+    what: &str,
+    measured: impl fmt::Display,
+    baseline: impl fmt::Display,
+    goal: &str,
+    met: bool,
+) {
+    eprintln!(
+        "\nrow {place} | {what} | {measured} | {baseline} | {goal} | {} |",
+        if met { "yes" } else { "**no**" }
+    );
+}
+
+/// In milliseconds, rising.
+pub struct Times(Vec<f64>);
+
+impl FromIterator<Duration> for Times {
+    fn from_iter<T: IntoIterator<Item = Duration>>(times: T) -> Self {
+        let mut times: Vec<f64> = times.into_iter().map(|time| time.as_secs_f64() * 1000.0).collect();
+        times.sort_by(f64::total_cmp);
+        Self(times)
+    }
+}
+
+impl Times {
+    pub fn median(&self) -> f64 {
+        self.0[self.0.len() / 2]
+    }
+
+    /// Of fewer than 100 samples, the worst.
+    pub fn p99(&self) -> f64 {
+        self.0[(self.0.len() * 99).div_ceil(100) - 1]
+    }
+}
+
+impl fmt::Display for Times {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let tail = if self.0.len() < 100 { format!("worst of {}", self.0.len()) } else { "p99".into() };
+        let digits = if self.median() < 10.0 { 2 } else { 0 };
+        write!(f, "median {:.digits$} ms, {tail} {:.digits$} ms", self.median(), self.p99())
+    }
+}
+
+/// Waits from `least` to `most` milliseconds, unevenly, so that samples do not fall in step with the looks.
+pub fn dawdle(least: u64, most: u64) {
+    sleep(Duration::from_millis(fastrand::u64(least..most)));
+}
+
+/// The multiplexer's server.
+pub fn server(rig: &Rig) -> u32 {
+    match rig.mux.kind {
+        MuxKind::Tmux => rig.mux.command(&["display", "-p", "#{pid}"]).trim().parse().unwrap(),
+        MuxKind::Zellij => {
+            let socket = format!("/tmp/zellij-{}/contract_version_1/work", nix::unistd::getuid());
+            os::peer_pid(&UnixStream::connect(socket).unwrap()).unwrap()
+        }
+    }
+}
+
+/// What each process uses during `span`, with the children that it has waited for.
+pub fn percent_of_a_core<const N: usize>(pids: [u32; N], span: Duration) -> [f64; N] {
+    let hundredths = |pid: u32| -> f64 {
+        let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
+        stat.rsplit(") ").next().unwrap().split(' ').skip(11).take(4).map(|n| n.parse::<f64>().unwrap()).sum()
+    };
+    let before = pids.map(hundredths);
+    sleep(span);
+    std::array::from_fn(|index| (hundredths(pids[index]) - before[index]) / span.as_secs_f64())
+}
+
+/// Resident, with the pages of the binary and of libraries.
+pub fn megabytes(pid: u32) -> f64 {
+    memory(pid, "VmRSS:")
+}
+
+/// The part of that which no file backs.
+pub fn own_megabytes(pid: u32) -> f64 {
+    memory(pid, "RssAnon:")
+}
+
+fn memory(pid: u32, field: &str) -> f64 {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
+    let kibibytes = status.split_once(field).unwrap().1.split_whitespace().next().unwrap();
+    kibibytes.parse::<f64>().unwrap() * 1024.0 / 1e6
+}
+
+/// All that the person's terminal is sent.
+pub struct Wire(File);
+
+impl Wire {
+    pub fn tap(rig: &Rig) -> Self {
+        let recording = Path::new(HOME).join("terminal");
+        rig.person.records_to(&recording);
+        Self(File::open(recording).unwrap())
+    }
+
+    /// From the start of `cause` until `text` is sent.
+    pub fn time(&mut self, text: &str, cause: impl FnOnce()) -> Duration {
+        let mut sent = Vec::new();
+        self.0.read_to_end(&mut sent).unwrap();
+        let began = Instant::now();
+        cause();
+        sent.clear();
+        while !String::from_utf8_lossy(&sent).contains(text) {
+            assert!(began.elapsed() < Duration::from_secs(30), "{text} never showed");
+            sleep(Duration::from_micros(500));
+            self.0.read_to_end(&mut sent).unwrap();
+        }
+        began.elapsed()
+    }
+}

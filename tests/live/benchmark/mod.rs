@@ -1,0 +1,21 @@
+//! The figures of docs/performance.md; tests/benchmark runs them. They are printed, and no time is asserted.
+
+mod cast;
+mod extras;
+mod floor;
+mod load;
+mod meters;
+pub mod stand_in;
+
+use crate::rig::{Journey, MuxKind, Pass};
+
+pub fn journeys() -> Vec<Journey> {
+    let mut journeys = vec![
+        Journey::new("benchmark::tmux::load", Pass::Named, load::load),
+        Journey::new("benchmark::tmux::million", Pass::Named, load::million),
+        Journey::new("benchmark::tmux::floor", Pass::Named, || floor::run(MuxKind::Tmux)),
+        Journey::new("benchmark::zellij::floor", Pass::Named, || floor::run(MuxKind::Zellij)),
+    ];
+    journeys.extend(extras::journeys());
+    journeys
+}

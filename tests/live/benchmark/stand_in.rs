@@ -1,0 +1,190 @@
+//! A stand-in for Claude Code, since 500 real ones fit no machine. It has Claude's process name, screen, session
+//! file and hook payloads, and acts on cues from a socket.
+
+use std::fs;
+use std::io::{BufRead, BufReader, Read, Write, stdin};
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::mpsc::{Sender, channel};
+use std::thread::{sleep, spawn};
+use std::time::{Duration, Instant};
+
+use muxhive_hooks::{harness, install, os, paths, place};
+use muxhive_protocol::{Frame, Request};
+use nix::sys::termios::{SetArg, cfmakeraw, tcgetattr, tcsetattr};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::rig::HOME;
+
+pub const PROMPT: &str = "UserPromptSubmit";
+pub const BEFORE_TOOL: &str = "PreToolUse";
+pub const AFTER_TOOL: &str = "PostToolUse";
+pub const STOP: &str = "Stop";
+
+/// The hooks of a turn with nine tools.
+const TURN: u32 = 20;
+
+/// About as many as Claude Code has. Its children are sought thread by thread.
+const THREADS: usize = 12;
+
+/// Each is answered with how long it took.
+#[derive(Serialize, Deserialize)]
+pub enum Cue {
+    /// Shows work or rest, with no hook.
+    Show {
+        working: bool,
+    },
+    /// Spawns the shim.
+    Hook(String),
+    /// Spawns `cat` in the same way.
+    Cat(String),
+    /// Sends frames as the shim would, without its process.
+    Flood {
+        events: u32,
+        gap: Duration,
+    },
+    AwaitPaste,
+}
+
+pub fn folder() -> PathBuf {
+    Path::new(HOME).join("stand-ins")
+}
+
+/// Returns unless this binary was started under Claude's name.
+pub fn play_if_cast() {
+    let mut words = std::env::args();
+    if let (true, Some(name)) = (words.next().is_some_and(|it| it.ends_with("/claude")), words.next()) {
+        play(&name);
+        std::process::exit(0);
+    }
+}
+
+fn play(name: &str) {
+    let mut modes = tcgetattr(stdin()).unwrap();
+    cfmakeraw(&mut modes);
+    tcsetattr(stdin(), SetArg::TCSANOW, &modes).unwrap();
+    (0..THREADS).for_each(|_| drop(spawn(std::thread::park)));
+    fs::write(transcript(), "").unwrap();
+    show(false, "");
+    let (pasted, pastes) = channel();
+    spawn(move || take_prompts(&pasted));
+    for director in UnixListener::bind(folder().join(name)).unwrap().incoming().flatten() {
+        for line in BufReader::new(&director).lines().map_while(Result::ok) {
+            let cue = serde_json::from_str(&line).unwrap();
+            let began = Instant::now();
+            let took = match cue {
+                Cue::Hook(event) => Some(hook(&payload(&event, "0"))),
+                Cue::Cat(event) => Some(run(&mut Command::new("/usr/bin/cat"), &payload(&event, "0"))),
+                Cue::Show { working } => (show(working, ""), None).1,
+                Cue::Flood { events, gap } => (flood(events, gap), None).1,
+                Cue::AwaitPaste => pastes.recv().ok().and(None),
+            };
+            (&director)
+                .write_all(format!("{}\n", json!(took.unwrap_or(began.elapsed()))).as_bytes())
+                .unwrap();
+        }
+    }
+}
+
+fn session() -> String {
+    format!("aa5eb6f0-561c-4df1-b085-{:012}", std::process::id())
+}
+
+fn transcript() -> PathBuf {
+    folder().join(format!("{}.jsonl", session()))
+}
+
+fn show(working: bool, draft: &str) {
+    let size = rustix::termios::tcgetwinsize(stdin()).unwrap();
+    let rule = "─".repeat(size.ws_col.clamp(20, 500).into());
+    let past = "  \x1b[38;5;246mA line of an earlier answer, with a\x1b[39m \x1b[1mword\x1b[22m in bold.\r\n";
+    let (status, last, hint) = if working {
+        ("busy", "✻ Thinking…", "esc to interrupt")
+    } else {
+        ("idle", "✻ Worked for 3s", "? for shortcuts")
+    };
+    let own = os::process(std::process::id()).unwrap().key;
+    let file = json!({"pid": own.pid, "procStart": own.started.to_string(), "sessionId": session(),
+        "status": status, "statusUpdatedAt": os::now()});
+    let draft_file = folder().join(format!("{}.new", own.pid));
+    fs::write(&draft_file, file.to_string()).unwrap();
+    fs::rename(draft_file, Path::new(HOME).join(format!(".claude/sessions/{}.json", own.pid))).unwrap();
+    let screen = format!(
+        "\x1b[?2004h\x1b[H\x1b[J{}\r\n{last}\r\n\r\n{rule}\r\n❯\u{a0}{draft}\x1b7\r\n{rule}\r\n  {hint}\x1b8",
+        past.repeat(size.ws_row.saturating_sub(8).into())
+    );
+    nix::unistd::write(std::io::stdout(), screen.as_bytes()).unwrap();
+}
+
+/// A paste shows in the box, and Enter makes it a turn that ends at once.
+fn take_prompts(pasted: &Sender<()>) {
+    let (mut draft, mut keys) = (String::new(), [0; 4096]);
+    while let Ok(length @ 1..) = stdin().read(&mut keys) {
+        if keys[..length] == *b"\r" {
+            show(false, "");
+            let mut prompt = payload(PROMPT, "0");
+            prompt["prompt"] = std::mem::take(&mut draft).into();
+            hook(&prompt);
+            hook(&payload(STOP, "0"));
+        } else {
+            pasted.send(()).unwrap();
+            draft +=
+                &String::from_utf8_lossy(&keys[..length]).replace("\x1b[200~", "").replace("\x1b[201~", "");
+            show(false, &draft);
+        }
+    }
+}
+
+/// As the real one sent it, in this session.
+fn payload(event: &str, call: &str) -> Value {
+    let recorded = include_str!("../../recordings/hooks/claude/tool_ok.jsonl").lines();
+    let line = recorded.into_iter().find(|line| line.contains(&format!("\"{event}\""))).unwrap();
+    let line = line.replace("echo hi", &format!("echo {call}")).replace("toolu_", &format!("toolu_{call}"));
+    let mut payload = serde_json::from_str::<Value>(&line).unwrap()["payload"].take();
+    (payload["session_id"], payload["transcript_path"]) = (session().into(), json!(transcript()));
+    payload
+}
+
+fn hook(payload: &Value) -> Duration {
+    run(Command::new(install::link()).args(["hook", "claude"]), payload)
+}
+
+/// From the spawn until it has ended and its output is read.
+fn run(command: &mut Command, payload: &Value) -> Duration {
+    let payload = payload.to_string();
+    command.stdin(Stdio::piped()).stdout(Stdio::piped());
+    let began = Instant::now();
+    let mut child = command.spawn().unwrap();
+    child.stdin.take().unwrap().write_all(payload.as_bytes()).unwrap();
+    assert!(child.wait_with_output().unwrap().status.success());
+    began.elapsed()
+}
+
+/// Whole turns, with a connection for each event, and no two calls alike.
+fn flood(events: u32, gap: Duration) {
+    const AT: u64 = 1_111_111_111_111;
+    let frame = |event| {
+        let hook = Box::new(harness::translate("claude", &payload(event, "CALL"), AT).unwrap());
+        json!(Frame::new(Request::Hook { hook }, place::from_environment())).to_string() + "\n"
+    };
+    let [prompt, before, after, stop] = [PROMPT, BEFORE_TOOL, AFTER_TOOL, STOP].map(frame);
+    let (socket, began, first_call) = (paths::socket(), Instant::now(), os::now() * 1000);
+    for number in 0..events {
+        sleep((gap * number).saturating_sub(began.elapsed()));
+        let frame = match number % TURN {
+            0 => &prompt,
+            step if step == TURN - 1 => &stop,
+            step if step % 2 == 1 => &before,
+            _ => &after,
+        };
+        let call = first_call + u64::from(number.div_ceil(2));
+        let frame = frame.replace(&AT.to_string(), &os::now().to_string()).replace("CALL", &call.to_string());
+        let mut line = UnixStream::connect(&socket).unwrap();
+        line.write_all(frame.as_bytes()).unwrap();
+        let mut reply = String::new();
+        BufReader::new(line).read_line(&mut reply).unwrap();
+        assert!(reply.ends_with('\n') && !reply.starts_with("{\"error"), "{reply}");
+    }
+}
