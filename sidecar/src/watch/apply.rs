@@ -201,7 +201,10 @@ fn read_transcripts(seat: &mut Seat, entries: Vec<(PathBuf, Entry)>, found_by_pi
             Record::Usage(_) | Record::SubagentUsage(_) if seat.is_metered_by_proxy() => {}
             Record::Usage(usage) if ours => seat.agent.used(&usage, at, true, now),
             Record::SubagentUsage(usage) if ours => seat.agent.used(&usage, at, false, now),
-            Record::ContextSize(size) if ours => seat.agent.meter.context_size = Some(size),
+            // A first turn tells this before the receipt that shows whose it is.
+            Record::ContextSize(size) if ours || seat.agent.meter.context_size.is_none() => {
+                seat.agent.meter.context_size = Some(size)
+            }
             _ => {}
         }
     }

@@ -139,7 +139,9 @@ fn giving() {
 
     step("the next agent of a name that has left gets nothing of the last's");
     rig.muxhive.ok(&["queue", "hold", "api"]);
-    rig.muxhive.ok(&["task", "add", "unstarted", "--to", "api"]);
+    for line in ["mail send api unread", "task add unfinished", "task claim 3 --as api"] {
+        rig.muxhive.ok(&line.split(' ').collect::<Vec<_>>());
+    }
     worker.kill_foreground();
     worker.is(&[State::Gone]);
     rig.muxhive.ok(&["leave", "api"]);

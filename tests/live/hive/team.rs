@@ -76,6 +76,8 @@ fn calm(mux: MuxKind) {
         "it started before those that it waits for"
     );
     assert_eq!(rig.mux.focused().as_ref(), Some(&lead.id));
+    let team: muxhive_protocol::Team = rig.muxhive.json(&["roster"]);
+    assert!(team.members.iter().all(|member| member.room.is_some()), "{team:?}");
     // docs/hive.md shows these.
     for command in ["roster", "task list", "mail list", "mail read 1", "log docs"] {
         println!("$ muxhive {command}\n{}", rig.muxhive.ok(&command.split(' ').collect::<Vec<_>>()));

@@ -1,0 +1,156 @@
+//! What the person's keys and clicks ask for.
+
+use muxhive_protocol::{Control, Layout, Request};
+
+use super::{Action, View};
+use crate::editor::Editor;
+use crate::frame::Remark;
+use crate::keys::Input;
+use crate::office::Office;
+use crate::row::Hit;
+use crate::sheet::{Kind, Outcome, Page, Purpose, Sheet};
+
+const SNOOZE_SECS: u64 = 30 * 60;
+
+impl View {
+    pub fn input(&mut self, input: Input) -> Option<Action> {
+        self.remark = None;
+        if let Input::Click(row, column) = input {
+            let (_, hit) = self.hits.get(row)?.iter().find(|(columns, _)| columns.contains(&column))?;
+            return self.click(hit.clone());
+        }
+        let Some(sheet) = &mut self.sheet else { return self.command(input) };
+        let is_esc = input == Input::Esc;
+        let outcome = sheet.input(input);
+        if let Kind::Write(Purpose::Filter, editor) = &sheet.kind {
+            (self.filter, self.selected) =
+                (if is_esc { String::new() } else { editor.text().to_lowercase() }, 0);
+        }
+        self.follow(outcome)
+    }
+
+    fn click(&mut self, hit: Hit) -> Option<Action> {
+        match (hit, &mut self.sheet) {
+            (Hit::Key(key), _) => return self.input(key),
+            (Hit::Entry(index), Some(sheet)) => sheet.at = index,
+            (Hit::Agent(id), None) => {
+                let index = self.agents().iter().position(|agent| agent.id == id)?;
+                if std::mem::replace(&mut self.selected, index) == index {
+                    return self.command(Input::Enter);
+                }
+            }
+            (Hit::Entry(_), None) | (Hit::Agent(_), Some(_)) => {}
+        }
+        None
+    }
+
+    pub(super) fn follow(&mut self, outcome: Outcome) -> Option<Action> {
+        match outcome {
+            Outcome::Stay => None,
+            Outcome::Fail(why) => {
+                self.remark = Some(Remark::Failure(why.into()));
+                None
+            }
+            Outcome::Ask(request) => Some(Action::Ask(request)),
+            Outcome::Finish(request) => {
+                self.sheet = None;
+                Some(Action::Ask(request))
+            }
+            Outcome::Pass(input) => {
+                self.sheet = None;
+                self.command(input)
+            }
+            Outcome::Open(target, mut kind) => {
+                if let Kind::Write(purpose, editor) = &mut kind {
+                    *editor = self.drafts.remove(&(*purpose, target.clone())).unwrap_or_default();
+                    self.replied_to.clone_from(&target);
+                }
+                self.sheet = Some(Sheet::new(target, kind));
+                self.poll()
+            }
+            Outcome::Close => {
+                self.close_sheet();
+                self.errand.then_some(Action::Close)
+            }
+        }
+    }
+
+    pub(super) fn close_sheet(&mut self) {
+        if let Some(Sheet { target, kind: Kind::Write(purpose, editor), .. }) = self.sheet.take()
+            && purpose.is_letter()
+        {
+            self.drafts.insert((purpose, target), editor);
+        }
+    }
+
+    /// A key on the floor itself.
+    fn command(&mut self, input: Input) -> Option<Action> {
+        if let Some(to) = input.moves(self.selected, self.agents().len(), (self.hits.len() / 2).max(1)) {
+            self.selected = to;
+            return None;
+        }
+        match input {
+            Input::Esc if !self.filter.is_empty() => self.filter.clear(),
+            Input::Esc | Input::Char('q') => return Some(Action::Close),
+            Input::Char('o') | Input::Tab => {
+                self.layout = Some(if self.shows_office() { Layout::List } else { Layout::Office });
+                self.office = Office::default();
+            }
+            Input::Char('?') => self.sheet = Some(Sheet::new(String::new(), Kind::Help)),
+            Input::Char('/') => {
+                self.sheet = Some(Sheet::new(
+                    String::new(),
+                    Kind::Write(Purpose::Filter, Editor::holding(&self.filter)),
+                ));
+            }
+            Input::Char('n') => return self.floor().map(|_| Action::Ask(Request::Next)),
+            Input::Char('M') => {
+                return self.follow(Outcome::Open(String::new(), Kind::Hive(Page::Mailbag(None))));
+            }
+            Input::Char('T') => {
+                return self.follow(Outcome::Open(String::new(), Kind::Hive(Page::Tasks(None))));
+            }
+            input => return self.act(input),
+        }
+        None
+    }
+
+    /// A key that is about the selected agent.
+    fn act(&mut self, input: Input) -> Option<Action> {
+        let agent = self.agent()?;
+        let (target, free, snoozed) = (agent.name.clone(), agent.control == Control::None, agent.snoozed);
+        let ask = |request| Some(Action::Ask(request));
+        let asks = agent.state == muxhive_protocol::State::NeedsYou;
+        let question =
+            agent.hive.as_ref().and_then(|hive| hive.question.as_ref()).map(|question| question.id);
+        let question = question.filter(|_| agent.approval.is_none());
+        let mut write = |purpose| {
+            Kind::Write(purpose, self.drafts.remove(&(purpose, target.clone())).unwrap_or_default())
+        };
+        let kind = match input {
+            Input::Enter => return ask(Request::Jump { target }),
+            Input::Char('p') if free => {
+                return ask(Request::Pause { target: Some(target), deny: false, reason: None });
+            }
+            Input::Char('p') => return ask(Request::Resume { target: Some(target) }),
+            Input::Char('z') => {
+                return ask(Request::Snooze { target, seconds: if snoozed { 0 } else { SNOOZE_SECS } });
+            }
+            Input::Char('u') => return ask(Request::Unread { target }),
+            Input::Char('m') => write(Purpose::Message),
+            Input::Char('w') => write(Purpose::Mail),
+            Input::Char('s') => write(Purpose::Steer),
+            Input::Char('r') => Kind::Write(Purpose::Rename, Editor::holding(&target)),
+            Input::Char('Q') => Kind::Queue(None),
+            Input::Char('v') => Kind::Preview(None),
+            Input::Char('H') => Kind::Halt,
+            Input::Char('a') if asks => {
+                question.map_or(Kind::Approval(None), |id| Kind::Hive(Page::Mail(id, None)))
+            }
+            Input::Char('a') => return self.follow(Outcome::Fail("it has not asked for anything")),
+            _ => return None,
+        };
+        self.sheet = Some(Sheet::new(target, kind));
+        self.poll()
+    }
+}

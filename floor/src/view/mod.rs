@@ -1,0 +1,214 @@
+//! What the person has selected and opened, and drawing it.
+
+mod answers;
+mod input;
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use muxhive_protocol::{Agent, Floor, Layout, Millis, Request, Style};
+use ratatui::text::Line;
+
+use crate::change::Change;
+use crate::editor::Editor;
+use crate::frame::{self, Frame, Remark};
+use crate::office::Office;
+use crate::row::Hit;
+use crate::sheet::{Kind, Purpose, Sheet};
+
+/// The sidecar pushes at least every 5 s; after this much silence it counts as lost.
+pub const LOST_AFTER: Millis = 8000;
+
+/// How often the clocks, a live sheet and a walk are drawn.
+const TICK_MS: Millis = 1000;
+const POLL_MS: Millis = 500;
+const STEP_MS: Millis = 70;
+
+/// What the host should do.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Action {
+    /// Send this to the sidecar, and pass what comes back to [`View::answer`].
+    Ask(Request),
+    /// The person has been taken to a pane, so a popup has done its work.
+    Leave,
+    Close,
+}
+
+enum Feed {
+    Waiting { since: Millis },
+    Live { floor: Floor, received: Millis },
+    Lost,
+}
+
+/// Every `now` is read from one clock of the host's choice.
+pub struct View {
+    /// A line that stays above the floor.
+    pub banner: Option<&'static str>,
+    /// Nobody can see it, so nothing walks.
+    pub hidden: bool,
+    /// With none, the config's.
+    pub layout: Option<Layout>,
+    feed: Feed,
+    selected: usize,
+    top: usize,
+    filter: String,
+    sheet: Option<Sheet>,
+    /// It was opened for one steer, and closes after that.
+    errand: bool,
+    /// What was written and not sent, for each agent.
+    drafts: BTreeMap<(Purpose, String), Editor>,
+    /// When the sheet last asked for its contents; None while the answer is out.
+    polled: Option<Millis>,
+    /// Whom the latest reply was for.
+    replied_to: String,
+    remark: Option<Remark>,
+    office: Office,
+    hits: Vec<Vec<(Range<usize>, Hit)>>,
+}
+
+impl View {
+    pub fn new(now: Millis) -> Self {
+        let (banner, hidden, layout, selected, top, filter, sheet, errand, drafts, remark, office, hits) =
+            Default::default();
+        let (feed, polled) = (Feed::Waiting { since: now }, Some(0));
+        Self {
+            banner,
+            hidden,
+            layout,
+            feed,
+            selected,
+            top,
+            filter,
+            sheet,
+            errand,
+            drafts,
+            polled,
+            replied_to: String::new(),
+            remark,
+            office,
+            hits,
+        }
+    }
+
+    /// Starts again at the top of the floor. Only what the person has written is kept.
+    pub fn reopen(&mut self, now: Millis) {
+        self.close_sheet();
+        *self = Self { drafts: std::mem::take(&mut self.drafts), layout: self.layout, ..Self::new(now) };
+    }
+
+    /// Opens on a steer for the agent in this pane.
+    pub fn steer(&mut self, pane: String) -> Action {
+        self.sheet = Some(Sheet::new(pane.clone(), Kind::Write(Purpose::Steer, Editor::default())));
+        self.errand = true;
+        Action::Ask(Request::Status { target: Some(pane) })
+    }
+
+    pub fn update(&mut self, floor: Floor, now: Millis) {
+        self.keep_selection(|feed| *feed = Feed::Live { floor, received: now });
+    }
+
+    /// False if there is no floor to change.
+    pub fn apply(&mut self, change: Change, now: Millis) -> bool {
+        self.keep_selection(|feed| {
+            if let Feed::Live { floor, received } = feed {
+                change.apply(floor);
+                *received = now;
+            }
+        });
+        self.floor().is_some()
+    }
+
+    fn keep_selection(&mut self, change: impl FnOnce(&mut Feed)) {
+        let selected = self.agent().map(|agent| agent.id);
+        change(&mut self.feed);
+        let agents = self.agents();
+        let moved_to = agents.iter().position(|agent| Some(agent.id) == selected);
+        self.selected = moved_to.unwrap_or(self.selected).min(agents.len().saturating_sub(1));
+    }
+
+    /// The host knows that the sidecar has gone.
+    pub fn lose(&mut self) {
+        (self.feed, self.polled) = (Feed::Lost, Some(0));
+    }
+
+    pub fn style(&self) -> Style {
+        self.floor().map(|floor| floor.style).unwrap_or_default()
+    }
+
+    pub fn shows_office(&self) -> bool {
+        self.layout.unwrap_or(self.style().view) == Layout::Office
+    }
+
+    /// How soon to call [`View::tick`] and draw again.
+    pub fn pace(&self, now: Millis) -> Millis {
+        match self.sheet.as_ref().and_then(Sheet::wants) {
+            _ if self.shows_office() && self.office.is_astir(now) => STEP_MS,
+            Some(_) => POLL_MS,
+            None => TICK_MS,
+        }
+    }
+
+    /// Exactly `rows` lines, none wider than `cols`.
+    pub fn draw(&mut self, cols: usize, rows: usize, now: Millis) -> Vec<Line<'static>> {
+        if let Feed::Waiting { since } | Feed::Live { received: since, .. } = self.feed
+            && now.saturating_sub(since) > LOST_AFTER
+        {
+            self.lose();
+        }
+        let (office, still) = (self.shows_office(), self.hidden || self.style().reduced_motion);
+        let mut drawn = match &self.feed {
+            Feed::Waiting { .. } => frame::waiting(self.sheet.as_mut(), cols, rows),
+            Feed::Lost => frame::lost(self.sheet.as_mut(), cols, rows),
+            Feed::Live { floor, received } => {
+                let frame = Frame {
+                    floor,
+                    agents: &shown(floor, &self.filter),
+                    selected: self.selected,
+                    elapsed: now.saturating_sub(*received),
+                    banner: self.banner,
+                    filter: &self.filter,
+                    remark: self.remark.as_ref(),
+                    office,
+                    cols,
+                    rows,
+                };
+                frame.draw(self.sheet.as_mut(), |scene| match office {
+                    true => self.office.draw(scene, now, still),
+                    false => crate::list::draw(scene, &mut self.top),
+                })
+            }
+        };
+        drawn.resize(rows, Default::default());
+        let lines;
+        (lines, self.hits) = drawn.into_iter().map(|row| row.finish()).unzip();
+        lines
+    }
+
+    fn floor(&self) -> Option<&Floor> {
+        match &self.feed {
+            Feed::Live { floor, .. } => Some(floor),
+            Feed::Waiting { .. } | Feed::Lost => None,
+        }
+    }
+
+    fn agents(&self) -> Vec<&Agent> {
+        self.floor().map(|floor| shown(floor, &self.filter)).unwrap_or_default()
+    }
+
+    fn agent(&self) -> Option<&Agent> {
+        self.agents().get(self.selected).copied()
+    }
+}
+
+/// The agents in which each word of the filter is found, the most urgent first.
+fn shown<'a>(floor: &'a Floor, filter: &str) -> Vec<&'a Agent> {
+    let has = |agent: &Agent, word: &str| {
+        let given = [&agent.topic, &agent.branch, &agent.cwd].into_iter().flatten().map(String::as_str);
+        let mut fields = [&*agent.name, &agent.harness, agent.state.word()].into_iter().chain(given);
+        fields.any(|field| field.to_lowercase().contains(word))
+    };
+    let fits = |agent: &&Agent| filter.split_whitespace().all(|word| has(agent, word));
+    let mut agents: Vec<&Agent> = floor.agents.iter().filter(fits).collect();
+    agents.sort_by_key(|agent| agent.rank());
+    agents
+}
