@@ -1,0 +1,112 @@
+//! Which claim the light shows, and when a turn counts as over.
+
+use muxhive_protocol::{Fault, Millis, Source, State};
+
+use super::turn::Turn;
+use super::{Claim, Ending, FALLBACK, Kind, Life, Light, SCREEN, SETTLE_MS};
+use crate::profile::LightRules;
+use crate::screen::Shows;
+
+/// A shell's command that starts this soon after `muxhive report` is taken for part of the same script.
+const SAME_SCRIPT_MS: Millis = 2000;
+
+impl Light {
+    fn best_live(&self, rules: &LightRules) -> Option<&Claim> {
+        let best = self.live[..FALLBACK].iter().flatten();
+        let best = best.reduce(|best, lower| if lower.overturns_live(best, rules) { lower } else { best });
+        best.or(self.live[FALLBACK].as_ref())
+    }
+
+    pub(super) fn arbitrate(&mut self, rules: &LightRules, now: Millis) {
+        let live = self.best_live(rules).cloned();
+        // A script knows better than what was already on the pane when it spoke.
+        let outdates = |live: &Claim, stated: &Claim| {
+            let next_command = (live.source, live.kind()) == (Source::Process, Kind::Working);
+            live.since > stated.since + if next_command { SAME_SCRIPT_MS } else { 0 }
+                && live.overturns(stated, rules)
+        };
+        self.stated.take_if(|stated| live.as_ref().is_some_and(|live| outdates(live, stated)));
+        let astir = live.as_ref().filter(|live| !live.kind().at_rest());
+        self.failure.take_if(|failure| astir.is_some_and(|live| live.since > failure.since + SETTLE_MS));
+        let said = self.stated.as_ref().or(self.failure.as_ref().filter(|_| astir.is_none()));
+        let lower = said.map(|said| Claim { seen: now, ..said.clone() }).or(live);
+        match (&self.hooks.claim, &lower) {
+            (Some(hook), Some(lower)) if lower.overturns(hook, rules) => {
+                let drawn =
+                    lower.before.is_some_and(|(kind, seen)| kind == Kind::NeedsYou && seen >= hook.since);
+                if !drawn && lower.kind() == Kind::Working {
+                    self.undrawn.clone_from(&self.hooks.asks);
+                }
+                self.retired = self.hooks.claim.take().map(|claim| (claim, lower.source));
+                self.hooks.follow(lower);
+            }
+            (Some(_), _) => self.retired = None,
+            (None, Some(lower)) if lower.kind() == Kind::NeedsYou && !self.undrawn.is_empty() => {
+                self.hooks.claim = self.retired.take().map(|(claim, _)| Claim { since: now, ..claim });
+                self.hooks.asks = std::mem::take(&mut self.undrawn);
+            }
+            (None, Some(lower)) => {
+                self.undrawn.retain(|_| lower.kind() == Kind::Working);
+                self.hooks.follow(lower);
+            }
+            (None, None) => {}
+        }
+        // A hook may know that a turn failed, but not why.
+        let vague = |hook: &Claim| hook.shows == Shows::Error(Fault::Other);
+        let exact = lower
+            .as_ref()
+            .is_some_and(|lower| matches!(lower.shows, Shows::Error(Fault::Limit | Fault::Login)));
+        let proxied = self.proxied.against(lower.as_ref(), rules).filter(|_| self.stated.is_none());
+        self.shown = self.hooks.claim.clone().filter(|hook| !(exact && vague(hook))).or(proxied).or(lower);
+
+        if self.kind() == Some(Kind::Working) && self.stated.is_none() {
+            let start_up = now < self.starting_until;
+            self.turn.get_or_insert(Turn { start_up, ..Turn::default() });
+        }
+        if self.turn.is_some() {
+            self.opened_at = self.rested_at;
+        }
+        if self.claims().any(|claim| !claim.kind().at_rest()) {
+            self.settles_at = now + SETTLE_MS;
+        }
+        if self.watched_since(self.since, now) {
+            self.unseen = false;
+        }
+        self.show(rules, now);
+    }
+
+    pub(super) fn settle(&mut self, rules: &LightRules, now: Millis) -> Option<Ending> {
+        if now < self.settles_at || !self.kind().is_some_and(Kind::at_rest) || self.life != Life::Foreground {
+            return None;
+        }
+        if self.live[SCREEN].is_some() {
+            self.starting_until = 0;
+        }
+        self.rested_at = now;
+        let ending = self.ending(rules);
+        let turn = self.turn.take()?;
+        self.unseen = ending == Some(Ending::Finished);
+        self.missed_hooks |= !turn.hooked && !turn.start_up;
+        ending
+    }
+
+    /// How the unsettled turn looks to have ended.
+    fn ending(&self, rules: &LightRules) -> Option<Ending> {
+        let turn = self.turn.filter(|turn| !turn.start_up)?;
+        let esc_is_silent = rules.silent.contains(&(Kind::Working, Kind::Rest));
+        Some(turn.ending(self.hooks.ending, self.fault(), esc_is_silent))
+    }
+
+    pub(super) fn show(&mut self, rules: &LightRules, now: Millis) {
+        let finished = self.ending(rules).map_or(self.unseen, |ending| ending == Ending::Finished);
+        let state = match (self.life, self.shown.as_ref().map(|claim| claim.shows.state())) {
+            (Life::Dead, _) => State::Gone,
+            (_, Some(State::Idle)) if finished => State::Done,
+            (Life::Suspended, Some(state)) if !state.at_rest() => State::Unknown,
+            (_, state) => state.unwrap_or(State::Unknown),
+        };
+        if state != self.state {
+            (self.state, self.since) = (state, now);
+        }
+    }
+}
