@@ -11,8 +11,11 @@ use crate::rig::{
 const CONFIG: &str = ".config/muxhive/config.toml";
 
 pub fn journeys() -> Vec<Journey> {
-    let mut journeys =
-        each_mux("claude::MUX::hive_question_lights_the_floor_and_is_answered_there", &[], question);
+    let mut journeys = each_mux(
+        "claude::MUX::hive_question_lights_the_floor_and_is_answered_there",
+        &[MuxKind::Zellij],
+        question,
+    );
     journeys.extend([
         Journey::new("claude::tmux::hive_nudges_once_backs_off_and_bounces", Pass::Full, waking),
         Journey::new("claude::tmux::hive_stops_two_agents_that_answer_each_other", Pass::Full, hops),

@@ -20,7 +20,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use muxhive_core::screen::Capture;
 use muxhive_floor::link::{Instance, News, Order};
-use muxhive_protocol::{Floor, Keys, Request, Response, Split};
+use muxhive_protocol::{Floor, HiveCall, Keys, Request, Response, Split};
 
 use self::plugin::Plugins;
 use self::popup::{PROMPT_LASTS, Popup};
@@ -97,7 +97,11 @@ fn is_the_floors(request: &Request) -> bool {
         request,
         QueueHold { .. } | QueueRelease { .. } | Pause { .. } | Resume { .. } | Halt { .. }
     );
-    sees || marks
+    let mails = matches!(request, Hive(request) if matches!(request.call,
+HiveCall::MailList { .. } | HiveCall::MailRead { .. } | HiveCall::MailSend { .. } | HiveCall::MailReply { .. }
+| HiveCall::TaskList { .. } | HiveCall::TaskChange { .. }));
+    sees || mails
+        || marks
         || talks
         || holds
         || matches!(request, Steer { .. } | Approvals | Approve { .. } | Deny { .. })
@@ -122,8 +126,11 @@ impl Zellij {
 
     fn ask(&self, from: Instance, id: u64, request: Request, actions: &Actions) -> Result<()> {
         self.session().asker = Some(from.client);
-        let mut response =
-            if is_the_floors(&request) { actions(request) } else { Response::Error("refused".into()) };
+        let mut response = if is_the_floors(&request) {
+            actions(request)
+        } else {
+            Response::Error("the plugin may not ask for that".into())
+        };
         shorten(&mut response);
         let session = &mut *self.session();
         session.asker = None;
