@@ -33,6 +33,20 @@ impl Lineage {
         Self(pid.into_iter().flat_map(os::ancestry).collect())
     }
 
+    /// The process and its parent alone.
+    pub fn near(pid: Option<u32>) -> Self {
+        let own = pid.and_then(os::process);
+        let parent = own.as_ref().and_then(|own| os::process(own.parent));
+        Self(own.into_iter().chain(parent).collect())
+    }
+
+    /// The one of them that is an agent of this harness, whose hooks have been traced before. For a `near` lineage
+    /// no other harness can stand in between.
+    pub fn hooked_agent(&self, roster: &Roster, harness: &str) -> Option<ProcessKey> {
+        let seat = self.nearest(roster)?;
+        (seat.is_agent() && seat.who.hooked && seat.who.harness == harness).then_some(seat.who.process)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

@@ -19,17 +19,11 @@ use crate::watch;
 use lineage::{Lineage, Origin};
 
 pub async fn answer(sidecar: &Arc<Sidecar>, line: &mut Line, hook: Hook, places: Vec<Place>) -> Result<()> {
-    let (profiles, peer, id) = (sidecar.profiles(), line.peer, hook.harness.clone());
-    let (lineage, origin, nested) = blocking(move || {
-        let lineage = Lineage::of(peer);
-        let origin = lineage.origin(&id, &profiles);
-        let nested = origin == Origin::Headless && lineage.daemon(&profiles).is_none();
-        Ok((lineage, origin, nested))
-    })
-    .await?;
-    if let Some(place) = lineage.innermost(places) {
-        watch::introduce_soon(sidecar, place);
-    }
+    let near = Lineage::near(line.peer);
+    let (lineage, origin, nested) = match sidecar.read(|roster, _| near.hooked_agent(roster, &hook.harness)) {
+        Some(process) => (near, Origin::Agent(process), false),
+        None => trace(sidecar, line.peer, hook.harness.clone(), places).await?,
+    };
     let (agent, stirred) = sidecar.update_one(|roster, now| take_in(roster, &hook, &lineage, origin, now));
     if stirred {
         sidecar.muxes.all().iter().for_each(|watched| watched.nudge());
@@ -41,6 +35,27 @@ pub async fn answer(sidecar: &Arc<Sidecar>, line: &mut Line, hook: Hook, places:
         Some((agent, harness)) => reply::Exchange { sidecar, agent, harness, hook, nested }.run(line).await,
         None => line.send(&HookReply::Proceed { context: None }).await,
     }
+}
+
+/// Goes through all that a hook descends from. Also returns whether it is from a run that an agent started.
+async fn trace(
+    sidecar: &Arc<Sidecar>,
+    peer: Option<u32>,
+    id: String,
+    places: Vec<Place>,
+) -> Result<(Lineage, Origin, bool)> {
+    let profiles = sidecar.profiles();
+    let (lineage, origin, nested) = blocking(move || {
+        let lineage = Lineage::of(peer);
+        let origin = lineage.origin(&id, &profiles);
+        let nested = origin == Origin::Headless && lineage.daemon(&profiles).is_none();
+        Ok((lineage, origin, nested))
+    })
+    .await?;
+    if let Some(place) = lineage.innermost(places) {
+        watch::introduce_soon(sidecar, place);
+    }
+    Ok((lineage, origin, nested))
 }
 
 /// Returns the agent whose light the hook moved, and whether the panes deserve a look now.

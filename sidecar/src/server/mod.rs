@@ -167,8 +167,8 @@ async fn serve(sidecar: &Arc<Sidecar>, run_lock: &mut File) -> Result<Option<Pat
         |roster: &Roster, _| roster.listed().all(|seat| seat.agent.queue.sending().is_none()).then_some(());
     _ = timeout(Duration::from_secs(2), sidecar.until(idle)).await;
     tracing::info!("stopping");
-    // After that the store is one file.
-    sidecar.store.call(|db| Ok(db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?)).await?;
+    // After that the store is one file. Where that fails, its write-ahead log is as good.
+    sidecar.store.call(|db| Ok(db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)").is_ok())).await?;
     fs::remove_file(paths::socket())?;
     Ok(successor)
 }
