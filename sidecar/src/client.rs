@@ -15,7 +15,7 @@ use nix::unistd::Pid;
 use serde::de::DeserializeOwned;
 
 use crate::server::{self, ALREADY_RUNNING};
-use crate::upgrade;
+use crate::{slack, upgrade};
 
 /// How long the sidecar has to answer a request that does not wait for anything.
 const PATIENCE: Duration = Duration::from_secs(15);
@@ -171,6 +171,7 @@ pub fn wait_for<T: DeserializeOwned>(request: &Request, limit: Option<Duration>)
 fn launch() -> Result<fs::File> {
     let complaints = tempfile::tempfile_in(server::folder::private(paths::run_dir())?)?;
     let mut launcher = Command::new(upgrade::binary()?);
+    launcher.envs(slack::tokens::for_sidecar());
     launcher.args(["sidecar", "--detach"]).stdin(Stdio::null()).stdout(Stdio::null());
     launcher.stderr(complaints.try_clone()?).status().context("cannot start the sidecar")?;
     Ok(complaints)
@@ -185,6 +186,10 @@ pub fn detach() -> Result<()> {
         // One of them was the listing's own, and is closed already.
         _ = nix::unistd::close(fd);
     }
-    Command::new(upgrade::binary()?).arg("sidecar").current_dir("/").spawn()?;
+    Command::new(upgrade::binary()?)
+        .arg("sidecar")
+        .envs(slack::tokens::for_sidecar())
+        .current_dir("/")
+        .spawn()?;
     Ok(())
 }

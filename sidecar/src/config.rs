@@ -27,6 +27,7 @@ pub struct Config {
     pub notices: Notices,
     pub hive: muxhive_core::hive::Rules,
     pub compaction: Compaction,
+    pub slack: Option<crate::slack::Settings>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -173,6 +174,7 @@ mod tests {
             ("[keys]\nfloor = 'N'", "line 1: N is given to two"),
             ("[notices]\non = ['idle']", "line 2: notices are for"),
             ("[compaction]\nat = 0.8", "line 2: give a whole percentage"),
+            ("[slack]\nallow = ['@ana']", "line 2: list member ids"),
             ("\n\n\ngates = 'x", "line 4: "),
         ] {
             let error = parse(text).unwrap_err().to_string();

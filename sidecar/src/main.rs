@@ -19,6 +19,7 @@ mod roster;
 mod server;
 mod setup;
 mod sidecar;
+mod slack;
 mod store;
 mod upgrade;
 mod watch;
@@ -33,6 +34,12 @@ fn main() -> ExitCode {
     match (words.next().as_deref(), words.next()) {
         (Some("hook"), Some(harness)) if !harness.starts_with('-') => muxhive_hooks::shim::run(&harness),
         (Some(wrapper::LEADER), _) => wrapper::lead(),
-        _ => cli::run(),
+        _ => {
+            #[expect(unsafe_code, reason = "no thread has been started yet")]
+            unsafe {
+                slack::tokens::take_from_environment();
+            }
+            cli::run()
+        }
     }
 }

@@ -39,6 +39,7 @@ pub async fn keep_sending(sidecar: Arc<Sidecar>) {
         sidecar.until(|roster, _| (!roster.unsent.is_empty()).then_some(())).await;
         let (unsent, config) =
             sidecar.update(|roster, _| (std::mem::take(&mut roster.unsent), roster.config.clone()));
+        unsent.iter().for_each(|announcement| crate::slack::announce(&sidecar, announcement));
         let up = sidecar.muxes.all().into_iter().filter(|it| sidecar.muxes.mode(it.server) == Some(Mode::Up));
         let muxes: Vec<_> =
             up.filter(|watched| !watched.hangs()).map(|watched| watched.mux.clone()).collect();

@@ -11,6 +11,7 @@ use crate::leash;
 use crate::profiles::Profiles;
 use crate::roster::Roster;
 use crate::server::Admission;
+use crate::slack;
 use crate::store::Store;
 use crate::watch::Muxes;
 
@@ -26,6 +27,7 @@ pub struct Sidecar {
     /// One `spawn` or `restore` at a time.
     pub launch_turn: tokio::sync::Mutex<()>,
     pub admission: Admission,
+    pub slack: slack::Link,
 }
 
 impl Sidecar {
@@ -40,6 +42,7 @@ impl Sidecar {
             hive_turn,
             launch_turn,
             admission: Admission::new(),
+            slack: Default::default(),
         })
     }
 

@@ -9,8 +9,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, ensure};
 use tokio::time::sleep;
 
-use crate::process;
 use crate::sidecar::{Sidecar, blocking};
+use crate::{process, slack};
 
 const LOOK_EVERY: Duration = Duration::from_secs(2);
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -64,5 +64,6 @@ fn check(binary: &Path) -> Result<()> {
 /// Returns only if it fails. The pid and the environment stay, and the locks close.
 pub fn hand_over(successor: &Path) -> anyhow::Error {
     tracing::info!("handing over to the new {}", successor.display());
-    anyhow!(Command::new(successor).arg("sidecar").exec()).context("cannot start the new binary")
+    let failure = Command::new(successor).arg("sidecar").envs(slack::tokens::for_sidecar()).exec();
+    anyhow!(failure).context("cannot start the new binary")
 }

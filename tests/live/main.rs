@@ -18,6 +18,7 @@ mod replay;
 mod rig;
 mod schedule;
 mod send;
+mod slack;
 mod store;
 mod stress;
 mod tmux;
@@ -32,6 +33,7 @@ fn main() -> std::process::ExitCode {
         light::journeys(),
         send::journeys(),
         schedule::journeys(),
+        slack::journeys(),
         guard::journeys(),
         failures::journeys(),
         store::journeys(),

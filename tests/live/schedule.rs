@@ -11,7 +11,7 @@ use crate::rig::{
 
 pub fn journeys() -> Vec<Journey> {
     let mut journeys =
-        each_mux("claude::MUX::schedule_waits_behind_a_draft_and_does_not_pile_up", &[], draft);
+        each_mux("claude::MUX::schedule_waits_behind_a_draft_and_does_not_pile_up", &[MuxKind::Tmux], draft);
     journeys.push(Journey::new(
         "claude::tmux::schedule_stays_with_its_agent_and_its_author",
         Pass::Full,

@@ -8,5 +8,6 @@ mod hive;
 mod leash;
 mod light;
 mod schedule;
+mod slack;
 mod traffic;
 mod usage;

@@ -70,6 +70,7 @@ pub fn run(out: Out) -> Result<()> {
         Ok(health) => {
             sidecar(health, &mut findings);
             multiplexers(health, &mut findings);
+            health.slack.iter().for_each(|status| slack(status, &mut findings));
         }
         Err(error) => findings.add_error(Level::Fail, "socket", &format!("{error:#}")),
     }
@@ -124,6 +125,26 @@ fn sidecar(health: &Health, findings: &mut Findings) {
     }
     for fault in &health.profile_faults {
         findings.add(Level::Fail, "profile", fault, "docs/screen-rules.md gives the format");
+    }
+}
+
+fn slack(status: &crate::slack::Status, findings: &mut Findings) {
+    const ALLOW: &str = "put the member ids of those who may write in slack.allow, in the config";
+    if status.connected {
+        findings.ok("slack", "connected");
+    }
+    match (&status.fault, status.connected) {
+        (Some(fault), true) => findings.add_error(Level::Warn, "slack", fault),
+        (Some(fault), false) => findings.add_error(Level::Fail, "slack", fault),
+        (None, true) => {}
+        (None, false) => {
+            findings.add(Level::Warn, "slack", "not connected yet", "run `muxhive doctor` again")
+        }
+    }
+    match &status.stranger {
+        Some(user) => findings.add(Level::Warn, "slack", format!("{user} wrote, and was ignored"), ALLOW),
+        None if status.allowed == 0 => findings.add(Level::Warn, "slack", "nobody is heard", ALLOW),
+        None => {}
     }
 }
 

@@ -27,6 +27,7 @@ use muxhive_protocol::{Notice, Request, Shortcut, State};
 use crate::{client, server, setup, store, wrapper};
 pub use leash::limits;
 use out::Out;
+pub use see::remarks;
 
 const GROUPS: &[(&str, &[&str])] = &[
     ("Start", &["up", "down", "setup", "doctor", "demo", "uninstall"]),

@@ -11,6 +11,7 @@ use tokio::time::sleep;
 
 use crate::mux::Opening;
 use crate::sidecar::{Sidecar, blocking};
+use crate::slack::tokens;
 use crate::watch::occupant::{self, Occupant};
 use crate::watch::{self, Watched};
 
@@ -82,7 +83,10 @@ fn through_shell(watched: &Watched, words: &[String]) -> Vec<String> {
     let theirs = os::variable(watched.server.pid, "SHELL").unwrap_or("/bin/sh".into());
     let is_known = SHELLS.iter().any(|name| Path::new(&theirs).ends_with(name));
     let line: Vec<String> = words.iter().map(|word| quoted(word)).collect();
-    let line = format!("{}; exec {}", line.join(" "), quoted(&theirs));
+    // The shell's start-up files, or the multiplexer, may export them.
+    let unset = if Path::new(&theirs).ends_with("fish") { "set -e" } else { "unset" };
+    let forget: String = tokens::VARIABLES.iter().map(|name| format!("{unset} {name}; ")).collect();
+    let line = format!("{forget}{}; exec {}", line.join(" "), quoted(&theirs));
     let shell = if is_known { theirs } else { "/bin/sh".into() };
     let login = (watched.kind == MuxKind::Tmux).then(|| "-l".to_owned());
     [shell].into_iter().chain(login).chain(["-i".into(), "-c".into(), line]).collect()

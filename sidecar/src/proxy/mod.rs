@@ -6,7 +6,7 @@ mod answer;
 mod events;
 mod exchange;
 mod relay;
-mod upstream;
+pub mod upstream;
 
 use std::collections::VecDeque;
 use std::net::{Ipv4Addr, TcpListener};

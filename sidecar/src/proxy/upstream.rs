@@ -67,7 +67,7 @@ impl Upstream {
 }
 
 /// It trusts Mozilla's roots, and those that the CLIs take from the environment.
-pub fn client() -> Result<Client> {
+pub fn tls() -> Result<ClientConfig> {
     let mut roots = RootCertStore { roots: webpki_roots::TLS_SERVER_ROOTS.to_vec() };
     for name in ["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"] {
         if let Some(file) = env::var_os(name).filter(|file| !file.is_empty()) {
@@ -80,12 +80,15 @@ pub fn client() -> Result<Client> {
         reason = "ring lacks post-quantum key exchange, but the other provider is slow to build"
     )]
     let tls = ClientConfig::builder_with_provider(ring::default_provider().into());
-    let tls = tls.with_safe_default_protocol_versions()?.with_root_certificates(roots).with_no_client_auth();
+    Ok(tls.with_safe_default_protocol_versions()?.with_root_certificates(roots).with_no_client_auth())
+}
+
+pub fn client() -> Result<Client> {
     let mut tcp = HttpConnector::new();
     tcp.enforce_http(false);
     tcp.set_nodelay(true);
     tcp.set_connect_timeout(Some(CONNECT));
-    let connector = HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http().enable_http1();
+    let connector = HttpsConnectorBuilder::new().with_tls_config(tls()?).https_or_http().enable_http1();
     Ok(legacy::Client::builder(TokioExecutor::new())
         .pool_timer(TokioTimer::new())
         .pool_idle_timeout(IDLE)

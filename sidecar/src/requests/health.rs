@@ -21,6 +21,9 @@ pub struct Health {
     pub config_fault: Option<String>,
     pub notice_fault: Option<String>,
     pub store_fault: Option<String>,
+    /// None unless it is configured.
+    #[serde(default)]
+    pub slack: Option<crate::slack::Status>,
     pub agents: Vec<Agent>,
     /// The caller acts as an agent.
     #[serde(default)]
@@ -64,6 +67,7 @@ pub async fn health(caller: &Caller) -> Result<Health> {
         config_fault: roster.config.fault.clone(),
         notice_fault: roster.notice_fault.clone(),
         store_fault,
+        slack: roster.config.config.slack.as_ref().map(|it| sidecar.slack.status(it)),
         from_agent: !caller.is_operator(),
         agents: roster.floor(now).agents,
     }))

@@ -135,6 +135,7 @@ async fn serve(sidecar: &Arc<Sidecar>, run_lock: &mut File) -> Result<Option<Pat
     tokio::spawn(crate::hive::watchdog::keep_watch(sidecar.clone()));
     tokio::spawn(keep_pruning(sidecar.clone()));
     tokio::spawn(notices::keep_sending(sidecar.clone()));
+    tokio::spawn(crate::slack::keep_connected(sidecar.clone()));
     let mut check = interval(CHORES);
     check.set_missed_tick_behavior(MissedTickBehavior::Delay);
     let mut replaced = std::pin::pin!(upgrade::successor(sidecar));

@@ -8,6 +8,7 @@ pub mod messages;
 pub mod muxes;
 pub mod prune;
 pub mod schedules;
+pub mod slack;
 pub mod usage;
 
 use std::collections::VecDeque;
@@ -23,7 +24,8 @@ use rusqlite::{Connection, ErrorCode, Row};
 use tokio::sync::oneshot;
 
 /// Applied in order; `user_version` counts those that are in. A released one never changes.
-const MIGRATIONS: &[&str] = &[include_str!("0001.sql"), include_str!("0002.sql"), include_str!("0003.sql")];
+const MIGRATIONS: &[&str] =
+    &[include_str!("0001.sql"), include_str!("0002.sql"), include_str!("0003.sql"), include_str!("0004.sql")];
 
 /// FULL, because a message that is `queued` again after a power cut would be typed twice.
 const SETTINGS: &str = "PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL; PRAGMA journal_mode = WAL;

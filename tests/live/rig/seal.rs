@@ -93,6 +93,10 @@ fn tools(journey: &str) -> Result<Vec<PathBuf>> {
         tools.push(lab.join("zellij"));
         needed.push(lab.join("zellij/bin/zellij"));
     }
+    if journey.contains("slack_sdk") {
+        tools.push(lab.join("slack"));
+        needed.push(lab.join("slack/slack_sdk"));
+    }
     for program in needed {
         ensure!(program.exists(), "{} is missing: {MEND}", program.display());
     }

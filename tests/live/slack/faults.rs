@@ -1,0 +1,190 @@
+//! Slack with no agent: a connection that fails, one that nobody asked for, and the stand-in's own check.
+
+use std::fs;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use muxhive_protocol::Floor;
+use nix::sys::signal::Signal;
+use serde_json::json;
+
+use super::stand_in::{APP_TOKEN, BOT_TOKEN, Slack};
+use super::{ANA, configure, with, write_tokens};
+use crate::rig::{HOME, MuxKind, Rig, signal, stays, step, until, write_file};
+
+const POST: &str = "chat.postMessage";
+const OPEN: &str = "apps.connections.open";
+
+/// Meets the next call of a method with a rate limit, and checks that the one after it has waited.
+fn limited(slack: &Slack, method: &'static str, provoke: impl FnOnce()) {
+    let calls = || Vec::from_iter(slack.state().calls.iter().filter(|it| it.0 == method).map(|it| it.1));
+    let before = calls().len();
+    slack.state().limits.insert(method, 3);
+    provoke();
+    until("the call to be made again", || calls().len() >= before + 2);
+    assert!(calls()[before + 1] - calls()[before] >= Duration::from_secs(3), "{method} came too soon");
+}
+
+pub fn faults() {
+    let (slack, rig) = (Slack::start(), Rig::new(MuxKind::Tmux));
+    let doctor_says = |words: &str| until(words, || rig.muxhive.run(&["doctor"], b"").stdout.contains(words));
+    let answers = || slack.hears(&slack.say(ANA, "status"), "No agents");
+    let asks_to_reconnect =
+        |reason| slack.state().unsent.push_back(json!({"type": "disconnect", "reason": reason}));
+
+    step("tokens that are missing, or open to others, are not used");
+    configure(&slack, "");
+    doctor_says("there is no MUXHIVE_SLACK_APP_TOKEN");
+    write_tokens(BOT_TOKEN, 0o644);
+    doctor_says("chmod 600");
+    assert!(slack.state().calls.is_empty());
+
+    step("by default nobody is heard");
+    write_tokens(BOT_TOKEN, 0o600);
+    let unheard = slack.say(ANA, "status");
+    slack.settles();
+    configure(&slack, &format!("allow = [{ANA:?}]"));
+    doctor_says("slack: connected");
+    answers();
+    assert_eq!(slack.thread(&unheard), [""; 0]);
+
+    step("odd frames and events change nothing");
+    slack.state().unsent.extend([json!([1]), json!({"type": "slash_commands", "envelope_id": "odd"})]);
+    slack.send(&json!({"type": "message", "text": 7}));
+    slack.settles();
+
+    step("a connection that breaks is made again, and so is one that Slack wants renewed");
+    slack.state().breaks = true;
+    answers();
+    limited(&slack, OPEN, || asks_to_reconnect("refresh_requested"));
+    answers();
+    assert_eq!(slack.state().connections, 3);
+
+    step("so is one that falls silent");
+    slack.state().hangs = true;
+    answers();
+
+    step("a post waits out a rate limit, and comes once");
+    let asked = slack.message(ANA, "help");
+    limited(&slack, POST, || slack.send(&asked));
+    answers();
+    assert_eq!(slack.thread(&asked).len(), 1);
+
+    step("a post that Slack refuses does not block the next");
+    slack.send(&with(slack.message(ANA, "status"), json!({"channel": "DGONE"})));
+    answers();
+    doctor_says("channel_not_found");
+
+    step("a revoked token is told once, and Slack is left in peace");
+    slack.state().bot_token = "xoxb-renewed".into();
+    let waiting = slack.say(ANA, "status");
+    doctor_says("token_revoked");
+    let calls = slack.state().calls.len();
+    stays("no call is made", || slack.state().calls.len() == calls);
+    let notices = rig.muxhive.json::<Floor>(&["status"]).notices;
+    assert_eq!(notices.iter().filter(|notice| notice.text.contains("token_revoked")).count(), 1);
+
+    step("a new one is taken up with no restart, and what waited is posted");
+    write_tokens("xoxb-renewed", 0o600);
+    slack.hears(&waiting, "No agents");
+
+    step("Socket Mode is turned off");
+    asks_to_reconnect("link_disabled");
+    doctor_says("Socket Mode is off");
+}
+
+pub fn tls() {
+    let (mut slack, rig) = (Slack::start(), Rig::new(MuxKind::Tmux));
+    let pem = format!("{HOME}/slack.pem");
+    let request = "req -x509 -config /dev/null -newkey ed25519 -nodes -subj /CN=stand-in -addext subjectAltName=IP:127.0.0.1";
+    let made = Command::new("openssl").args(request.split(' ')).args(["-keyout", "-"]).output().unwrap();
+    fs::write(&pem, made.stdout).unwrap();
+    let front = |url: &mut String, secure: &str| {
+        let port = url.rsplit(':').next().unwrap().trim_end_matches("/api").to_owned();
+        secure.clone_into(url);
+        port
+    };
+    let web = front(&mut slack.api, "https://127.0.0.1:8443/api");
+    let sockets = front(&mut slack.state().sockets_url, "wss://127.0.0.1:8444");
+    #[expect(clippy::zombie_processes, reason = "it ends with the seal")]
+    Command::new("python3")
+        .args(["-B", "/opt/lab/slack/tls.py", &pem, &format!("8443={web}"), &format!("8444={sockets}")])
+        .spawn()
+        .unwrap();
+    write_tokens(BOT_TOKEN, 0o600);
+    configure(&slack, &format!("allow = [{ANA:?}]"));
+
+    step("a server that nobody vouches for gets no token");
+    until("the refusal", || rig.muxhive.run(&["doctor"], b"").stdout.contains("certificate"));
+    assert!(slack.state().calls.is_empty());
+
+    step("one that is trusted is spoken to, on both connections");
+    signal(rig.muxhive.sidecar(), Signal::SIGKILL);
+    rig.shell().run(&format!("SSL_CERT_FILE={pem} muxhive ping"));
+    slack.hears(&slack.say(ANA, "status"), "No agents");
+}
+
+/// How many TCP connections were tried, datagrams sent and routes missed, in this journey's own network.
+fn traffic() -> u64 {
+    let table = fs::read_to_string("/proc/net/snmp").unwrap();
+    let lines: Vec<&str> = table.lines().collect();
+    let cells = lines.chunks(2).flat_map(|pair| pair[0].split(' ').zip(pair[1].split(' ')));
+    let counts = cells.filter(|(name, _)| ["ActiveOpens", "OutDatagrams", "OutNoRoutes"].contains(name));
+    counts.map(|(_, count)| count.parse::<u64>().unwrap()).sum()
+}
+
+/// How many of a process's open sockets are TCP or UDP.
+fn network_sockets(pid: i32) -> usize {
+    let tables = ["tcp", "tcp6", "udp", "udp6"]
+        .map(|it| fs::read_to_string(format!("/proc/net/{it}")).unwrap_or_default());
+    let inodes: Vec<&str> =
+        tables.iter().flat_map(|it| it.lines()).filter_map(|it| it.split_whitespace().nth(9)).collect();
+    let links =
+        fs::read_dir(format!("/proc/{pid}/fd")).unwrap().flatten().flat_map(|fd| fs::read_link(fd.path()));
+    links.filter(|link| inodes.iter().any(|inode| link.as_os_str() == &*format!("socket:[{inode}]"))).count()
+}
+
+pub fn silence() {
+    let (slack, rig) = (Slack::start(), Rig::new(MuxKind::Tmux));
+    let before = traffic();
+
+    step("tokens alone open nothing, whatever else goes on");
+    write_tokens(BOT_TOKEN, 0o600);
+    rig.up();
+    rig.muxhive.ok(&["report", "needs_you"]);
+    rig.muxhive.ok(&["notify", "hello"]);
+    let sidecar = rig.muxhive.sidecar();
+    stays("there is no network socket", || (network_sockets(sidecar), traffic()) == (0, before));
+
+    step("both measures see the connection that [slack] asks for, and it closes with that");
+    configure(&slack, "");
+    until("a connection", || {
+        slack.state().connections == 1 && network_sockets(sidecar) == 1 && traffic() > before
+    });
+    write_file(".config/muxhive/config.toml", "");
+    until("it to close", || network_sockets(sidecar) == 0);
+}
+
+pub fn own_library() {
+    let slack = Slack::start();
+    let sdk =
+        std::env::split_paths(&std::env::var_os("PATH").unwrap()).find(|bin| bin.ends_with("slack/bin"));
+    let mut bot = Command::new("python3");
+    bot.args(["-B", "/opt/lab/slack/client.py", &slack.api, APP_TOKEN, BOT_TOKEN]).stdout(Stdio::piped());
+    let mut bot = bot.env("PYTHONPATH", sdk.unwrap().parent().unwrap()).spawn().unwrap();
+    let echoes = |text: &str| slack.hears(&slack.say(ANA, text), &format!("echo {text}"));
+
+    step("it connects, acknowledges and posts");
+    echoes("one");
+    slack.settles();
+
+    step("it understands the rate limit, the call to reconnect and the revoked token");
+    limited(&slack, POST, || drop(echoes("two")));
+    slack.state().unsent.push_back(json!({"type": "disconnect", "reason": "refresh_requested"}));
+    until("a new connection", || slack.state().connections > 1);
+    echoes("three");
+    slack.state().bot_token = "xoxb-renewed".into();
+    slack.say(ANA, "four");
+    until("the bot to end", || bot.try_wait().unwrap().is_some());
+    assert_eq!(bot.wait_with_output().unwrap().stdout, b"token_revoked\n");
+}
