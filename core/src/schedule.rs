@@ -13,6 +13,14 @@ const SHORTEST_SECS: u64 = 5;
 const LONGEST_SECS: u64 = 366 * 86_400;
 const LONGEST_CRON: usize = 256;
 
+const FIELDS: [(&str, &str); 5] = [
+    ("minute", "0 to 59"),
+    ("hour", "0 to 23"),
+    ("day", "1 to 31"),
+    ("month", "1 to 12, jan to dec"),
+    ("weekday", "0 to 7, sun to sat"),
+];
+
 /// A clock that is set back by less than this repeats no run of a cron expression.
 const CORRECTION_MS: Millis = 3 * 3_600_000;
 
@@ -33,13 +41,22 @@ fn parse(expression: &str) -> Result<Cron, String> {
     if expression.len() > LONGEST_CRON {
         return Err(format!("it is longer than {LONGEST_CRON} bytes; {MEND}"));
     }
-    let fields = expression.split_whitespace().count();
-    if fields != 5 && !expression.starts_with('@') {
-        return Err(format!("it needs 5 fields, and has {fields}; {MEND}"));
-    }
     let parser = CronParser::builder().seconds(Seconds::Disallowed).year(Year::Disallowed);
-    let parsed = parser.fixed_time_rule(FixedTimeRule::NoWildcard).build().parse(expression);
-    parsed.map_err(|error| format!("{}; {MEND}", error.to_string().trim_end_matches('.')))
+    let parser = parser.fixed_time_rule(FixedTimeRule::NoWildcard).build();
+    parser.parse(expression).map_err(|_| {
+        let fields: Vec<&str> = expression.split_whitespace().collect();
+        let is_wrong = |index: &usize| {
+            let mut alone = ["*"; FIELDS.len()];
+            alone[*index] = fields[*index];
+            parser.parse(&alone.join(" ")).is_err()
+        };
+        if fields.len() != FIELDS.len() {
+            return format!("it needs 5 fields, and has {}; {MEND}", fields.len());
+        }
+        let Some(index) = (0..FIELDS.len()).find(is_wrong) else { return MEND.to_owned() };
+        let (name, values) = FIELDS[index];
+        format!("{:?} is no {name}; give {values}, *, a list 1,2, a range 1-5 or a step */2", fields[index])
+    })
 }
 
 fn first_match(cron: &Cron, zone: &TimeZone, after: Millis) -> Option<Millis> {

@@ -16,7 +16,7 @@ const HOOK_MS: Millis = 1500;
 /// Why a text can be no command to this harness, with the mend.
 pub fn check(text: &str, profile: &Profile) -> Result<(), String> {
     if !profile.can(Ability::Command) {
-        return Err(format!("{} takes no commands from muxhive; type it in the pane", profile.name));
+        return Err("this CLI takes no commands from muxhive; type it in the pane".to_owned());
     }
     let text = text.trim();
     let name = text.split(' ').next().and_then(|word| word.strip_prefix('/')).unwrap_or_default();
