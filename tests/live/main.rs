@@ -12,6 +12,7 @@ mod leash;
 mod lifecycle;
 mod light;
 mod limits;
+mod newcomer;
 mod panes;
 mod proxy;
 mod replay;
@@ -41,6 +42,7 @@ fn main() -> std::process::ExitCode {
         proxy::journeys(),
         replay::journeys(),
         stress::journeys(),
+        newcomer::journeys(),
         panes::journeys(),
         leash::journeys(),
         floor::journeys(),
