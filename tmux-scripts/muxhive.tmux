@@ -1,9 +1,9 @@
 #!/bin/sh
 # The TPM plugin: brings muxhive up once tmux has read the rest of its config. See docs/tmux.md.
 
-# tmux's own PATH often lacks cargo's folder.
+# tmux's own PATH often lacks the folders that it is installed in.
 muxhive=$(tmux show -gqv @muxhive-path)
-muxhive=${muxhive:-$(command -v muxhive || echo "$HOME/.cargo/bin/muxhive")}
+muxhive=${muxhive:-$(PATH=$PATH:$HOME/.cargo/bin:$HOME/.local/bin command -v muxhive || echo muxhive)}
 
 (
   said=$("$muxhive" up 2>&1) || {

@@ -30,6 +30,9 @@ jobs:
           archive=$(scripts/archive.sh archive)
           tar -xzf "$archive" -C "$RUNNER_TEMP" --strip-components 1
           "$RUNNER_TEMP/bin/muxhive" demo --json
+      - name: Build the replay page
+        if: runner.os == 'Linux' && runner.arch == 'X64'
+        run: scripts/replay-page archive/replay.html
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.runner }}

@@ -33,13 +33,15 @@ pub struct Agent {
     /// Whether a hook or a transcript can report its prompts.
     pub receipts_come: bool,
     /// The person interrupted its last turn.
-    pub(crate) interrupted: bool,
+    pub interrupted: bool,
     /// When it last got a prompt of the person's, typed in its pane or sent.
     pub prompted_at: Option<Millis>,
     /// The hive's lesson is in its context.
     pub taught: bool,
     /// The latest answer of the running turn.
     answer: Option<String>,
+    /// It came with the end of that turn.
+    answer_is_last: bool,
     /// Usage that the store has yet to learn of.
     unbooked: Option<Totals>,
     /// The time of the latest event.
@@ -66,6 +68,7 @@ impl Agent {
             receipts_come,
             interrupted: false,
             prompted_at: None,
+            answer_is_last: false,
             taught: false,
             answer,
             unbooked,
@@ -103,6 +106,10 @@ impl Agent {
             match &hook.event {
                 Event::Prompt { text, system: false } => {
                     self.draft_left = None;
+                    // A follow-up that starts before the last turn has settled must not lend that its answer.
+                    if std::mem::take(&mut self.answer_is_last) {
+                        self.queue.reply(self.answer.take());
+                    }
                     let is_ours = self.prompt(text, hook.at, Source::Hook);
                     if !is_ours && !text.trim_start().starts_with("[muxhive]") {
                         self.prompted_at = Some(hook.at);
@@ -114,7 +121,9 @@ impl Agent {
                     }
                 }
                 Event::SessionStart { cause: StartCause::Clear } => self.cleared(hook.at),
-                Event::TurnEnd { answer: Some(answer), .. } => self.answer = Some(answer.clone()),
+                Event::TurnEnd { answer: Some(answer), .. } => {
+                    (self.answer, self.answer_is_last) = (Some(answer.clone()), true)
+                }
                 _ => {}
             }
         }
@@ -217,7 +226,10 @@ impl Agent {
             let for_review = ending == Ending::Interrupted && !self.leash.halts();
             self.reins.steers_interrupted = for_review && !self.leash.steers.is_empty();
             self.interrupted = ending == Ending::Interrupted;
-            self.queue.turn_ended(ending, self.answer.take());
+            // What it said before it failed is no answer.
+            let answer = self.answer.take().filter(|_| !matches!(ending, Ending::Failed(_)));
+            self.answer_is_last = false;
+            self.queue.turn_ended(ending, answer);
         }
         if self.light.life() == Life::Dead
             && let Some(id) = self.queue.resume()
@@ -262,7 +274,7 @@ impl Agent {
         }
         guard::paste(self, self.queue.next()?, now).ok()?;
         let id = self.queue.take(now)?;
-        self.answer = None;
+        (self.answer, self.answer_is_last) = (None, false);
         self.judge(now);
         Some(Errand::new(id, now))
     }
@@ -283,7 +295,7 @@ impl Agent {
 
     /// The writer is about to press Enter.
     pub fn entering(&mut self, id: MessageId, now: Millis) {
-        if self.queue.get(id).is_some_and(|letter| letter.from == OPERATOR && !letter.command) {
+        if self.queue.get(id).is_some_and(|letter| is_person(&letter.from) && !letter.command) {
             self.prompted_at = Some(now);
         }
         self.queue.entered(id, now);
@@ -292,4 +304,8 @@ impl Agent {
             false => self.light.expect_turn(now),
         }
     }
+}
+
+fn is_person(sender: &str) -> bool {
+    sender == OPERATOR || sender.starts_with(crate::slack::SENDER)
 }

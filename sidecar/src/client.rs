@@ -84,6 +84,16 @@ impl Client {
         }
     }
 
+    /// After a connection was lost. A sidecar that was stopped on purpose may be making way for another, or for good.
+    pub fn start_again() -> Result<Self> {
+        let began = Instant::now();
+        while !paths::socket().exists() && began.elapsed() < PULSE {
+            sleep(Duration::from_millis(50));
+        }
+        ensure!(paths::run_dir().exists(), "muxhive has been uninstalled");
+        Self::start()
+    }
+
     /// None waits for ever.
     pub fn set_patience(&mut self, patience: Option<Duration>) -> Result<()> {
         let patience = patience.map(|patience| patience.max(Duration::from_millis(1)));
@@ -153,15 +163,17 @@ pub fn ask<T: DeserializeOwned>(request: Request) -> Result<T> {
 
 /// Asks again if the sidecar restarts. None if `limit` passes first.
 pub fn wait_for<T: DeserializeOwned>(request: &Request, limit: Option<Duration>) -> Result<Option<T>> {
-    let began = Instant::now();
+    let (began, mut client) = (Instant::now(), Client::start()?);
     loop {
-        let mut client = Client::start()?;
         client.set_patience(limit.map(|limit| limit.saturating_sub(began.elapsed())))?;
         match client.call(request.clone()) {
             Ok(answer) => return Ok(Some(answer)),
             Err(error) => match error.downcast::<Silence>()? {
                 Silence::TimedOut(_) => return Ok(None),
-                Silence::Closed => sleep(Duration::from_millis(200)),
+                Silence::Closed => {
+                    sleep(Duration::from_millis(200));
+                    client = Client::start_again()?;
+                }
             },
         }
     }

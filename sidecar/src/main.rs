@@ -14,6 +14,7 @@ mod notices;
 mod process;
 mod profiles;
 mod proxy;
+mod quote;
 mod requests;
 mod roster;
 mod server;

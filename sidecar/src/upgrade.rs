@@ -35,8 +35,8 @@ pub async fn successor(sidecar: &Sidecar) -> PathBuf {
     loop {
         sleep(LOOK_EVERY).await;
         let before = std::mem::replace(&mut last, stamp(&path));
-        // One that is still changing is being copied.
-        if last.is_none() || last != before || last == judged {
+        // One that is still changing is being copied. And the store is what carries the queues over.
+        if last.is_none() || last != before || last == judged || sidecar.store.fails() {
             continue;
         }
         judged = last;

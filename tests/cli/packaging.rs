@@ -82,3 +82,13 @@ fn the_man_page_has_every_command_of_the_help() {
     }
     assert!(home.snapshot().is_empty());
 }
+
+#[test]
+fn a_watch_that_is_left_running_does_not_undo_an_uninstall() {
+    let home = Home::new();
+    let mut watch = home.muxhive(&["watch", "--json"]).spawn().unwrap();
+    std::io::Read::read_exact(watch.stdout.as_mut().unwrap(), &mut [0]).unwrap();
+    ok(&home, &["uninstall", "--purge"]);
+    assert!(String::from_utf8_lossy(&watch.wait_with_output().unwrap().stderr).contains("uninstalled"));
+    assert!(!home.run_dir().exists() && !home.path(".local/state/muxhive").exists());
+}

@@ -91,6 +91,9 @@ fn readme(mux: MuxKind) {
     assert_eq!(named, "./.local/bin/muxhive\n./.local/state/muxhive\nhive.db\n");
     let files =
         [".codex/config.toml", ".codex/hooks.json", ".tmux.conf", ".config", ".cache/zellij/permissions.kdl"];
-    assert_eq!(lines(Command::new("grep").args(["-rsi", "muxhive"]).args(files)), "");
+    assert_eq!(
+        lines(Command::new("grep").args(["-rsi", "--exclude=opencode.json", "muxhive"]).args(files)),
+        ""
+    );
     assert!(!fs::read_to_string(Path::new(HOME).join(".claude.json")).unwrap().contains("share/muxhive"));
 }

@@ -297,10 +297,15 @@ impl Queue {
         self.recovered = recovered;
     }
 
-    pub fn turn_ended(&mut self, ending: Ending, answer: Option<String>) {
+    /// Gives the delivered messages that have none their reply.
+    pub fn reply(&mut self, answer: Option<String>) {
         self.change_each(MessageState::Delivered, |letter| {
             letter.reply.is_none() && letter.reply.replace(answer.clone().unwrap_or_default()).is_none()
         });
+    }
+
+    pub fn turn_ended(&mut self, ending: Ending, answer: Option<String>) {
+        self.reply(answer);
         match ending {
             Ending::Finished => {
                 self.failing = false;

@@ -85,7 +85,7 @@ impl Light {
         self.rested_at = now;
         let ending = self.ending(rules);
         let turn = self.turn.take()?;
-        self.unseen = ending == Some(Ending::Finished);
+        self.unseen = ending.map_or(self.unseen, |ending| ending == Ending::Finished);
         self.missed_hooks |= !turn.hooked && !turn.start_up;
         ending
     }

@@ -93,7 +93,7 @@ impl Said {
 
     /// No agent can have this name.
     pub fn sender(&self) -> String {
-        format!("slack:{}", self.user)
+        format!("{}{}", super::SENDER, self.user)
     }
 
     /// A text of theirs, as the agent gets it.

@@ -6,3 +6,6 @@ mod thread;
 
 pub use event::{Event, Ignored, Said, Wish};
 pub use thread::{News, Progress, Told};
+
+/// How the sender of a message from Slack begins.
+pub const SENDER: &str = "slack:";

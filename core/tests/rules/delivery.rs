@@ -164,3 +164,23 @@ fn force_waives_unknown_and_nothing_else() {
     assert_eq!(bench.waits(1).hold(), None);
     assert_eq!(bench.shows(Shows::Rest, draft("mine")).waits(1000).hold(), Some(Hold::Draft));
 }
+
+#[test]
+fn a_reply_is_the_answer_of_its_own_turn_and_a_failed_turn_has_none() {
+    let says =
+        |answer: &str| Event::TurnEnd { answer: Some(answer.into()), subagents: None, background: None };
+    let reply = |bench: &mut Bench, id| bench.waits(3000).agent.queue.get(id).unwrap().reply.clone();
+    let (mut bench, id) = entered("hello");
+    bench
+        .hears(prompt("hello"))
+        .hears(says("for the sender"))
+        .hears(prompt("a follow-up"))
+        .hears(says("private"));
+    assert_eq!(reply(bench.shows(Shows::Rest, Input::Empty), id).as_deref(), Some("for the sender"));
+
+    let (mut bench, id) = entered("hello");
+    let now = bench.hears(prompt("hello")).now;
+    bench.agent.answered("I will run the tests".into(), now);
+    bench.hears(Event::TurnFailed { fault: muxhive_protocol::Fault::Limit, detail: "limit".into() });
+    assert_eq!(reply(bench.shows(Shows::Rest, Input::Empty), id).as_deref(), Some(""));
+}

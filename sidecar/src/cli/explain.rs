@@ -16,6 +16,7 @@ use super::out::{Out, table};
 use super::{leash, see, tape};
 use crate::client::ask;
 use crate::profiles;
+use crate::quote::quoted;
 use crate::requests::{Explanation, Recording};
 
 /// No screen is larger.
@@ -163,10 +164,6 @@ pub fn record(args: RecordArgs, out: Out) -> Result<()> {
         let (screen, about) = (screen.display(), about.display());
         format!("Saved {screen} and {about}, which replay.html plays. To read the screen again:\n  {replay}")
     })
-}
-
-fn quoted(word: &str) -> String {
-    format!("'{}'", word.replace('\'', r"'\''"))
 }
 
 fn save(path: &Path, text: &str) -> Result<()> {

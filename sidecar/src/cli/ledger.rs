@@ -5,7 +5,7 @@ use muxhive_floor::dollars;
 use muxhive_protocol::{DayUsage, Deed, Request, Totals};
 use serde::{Deserialize, Serialize};
 
-use super::out::{Out, excerpt, table};
+use super::out::{Out, excerpt, local_time, table};
 use crate::client::ask;
 
 #[derive(Serialize, Deserialize)]
@@ -49,9 +49,7 @@ pub fn usage(target: Option<String>, days: u32, out: Out) -> Result<()> {
 pub fn log(target: Option<String>, limit: u32, out: Out) -> Result<()> {
     out.print(&ask(Request::Log { target, limit })?, |Log { log }| {
         let row = |deed: &Deed| {
-            let time = jiff::Timestamp::from_millisecond(deed.at as i64).unwrap_or_default();
-            let time =
-                time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%m-%d %H:%M:%S").to_string();
+            let time = local_time(deed.at, "%m-%d %H:%M:%S");
             [time, deed.agent.clone(), deed.by.clone(), deed.action.clone(), excerpt(&deed.detail, 100)]
         };
         match log.as_slice() {

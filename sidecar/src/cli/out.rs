@@ -51,6 +51,12 @@ pub fn excerpt(text: &str, most: usize) -> String {
     printable(&excerpt)
 }
 
+/// In the system's time zone, by a `strftime` format.
+pub fn local_time(at: muxhive_protocol::Millis, format: &str) -> String {
+    let time = jiff::Timestamp::from_millisecond(at as i64).unwrap_or_default();
+    time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime(format).to_string()
+}
+
 /// Asks on stderr. Anything but yes is no; None if stdin has no answer to give.
 pub fn confirm(question: &str) -> Result<Option<bool>> {
     eprint!("{question} [y/N] ");

@@ -136,8 +136,8 @@ pub fn wait(target: String, states: Vec<State>, timeout: Option<Duration>, out: 
 /// With --json, the whole floor on one line at each change.
 pub fn watch(out: Out) -> Result<()> {
     let mut last: Option<Floor> = None;
-    loop {
-        let mut client = Client::start()?;
+    for round in 0_u64.. {
+        let mut client = if round == 0 { Client::start() } else { Client::start_again() }?;
         client.set_patience(None)?;
         client.send(Request::Watch)?;
         loop {
@@ -154,6 +154,7 @@ pub fn watch(out: Out) -> Result<()> {
         eprintln!("muxhive: the sidecar stopped; starting it again");
         std::thread::sleep(Duration::from_secs(1));
     }
+    Ok(())
 }
 
 fn changes(last: &Floor, floor: &Floor) -> String {

@@ -60,13 +60,14 @@ impl Report {
     fn stop_sidecar(&mut self) -> Result<()> {
         let has_run =
             store::file::path().exists() && store::file::check_version(&store::file::path()).is_ok();
-        let client = if has_run { Some(Client::start()?) } else { Client::connect().ok() };
+        let client = if has_run { self.note(Client::start()) } else { Client::connect().ok() };
         let Some(mut client) = client else { return Ok(()) };
         client.set_patience(Some(Duration::from_secs(60)))?;
         let health: Health = client.call(Request::Health)?;
         ensure!(!health.from_agent, "only the operator can uninstall muxhive; ask the person");
         let mut places: Vec<Place> =
             health.muxes.into_iter().map(|it| Place { mux: it.mux, socket: it.socket, pane: None }).collect();
+        places.extend(health.unreached);
         if places.is_empty() {
             places.extend(place::from_environment().into_iter().filter(|it| Path::new(&it.socket).exists()));
         }

@@ -10,6 +10,7 @@ use muxhive_protocol::{AgentId, MuxKind};
 use tokio::time::sleep;
 
 use crate::mux::Opening;
+use crate::quote::quoted;
 use crate::sidecar::{Sidecar, blocking};
 use crate::slack::tokens;
 use crate::watch::occupant::{self, Occupant};
@@ -90,28 +91,4 @@ fn through_shell(watched: &Watched, words: &[String]) -> Vec<String> {
     let shell = if is_known { theirs } else { "/bin/sh".into() };
     let login = (watched.kind == MuxKind::Tmux).then(|| "-l".to_owned());
     [shell].into_iter().chain(login).chain(["-i".into(), "-c".into(), line]).collect()
-}
-
-/// fish reads a backslash inside single quotes, so those stand outside too.
-fn quoted(word: &str) -> String {
-    if !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c)) {
-        return word.to_owned();
-    }
-    let inside: String =
-        word.chars().map(|c| if "'\\".contains(c) { format!("'\\{c}'") } else { c.into() }).collect();
-    format!("'{inside}'")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_word_stays_one_word_of_text_in_the_shell() {
-        for word in ["", "a b", "it's", r"\'; touch x #", "$(id) `id` !! *", "~", "A=b", "two\nlines"] {
-            let line = format!("printf %s {}", quoted(word));
-            let printed = std::process::Command::new("sh").args(["-c", &line]).output().unwrap().stdout;
-            assert_eq!(String::from_utf8(printed).unwrap(), word);
-        }
-    }
 }

@@ -86,7 +86,7 @@ pub async fn transact<T: Serialize + DeserializeOwned + Send + 'static>(
         effects.touched.iter().filter(|name| watchdog::step_at_once(roster, name, now)).count()
     });
     if queued > 0 {
-        sidecar.muxes.all().iter().for_each(|watched| watched.poke());
+        sidecar.muxes.poke();
     }
     Ok(answer)
 }

@@ -26,7 +26,7 @@ pub async fn answer(sidecar: &Arc<Sidecar>, line: &mut Line, hook: Hook, places:
     };
     let (agent, stirred) = sidecar.update_one(|roster, now| take_in(roster, &hook, &lineage, origin, now));
     if stirred {
-        sidecar.muxes.all().iter().for_each(|watched| watched.nudge());
+        sidecar.muxes.all().iter().for_each(|watched| watched.poke_soon());
     }
     // A run that an agent started moves no light, but is on that agent's leash.
     let parent =

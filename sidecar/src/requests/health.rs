@@ -15,6 +15,9 @@ pub struct Health {
     pub pid: u32,
     pub version: String,
     pub muxes: Vec<MuxHealth>,
+    /// Those that should be watched, and have not answered yet.
+    #[serde(default)]
+    pub unreached: Vec<muxhive_protocol::Place>,
     /// How long ago each harness's last hook arrived, in this run of the sidecar.
     pub hook_age_ms: BTreeMap<String, Millis>,
     pub profile_faults: Vec<String>,
@@ -57,11 +60,13 @@ pub async fn health(caller: &Caller) -> Result<Health> {
         let (mux, socket, version) = (watched.kind, watched.socket.clone(), watched.mux.version());
         muxes.push(MuxHealth { mux, socket, version, up, here: here == Some(watched.server), problems });
     }
+    let unreached = crate::watch::unreached(sidecar);
     let store_fault = sidecar.store.sync().await.err().map(|error| format!("{error:#}"));
     Ok(sidecar.read(|roster, now| Health {
         pid: std::process::id(),
         version: env!("CARGO_PKG_VERSION").to_owned(),
         muxes,
+        unreached,
         hook_age_ms: roster.last_hook.iter().map(|(id, at)| (id.clone(), now.saturating_sub(*at))).collect(),
         profile_faults: roster.profiles.faults.clone(),
         config_fault: roster.config.fault.clone(),

@@ -244,7 +244,7 @@ async fn control(
         Ok((taken, refused))
     };
     let (taken, refused) = caller.sidecar.commit(change).await?;
-    caller.sidecar.muxes.all().iter().for_each(|watched| watched.poke());
+    caller.sidecar.muxes.poke();
     Ok(Controlled { agents: taken.into_iter().filter_map(|id| caller.view(id).ok()).collect(), refused })
 }
 

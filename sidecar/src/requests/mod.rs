@@ -61,7 +61,10 @@ async fn converse(sidecar: &Arc<Sidecar>, line: &mut Line) -> Result<()> {
                 return tape::run(&Caller::identify(sidecar, line.peer, places).await?, &target, line).await;
             }
             request => {
-                let caller = Caller::identify(sidecar, line.peer, places).await?;
+                let mut caller = Caller::identify(sidecar, line.peer, places).await?;
+                if let Request::Hive(hive) = &request {
+                    caller = caller.in_hive(hive.session.as_deref(), hive.from_agent);
+                }
                 if !caller.is_operator()
                     && request != Request::Ping
                     && let Err(refusal) = sidecar.admission.request(caller.name())

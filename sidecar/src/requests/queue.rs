@@ -175,6 +175,6 @@ pub async fn hold(caller: &Caller, target: Option<String>, held: bool) -> Result
         Ok(Floor { agents, ..Floor::default() })
     };
     let floor = caller.sidecar.commit(change).await?;
-    caller.sidecar.muxes.all().iter().for_each(|watched| watched.poke());
+    caller.sidecar.muxes.poke();
     Ok(floor)
 }

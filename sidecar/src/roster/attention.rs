@@ -24,6 +24,8 @@ pub struct Marks {
 pub struct Attention {
     pub marks: Marks,
     pub herald: Herald,
+    /// When a state began that they were not told of, as they were looking. They may have walked away.
+    untold: Option<Millis>,
 }
 
 impl Attention {
@@ -52,14 +54,21 @@ impl Roster {
         if agent.light.watched_since(attention.marks.marked_at, now) {
             attention.marks.unread = 0;
         }
-        let Some(state) = attention.herald.news(agent, now).filter(|state| notices.on.contains(state)) else {
-            return;
-        };
         let away = agent
             .look
             .last_input
             .is_some_and(|input| now.saturating_sub(input) / 1000 >= notices.away_seconds);
+        let still_asks = |since: &mut Millis| {
+            away && agent.light.state() == State::NeedsYou && agent.light.since() == *since
+        };
+        let overdue = attention.untold.take_if(still_asks).map(|_| State::NeedsYou);
+        let Some(state) =
+            attention.herald.news(agent, now).or(overdue).filter(|state| notices.on.contains(state))
+        else {
+            return;
+        };
         if seat.focused && !away {
+            attention.untold = Some(agent.light.since());
             return;
         }
         let view = seat.view(true, now);

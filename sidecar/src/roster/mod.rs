@@ -80,7 +80,7 @@ impl Roster {
             (seat.agent.leash, seat.agent.meter) = (row.leash.clone(), row.meter.clone());
             (seat.attention.marks, seat.trail, seat.agent.taught) =
                 (row.marks.clone(), row.trail.clone(), row.taught);
-            seat.agent.prompted_at = row.prompted_at;
+            (seat.agent.prompted_at, seat.agent.interrupted) = (row.prompted_at, row.interrupted);
             for letter in messages::live(&db, row.who.id)? {
                 seat.agent.queue.recover(letter);
             }

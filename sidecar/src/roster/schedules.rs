@@ -168,6 +168,9 @@ impl Roster {
             }
             return;
         };
+        if seat.is_ghost() {
+            return;
+        }
         let (before, mut letter) = ((row.timer.clone(), row.name.clone()), None);
         row.name.clone_from(&seat.who.name);
         if row.timer.advance(zone, now) && row.timer.waiting(&seat.agent.queue).is_none() {

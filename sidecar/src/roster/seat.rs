@@ -7,7 +7,7 @@ use muxhive_core::Agent;
 use muxhive_core::light::{Life, Light};
 use muxhive_core::profile::{Ability, Profile};
 use muxhive_core::screen::{Capture, Input, Reading};
-use muxhive_hooks::{harness, os, paths};
+use muxhive_hooks::{harness, os};
 use muxhive_protocol::{self as protocol, Call, Degraded, Millis};
 
 use super::approvals::Approvals;
@@ -98,13 +98,18 @@ impl Seat {
     pub(super) fn first_trail(&self) -> Trail {
         let (pid, rules) = (self.who.process.pid, &self.agent.profile.start);
         let variable = |name: &String| Some(format!("{name}={}", os::variable(pid, name)?));
-        // `muxhive run` adds its own again.
-        let (mut arguments, ours) = (os::arguments(pid), paths::run_dir());
-        arguments.retain(|argument| !argument.contains(&*ours.to_string_lossy()));
+        // The wrapper has the person's own words, without those that it adds for this launch alone.
+        let wrapper = crate::wrapper::around(pid).map(|wrapper| os::arguments(wrapper.key.pid));
+        let is_option = |word: &&String| word.starts_with('-') || word.parse::<u16>().is_ok();
+        let options: Vec<String> = wrapper.iter().flatten().skip(2).take_while(is_option).cloned().collect();
+        let arguments = wrapper
+            .as_ref()
+            .map_or_else(|| os::arguments(pid), |all| all.iter().skip(2 + options.len()).cloned().collect());
         Trail {
             arguments: rules.kept(&arguments),
             variables: rules.variables.iter().filter_map(variable).collect(),
-            wrapped: crate::wrapper::around(pid).is_some(),
+            wrapped: wrapper.is_some(),
+            proxied: options.iter().any(|option| option.starts_with("--proxy")),
             ..Trail::default()
         }
     }
@@ -202,6 +207,7 @@ impl Seat {
             marks: self.attention.marks.clone(),
             taught: self.agent.taught,
             prompted_at: self.agent.prompted_at,
+            interrupted: self.agent.interrupted,
             trail: self.trail.clone(),
         }
     }

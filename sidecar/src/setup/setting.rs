@@ -46,7 +46,12 @@ pub fn remove(text: &str, setting: &Setting) -> Result<String> {
         }
     }
     let fits = |new: &String| parse(new).is_ok_and(|after| rest(&after, setting) == expected);
-    Ok(cuts.into_iter().find(fits).unwrap_or_else(|| text.to_owned()))
+    // Codex puts keys of its own under our header, which then stays, as theirs.
+    let header = format!("[{}]", setting.table);
+    Ok(cuts
+        .into_iter()
+        .find(fits)
+        .map_or_else(|| text.to_owned(), |cut| cut.replace(&format!("{header} {MARK}"), &header)))
 }
 
 /// The key as a section of its own, under the person's header, and among dotted keys.

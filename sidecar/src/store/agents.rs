@@ -49,6 +49,8 @@ pub struct AgentRow {
     #[serde(default)]
     pub prompted_at: Option<Millis>,
     #[serde(default)]
+    pub interrupted: bool,
+    #[serde(default)]
     pub trail: Trail,
 }
 
@@ -62,6 +64,7 @@ pub struct Trail {
     pub variables: Vec<String>,
     /// It ran under `muxhive run`.
     pub wrapped: bool,
+    pub proxied: bool,
     pub position: String,
     /// Its session holds a turn. No harness can resume an empty one.
     pub conversed: bool,

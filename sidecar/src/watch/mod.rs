@@ -68,7 +68,7 @@ impl Watched {
     }
 
     /// The same for a hook, of which there may be hundreds a second: no sooner than at the fast pace.
-    pub fn nudge(&self) {
+    pub fn poke_soon(&self) {
         let is_first = !self.nudged.swap(true, Ordering::Relaxed);
         let is_due = self.looked.borrow().is_none_or(|began| began.elapsed() >= pace::FAST);
         if is_first && is_due && lock(&self.asked).is_none() {
@@ -138,6 +138,10 @@ impl Muxes {
     pub fn get(&self, server: ProcessKey) -> Result<Arc<Watched>> {
         let watched = lock(&self.entries).get(&server).and_then(|entry| entry.watched.clone());
         watched.context("that agent's multiplexer has ended, or cannot be reached")
+    }
+
+    pub fn poke(&self) {
+        self.all().iter().for_each(|watched| watched.poke());
     }
 
     pub fn all(&self) -> Vec<Arc<Watched>> {

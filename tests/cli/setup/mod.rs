@@ -412,3 +412,12 @@ fn the_persons_own_servers_and_permissions_outlast_the_mcp_server() {
     let rest: toml::Table = home.read(".codex/config.toml").parse().unwrap();
     assert_eq!(rest, "[mcp_servers.theirs]\ncommand = 'x'\n[later]\nkey = 1".parse().unwrap());
 }
+
+#[test]
+fn a_header_of_ours_under_which_codex_has_written_loses_only_its_mark() {
+    let home = Home::new();
+    setup(&home, "codex --yes");
+    home.write(".codex/config.toml", home.read(".codex/config.toml") + "theme = 'dark'\n");
+    setup(&home, "--remove --yes");
+    assert_eq!(home.read(".codex/config.toml").trim_start(), "[tui]\ntheme = 'dark'\n");
+}

@@ -28,6 +28,11 @@ pub fn journeys() -> Vec<Journey> {
         Pass::Full,
         unfocused,
     ));
+    journeys.push(Journey::new(
+        "claude::tmux::floor_notice_comes_once_the_person_has_walked_away",
+        Pass::Full,
+        away,
+    ));
     journeys
 }
 
@@ -142,4 +147,16 @@ fn hostile(mux: MuxKind) {
     }
     assert!(!read("terminal").contains("\x1b]0;owned"));
     assert!([Path::new(HOME), Path::new(PROJECT), &dir].iter().all(|dir| !dir.join("run").exists()));
+}
+
+fn away() {
+    let rig = rig(MuxKind::Tmux, "");
+    write_file(".config/muxhive/config.toml", &format!("{CONFIG}away_seconds = 15\n"));
+    rig.muxhive.ok(&["setup", "claude", "--yes"]);
+    rig.up();
+    let agent = rig.start(&CLAUDE, "api");
+    agent.prompt("DO[run touch x]");
+    agent.shows(CLAUDE.permission.shows);
+    notices_are(&[]);
+    notices_are(&["needs_you api"]);
 }

@@ -19,6 +19,11 @@ pub fn journeys() -> Vec<Journey> {
         Pass::Full,
         unhooked,
     ));
+    journeys.push(Journey::new(
+        "claude::tmux::hive_restores_a_proxied_agent_behind_a_new_proxy",
+        Pass::Full,
+        proxied,
+    ));
     journeys
 }
 
@@ -160,4 +165,21 @@ fn unhooked() {
     rig.muxhive.ok(&["restore"]);
     remembers(&rig, "api");
     assert!(panes(&rig) == 3 && used.screen().contains("half a line"));
+}
+
+fn proxied() {
+    let mut rig = Rig::new(MuxKind::Tmux);
+    rig.up();
+    let agent = rig.launch_by("muxhive run --proxy -- claude --model sonnet", &CLAUDE, "api");
+    agent.ready();
+    agent.prompt("DO[say secret-of-api]");
+    agent.settles();
+    rig.muxhive.ok(&["schedule", "add", "api", "by-the-clock", "--every", "20s"]);
+    rig.reboot();
+    step("a run that falls due while it is gone waits for it");
+    until("the run to be due", || rig.muxhive.agents().iter().all(|it| it.next_run_ms == Some(0)));
+    assert!(rig.muxhive.messages().is_empty());
+    assert!(rig.muxhive.ok(&["restore"]).trim_end().ends_with("--model sonnet"));
+    assert!(rig.model.receives("by-the-clock", 0).raw.contains("secret-of-api"));
+    assert!(rig.muxhive.ok(&["explain", "api"]).contains("proxy"));
 }

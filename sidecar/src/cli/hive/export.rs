@@ -14,7 +14,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::show;
-use crate::cli::out::{Out, lines};
+use crate::cli::out::{Out, lines, local_time};
 use crate::store::hive::{mail, notes, tasks};
 use crate::store::{file, log};
 
@@ -105,6 +105,5 @@ impl Files<'_> {
 }
 
 fn stamp(at: Millis) -> String {
-    let time = jiff::Timestamp::from_millisecond(at as i64).unwrap_or_default();
-    time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S").to_string()
+    local_time(at, "%F %T")
 }

@@ -28,14 +28,8 @@ struct Visit {
     key: Option<String>,
 }
 
-pub async fn answer(
-    caller: &Caller,
-    HiveRequest { key, session, from_agent, call }: HiveRequest,
-) -> Result<Value> {
-    let visit = Visit {
-        caller: caller.in_hive(session.as_deref(), from_agent),
-        key: key.filter(|key| key.len() <= LONGEST_KEY),
-    };
+pub async fn answer(caller: &Caller, HiveRequest { key, call, .. }: HiveRequest) -> Result<Value> {
+    let visit = Visit { caller: caller.clone(), key: key.filter(|key| key.len() <= LONGEST_KEY) };
     let (caller, store) = (&visit.caller, &caller.sidecar.store);
     match call {
         HiveCall::Join { target, role } => value(members::join(&visit, target, role).await?),

@@ -139,7 +139,8 @@ fn prefix(AgentRow { trail, .. }: &AgentRow) -> Result<Vec<String>> {
     let mut prefix = trail.variables.clone();
     prefix.splice(..0, (!trail.variables.is_empty()).then(|| "env".to_owned()));
     if trail.wrapped {
-        prefix.extend([crate::upgrade::binary()?.to_string_lossy().into_owned(), "run".into(), "--".into()]);
+        prefix.extend([crate::upgrade::binary()?.to_string_lossy().into_owned(), "run".into()]);
+        prefix.extend(trail.proxied.then(|| "--proxy".to_owned()).into_iter().chain(["--".to_owned()]));
     }
     Ok(prefix)
 }
