@@ -24,7 +24,7 @@ fn uninstall_leaves_only_the_store_and_purge_leaves_nothing() {
     home.write(".claude/settings.json", "{\n  \"model\": \"opus\"\n}\n");
     home.write(".config/muxhive/config.toml", "gates = ['WebFetch']\n");
     let before = home.snapshot();
-    ok(&home, &["setup", "claude", "codex", "gemini", "opencode", "--yes"]);
+    ok(&home, &["setup", "claude", "codex", "gemini", "opencode", "--mcp", "--yes"]);
     let pong: Value = serde_json::from_str(&ok(&home, &["ping", "--json"])).unwrap();
     let plugin = home.path(".local/share/muxhive/muxhive.wasm");
     home.write(".local/share/muxhive/muxhive.wasm", "\0asm");

@@ -59,7 +59,7 @@ fn a_store_of_every_released_schema_opens_whole() {
         drop(load(&fixture, &hive.0.path(STORE)));
         let status = hive.json(&["status"]);
         let agent = &status["agents"][0];
-        assert_eq!((&agent["name"], &agent["queued"]), (&"api".into(), &2.into()), "{status}");
+        assert_eq!(agent["name"], "api", "{status}");
         assert_eq!(
             (&agent["gates"][0], &agent["goal"]),
             (&"Bash(git push*)".into(), &"keep it small".into())
@@ -67,14 +67,15 @@ fn a_store_of_every_released_schema_opens_whole() {
         assert!(fs::read_to_string(hive.0.run_dir().join("leash.json")).unwrap().contains("pause"));
         let messages = hive.json(&["queue", "list"])["messages"].take();
         let states: Vec<&Value> = messages.as_array().unwrap().iter().map(|it| &it["state"]).collect();
-        assert_eq!(states, ["delivered", "cancelled", "queued", "queued"]);
+        // A schedule may have added one since.
+        assert_eq!(states[..4], ["delivered", "cancelled", "queued", "queued"]);
         assert!(hive.run(&["log"]).1.contains("keep it small"));
         assert!(hive.json(&["usage", "--days", "36500"])["usage"][0]["output"].as_u64() > Some(0));
 
-        // The multiplexer has ended, and an agent's record is written anew.
+        // The multiplexer has ended, and records are written anew.
         let (old, new) =
             (load(&fixture, &hive.0.path("old.db")), Connection::open(hive.0.path(STORE)).unwrap());
-        let tables = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT IN ('muxes', 'sqlite_sequence')";
+        let tables = "SELECT name FROM pragma_table_list WHERE type = 'table' AND name != 'muxes' AND name NOT LIKE 'sqlite%'";
         for table in names(&old, tables) {
             let columns =
                 format!("SELECT quote(name) FROM pragma_table_info('{table}') WHERE name != 'record'");

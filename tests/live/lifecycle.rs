@@ -6,6 +6,7 @@ use std::process::Command;
 
 use muxhive_hooks::{os, paths};
 use muxhive_protocol::{Control, Hold, Message, State};
+use rusqlite::Connection;
 
 use crate::rig::{Agent, CLAUDE, HOME, Journey, MuxKind, Pass, REST, Rig, each_mux, step, until};
 
@@ -122,10 +123,35 @@ fn fixture() {
     rig.muxhive.ok(&["queue", "cancel", &agent.send("wascancelled").id.to_string()]);
     agent.send("waits first");
     agent.send("waits\nsecond");
-    let dump = "import sqlite3, sys\n\
-                db = sqlite3.connect(sys.argv[1])\n\
-                print('\\nPRAGMA user_version = %d;' % db.execute('PRAGMA user_version').fetchone())\n\
-                print(*db.iterdump(), sep='\\n')";
-    let dumped = Command::new("python3").args(["-c", dump]).arg(paths::state_dir().join("hive.db")).status();
-    assert!(dumped.unwrap().success());
+    for command in [
+        &["schedule", "add", "api", "check CI", "--every", "24h"][..],
+        &["task", "add", "endpoint"],
+        &["task", "add", "manual", "--after", "1"],
+        &["board", "set", "style", "small commits"],
+        &["memory", "add", "the port is 8080"],
+    ] {
+        rig.muxhive.ok(command);
+    }
+    dump(&Connection::open(paths::state_dir().join("hive.db")).unwrap());
+}
+
+/// SQLite makes the search index anew from the rows.
+fn dump(db: &Connection) {
+    let lines = |sql: &str| -> Vec<String> {
+        db.prepare(sql).unwrap().query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect()
+    };
+    let mut dump = lines("SELECT 'PRAGMA user_version = ' || user_version || ';' FROM pragma_user_version");
+    dump.push("BEGIN;".into());
+    dump.extend(lines(
+        "SELECT sql || ';' FROM sqlite_schema WHERE name NOT LIKE 'sqlite%'
+         AND name NOT IN (SELECT name FROM pragma_table_list WHERE type = 'shadow') ORDER BY rowid",
+    ));
+    for table in lines(
+        "SELECT name FROM pragma_table_list WHERE type = 'table' AND name NOT LIKE 'sqlite%' ORDER BY 1",
+    ) {
+        let values = lines(&format!("SELECT 'quote(' || name || ')' FROM pragma_table_info('{table}')"));
+        let values = values.join(" || ',' || ");
+        dump.extend(lines(&format!("SELECT 'INSERT INTO {table} VALUES(' || {values} || ');' FROM {table}")));
+    }
+    println!("\n{}\nCOMMIT;", dump.join("\n"));
 }

@@ -7,7 +7,7 @@ use muxhive_hooks::{os, paths};
 use muxhive_protocol::{MAX_MESSAGE, State};
 use nix::sys::signal::Signal;
 
-use crate::rig::{CLAUDE, Harness, Journey, Latch, MuxKind, Pass, REST, Rig};
+use crate::rig::{CLAUDE, Harness, Journey, Latch, Moment, MuxKind, Pass, REST, Rig};
 use crate::rig::{matrix, signal, step, until, write_file};
 
 pub fn journeys() -> Vec<Journey> {
@@ -76,7 +76,7 @@ fn hung() {
     until("it to be read again", || !rig.muxhive.run(&["doctor"], b"").stdout.contains("does not list"));
 }
 
-/// With no hooks, so that only the pane can tell. Any command would make the sidecar look; `turns` asks for none.
+/// With no hooks, so that only the pane can tell. `turns`, unlike a command, asks for no look.
 fn long_rest(harness: &'static Harness, mux: MuxKind) {
     let rig = Rig::new(mux);
     rig.up();
@@ -92,7 +92,8 @@ fn long_rest(harness: &'static Harness, mux: MuxKind) {
     rest();
     let input = || rig.muxhive.json::<serde_json::Value>(&["explain", "api"])["input"].take();
     assert_eq!(input(), "draft");
-    let began = std::time::Instant::now();
+    // A look that was asked for has just gone by, which is the worst moment.
+    let began = Moment::now();
     match mux {
         MuxKind::Tmux => rig.mux.command(&["send-keys", "-t", &agent.id, "Enter"]),
         MuxKind::Zellij => rig.mux.command(&["write", "-p", &agent.id, "13"]),
