@@ -72,10 +72,11 @@ fn a_store_of_every_released_schema_opens_whole() {
         assert!(hive.run(&["log"]).1.contains("keep it small"));
         assert!(hive.json(&["usage", "--days", "36500"])["usage"][0]["output"].as_u64() > Some(0));
 
-        // The multiplexer has ended, and records are written anew.
+        // The multiplexer has ended, answers expire, and records are written anew.
         let (old, new) =
             (load(&fixture, &hive.0.path("old.db")), Connection::open(hive.0.path(STORE)).unwrap());
-        let tables = "SELECT name FROM pragma_table_list WHERE type = 'table' AND name != 'muxes' AND name NOT LIKE 'sqlite%'";
+        let tables = "SELECT name FROM pragma_table_list WHERE type = 'table'
+                      AND name NOT IN ('muxes', 'answers') AND name NOT LIKE 'sqlite%'";
         for table in names(&old, tables) {
             let columns =
                 format!("SELECT quote(name) FROM pragma_table_info('{table}') WHERE name != 'record'");
