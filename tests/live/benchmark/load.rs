@@ -88,7 +88,7 @@ pub fn million() {
     cast::grow(&rig, &mut cast, 50);
     rig.up();
     cast::warm_up(&rig, &mut cast);
-    // Each refusal is a line of the log, which is full by the first reading.
+    // Each refusal is a line of `muxhive log`. Other events write nothing to the store.
     cast[..6].iter().for_each(|stand_in| drop(rig.muxhive.ok(&["gate", &stand_in.name, "Bash(echo *)"])));
     let sidecar = rig.muxhive.sidecar() as u32;
     let on_disk = |start: &str| {
@@ -106,12 +106,14 @@ pub fn million() {
     let sizes = |[memory, store, log]: [f64; 3]| {
         format!("{memory:.1} MB resident, store {store:.1} MB, log {log:.1} MB")
     };
+    let store = rusqlite::Connection::open(paths::state_dir().join("hive.db")).unwrap();
+    let lines: u32 = store.query_row("SELECT count(*) FROM log", [], |row| row.get(0)).unwrap();
     row(
         8,
         &format!("A million events, at {:.0} a second", 1e6 / began.elapsed().as_secs_f64()),
-        sizes(late),
+        format!("{}; {lines} lines of `muxhive log`", sizes(late)),
         format!("After 200,000: {}", sizes(early)),
-        "Memory and store grow under 10%; the log stays within its 4 MiB",
-        late[0] < 1.1 * early[0] && late[1] < 1.1 * early[1] && late[2] < 4.3,
+        "Memory grows under 10%; the log and the lines stay within their limits",
+        late[0] < 1.1 * early[0] && lines <= 100_000 && late[2] < 4.3,
     );
 }

@@ -11,7 +11,7 @@ use std::thread::{sleep, spawn};
 use std::time::{Duration, Instant};
 
 use muxhive_hooks::{harness, install, os, paths, place};
-use muxhive_protocol::{Frame, Request};
+use muxhive_protocol::{Event, Frame, Request};
 use nix::sys::termios::{SetArg, cfmakeraw, tcgetattr, tcsetattr};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -166,7 +166,10 @@ fn run(command: &mut Command, payload: &Value) -> Duration {
 fn flood(events: u32, gap: Duration) {
     const AT: u64 = 1_111_111_111_111;
     let frame = |event| {
-        let hook = Box::new(harness::translate("claude", &payload(event, "CALL"), AT).unwrap());
+        let mut hook = Box::new(harness::translate("claude", &payload(event, "CALL"), AT).unwrap());
+        if let Event::ToolStart { call } | Event::ToolEnd { call, .. } = &mut hook.event {
+            call.digest = Some("CALL".into());
+        }
         json!(Frame::new(Request::Hook { hook }, place::from_environment())).to_string() + "\n"
     };
     let [prompt, before, after, stop] = [PROMPT, BEFORE_TOOL, AFTER_TOOL, STOP].map(frame);
