@@ -50,7 +50,7 @@ impl StandIn {
 pub fn stage(mux: MuxKind) -> Rig {
     // zellij saves its session once a minute, which would fall into one measurement and not into its baseline.
     let rig = Rig::configured(mux, if mux == MuxKind::Zellij { "session_serialization false\n" } else { "" });
-    write_file(".config/muxhive/config.toml", "notices.via = []");
+    write_file(".config/muxhive/config.toml", "notices.via = []\nhive.keep = 5000");
     rig.muxhive.ok(&["setup", "claude", "--yes"]);
     fs::create_dir_all(Path::new(HOME).join(".claude/sessions")).unwrap();
     fs::create_dir(stand_in::folder()).unwrap();

@@ -88,7 +88,7 @@ pub fn million() {
     cast::grow(&rig, &mut cast, 50);
     rig.up();
     cast::warm_up(&rig, &mut cast);
-    // Each refusal is a line of `muxhive log`. Other events write nothing to the store.
+    // Each refusal is a line of `muxhive log`.
     cast[..6].iter().for_each(|stand_in| drop(rig.muxhive.ok(&["gate", &stand_in.name, "Bash(echo *)"])));
     let sidecar = rig.muxhive.sidecar() as u32;
     let on_disk = |start: &str| {
@@ -114,6 +114,6 @@ pub fn million() {
         format!("{}; {lines} lines of `muxhive log`", sizes(late)),
         format!("After 200,000: {}", sizes(early)),
         "Memory grows under 10%; the log and the lines stay within their limits",
-        late[0] < 1.1 * early[0] && lines <= 100_000 && late[2] < 4.3,
+        late[0] < 1.1 * early[0] && lines <= 5000 && late[2] < 4.3,
     );
 }

@@ -53,12 +53,12 @@ impl Slack {
         let sockets_url = format!("ws://{}", sockets.local_addr().unwrap());
         let state =
             Arc::new(Mutex::new(State { bot_token: BOT_TOKEN.into(), sockets_url, ..State::default() }));
-        for (listener, serve) in [(web, serve_call as fn(_, &_) -> _), (sockets, serve_socket)] {
+        for (listener, serve) in [(web, serve_call as fn(_, &Mutex<State>) -> _), (sockets, serve_socket)] {
             let state = state.clone();
             std::thread::spawn(move || {
                 for stream in listener.incoming().flatten() {
                     let state = state.clone();
-                    std::thread::spawn(move || serve(stream, &*state));
+                    std::thread::spawn(move || serve(stream, &state));
                 }
             });
         }
