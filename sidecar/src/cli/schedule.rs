@@ -1,7 +1,6 @@
 //! `schedule`.
 
 use anyhow::{Context, Result};
-use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use muxhive_core::schedule;
 use muxhive_floor::span;
@@ -9,7 +8,7 @@ use muxhive_hooks::os;
 use muxhive_protocol::{Request, Rhythm, Schedule};
 use serde::{Deserialize, Serialize};
 
-use super::out::{Out, excerpt, table};
+use super::out::{Out, excerpt, local_time, table};
 use super::{leash, talk};
 use crate::client::ask;
 
@@ -93,12 +92,8 @@ fn when_it_runs(schedule: &Schedule) -> String {
 }
 
 fn next(schedule: &Schedule) -> String {
-    let time =
-        |at| Some((at, Timestamp::from_millisecond(at as i64).ok()?.to_zoned_datetime(TimeZone::system())));
-    match schedule.next_at.and_then(time) {
-        Some((at, time)) => {
-            format!("{} (in {})", time.strftime("%a %F %T %Z"), span(at.saturating_sub(os::now())))
-        }
+    match schedule.next_at {
+        Some(at) => format!("{} (in {})", local_time(at, "%a %F %T %Z"), span(at.saturating_sub(os::now()))),
         None => "none: its agent has left the floor".to_owned(),
     }
 }

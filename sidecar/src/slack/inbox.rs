@@ -51,7 +51,7 @@ pub async fn take_in(Session { sidecar, tokens, .. }: &Session, event: &Value, u
     });
     sidecar.slack.heard.notify_one();
     sidecar.slack.to_post.notify_one();
-    sidecar.muxes.all().iter().for_each(|watched| watched.poke());
+    sidecar.muxes.poke();
     sidecar.store.sync().await
 }
 

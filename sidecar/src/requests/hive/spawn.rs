@@ -3,10 +3,9 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use muxhive_core::delivery::{Letter, text};
 use muxhive_core::hive::check;
 use muxhive_core::profile::Run;
-use muxhive_protocol::{Act, AgentId, Colleague, Millis, OPERATOR, Spawn};
+use muxhive_protocol::{Act, AgentId, Colleague, OPERATOR, Spawn};
 
 use super::{Visit, members};
 use crate::hive::launch::{Launch, launch};
@@ -70,7 +69,9 @@ pub async fn spawn(visit: &Visit, spawn: Spawn) -> Result<Colleague> {
         Some(prompt) => {
             let lesson = members::lesson_without_hooks(caller, Some(id));
             let text = lesson.map_or(prompt.clone(), |lesson| format!("{lesson}\n\n{prompt}"));
-            sidecar.update(|roster, now| enqueue(roster, id, text, now))?;
+            sidecar
+                .update(|roster, now| roster.post(id, OPERATOR, text, false, now))
+                .context("it runs, but has no prompt")?;
         }
         None => {}
     }
@@ -137,16 +138,5 @@ fn pass_on_leash(roster: &mut Roster, parent: AgentId, child: AgentId) -> Result
     let parent = roster.seat(parent)?.agent.leash.clone();
     let leash = &mut roster.seat_mut(child)?.agent.leash;
     (leash.gates, leash.limits) = (parent.gates, parent.limits);
-    Ok(())
-}
-
-fn enqueue(roster: &mut Roster, id: AgentId, prompt: String, now: Millis) -> Result<()> {
-    let letter = Letter::new(roster.new_message_id(), OPERATOR.to_owned(), prompt, now);
-    let agent = &mut roster.seat_mut(id)?.agent;
-    text::check_for(&letter.text, &agent.profile.typing)
-        .map_err(anyhow::Error::msg)
-        .context("it runs, but has no prompt")?;
-    agent.queue.enqueue(letter);
-    agent.judge(now);
     Ok(())
 }
