@@ -8,6 +8,7 @@ fail() {
 
 # For commands that download.
 retry() {
+  # Only another try can tell whether a registry is back.
   "$@" || { sleep 5 && "$@"; } || { sleep 30 && "$@"; }
 }
 

@@ -47,6 +47,7 @@ fn answer(caller: &sidecar::Caller) {
         }
         Event::ToolStart { .. } => {
             while HOLDING.load(Ordering::SeqCst) && caller.reply(&HookReply::Hold) {
+                // This spaces the heartbeats; `HOLDING` is what ends the wait.
                 thread::sleep(Duration::from_millis(100));
             }
             HookReply::Proceed { context: None }

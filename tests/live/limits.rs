@@ -81,7 +81,8 @@ fn long_rest(harness: &'static Harness, mux: MuxKind) {
     let rig = Rig::new(mux);
     rig.up();
     let agent = rig.start(harness, "api");
-    // Longer than the looks take to doze, and shorter than they take to read a quiet pane anyway.
+    // Longer than the looks take to doze, and shorter than they take to read a quiet pane anyway. There is no
+    // condition to wait on, since asking the sidecar makes it look.
     let rest = || (agent.settles(), sleep(Duration::from_secs(13)));
 
     step("a turn that begins after a long rest, with nobody at the pane");

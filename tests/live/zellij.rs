@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::Path;
+use std::time::Duration;
 
 use muxhive_protocol::State;
 use nix::sys::signal::Signal;
@@ -9,7 +10,7 @@ use serde_json::Value;
 
 use crate::rig::{
     CLAUDE, HOME, Journey, MuxKind, PLUGIN_QUESTION, PROJECT, Pass, Rig, signal, stays, step, until,
-    until_some, write_file,
+    until_some, within, write_file,
 };
 
 const FLOOR: &str = "q close";
@@ -209,8 +210,8 @@ fn unanswered() {
 
     step("ignored");
     asks();
-    // It lasts two minutes, which is longer than a wait does.
-    std::thread::sleep(std::time::Duration::from_secs(90));
+    // The question lasts two minutes, which is longer than the usual wait.
+    within(Duration::from_secs(180), "the question to expire", || our_panes(&rig).is_empty().then_some(()));
     goes();
 
     step("allowed at last");

@@ -57,6 +57,7 @@ fn assert_denied(shim: Child, reason: &str) {
 
 #[track_caller]
 fn assert_held(shim: &mut Child) {
+    // A shim that holds gives no sign of it, so only outlasting its timeout shows that it does.
     sleep(BEYOND_PATIENCE);
     assert!(shim.try_wait().unwrap().is_none(), "the shim let go");
 }
@@ -160,6 +161,7 @@ fn a_hold_lasts_while_heartbeats_come_and_no_longer() {
         let caller = sidecar.accept().unwrap();
         caller.reply(&HookReply::Hold);
         for _ in 0..30 {
+            // The spacing of the heartbeats is the case under test.
             sleep(BEYOND_PATIENCE / 30);
             assert!(caller.reply(&HookReply::Heartbeat));
         }

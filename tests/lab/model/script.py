@@ -34,6 +34,7 @@ class Reply:
     input_tokens: int = 1200
 
     def think(self) -> None:
+        # The script asked for this delay. A step that waits on a condition names a file instead.
         time.sleep(self.wait)
         while self.awaited and not self.awaited.exists():
             time.sleep(0.02)

@@ -32,6 +32,7 @@ def serve() -> None:
         text = data if isinstance(data, str) else json.dumps(data)
         send_event(self, text.replace("end-", "END-").replace("stalls-here", "STALLS-HERE"), name)
         if "stalls-here" in text:
+            # The stall is the scene. The capture is taken during it, and does not wait for its end.
             time.sleep(60)
 
     def spent(self: Any, value: object, status: int = 200) -> None:

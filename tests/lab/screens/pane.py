@@ -32,6 +32,7 @@ class Tmux:
     def keys(self, *keys: str) -> None:
         for key in keys:
             run("tmux", "send-keys", key)
+            # The CLIs take faster keys for a paste, and show no sign of when that time is over.
             time.sleep(0.06)
 
     def write(self, data: str) -> None:

@@ -62,6 +62,7 @@ class Rare(Scenes):
             self.save("permission_tall", "needs_you", "dialog")
             self.press("Escape")
             self.turn()
+        # The sleep keeps a tool running for the scene, which does not wait for its end.
         pane.submit("DO[run touch started; sleep 40]")
         pane.wait(self.cli.permission or "Run this")
         self.save("permission_slow", "needs_you", "dialog")

@@ -28,6 +28,7 @@ fn idle(mux: MuxKind) {
     let agents: Vec<_> = (0..20).map(|n| rig.start(&CLAUDE, &format!("a{n}"))).collect();
     agents.iter().for_each(|agent| agent.settles());
     let (sidecar, server) = (rig.muxhive.sidecar() as u32, meters::server(&rig));
+    // The sidecar slows down after 10 s of rest. Asking it whether it has would make it look again.
     sleep(Duration::from_secs(15));
     let [sidecar, server] = meters::percent_of_a_core([sidecar, server], Duration::from_secs(30));
     eprintln!("20 idle agents: {sidecar:.2}% of one core in the sidecar, and {server:.2}% in {mux}");
@@ -97,6 +98,7 @@ fn floor() {
                     [State::Working, State::Idle, State::NeedsYou][n % 3],
                     &n.to_string(),
                 );
+                // This sets the rate of the load.
                 sleep(Duration::from_millis(100));
             }
         });

@@ -32,11 +32,13 @@ pub fn run(mux: MuxKind) {
 fn idle(rig: &Rig, cast: &mut [StandIn]) {
     step("idle");
     let (mux, server) = (rig.mux.kind, meters::server(rig));
+    // The server's start-up work must be over before it is measured, and it gives no sign of that.
     sleep(Duration::from_secs(if mux == MuxKind::Tmux { 1 } else { 10 }));
     let [alone] = meters::percent_of_a_core([server], IDLE / 3);
     rig.up();
     cast::warm_up(rig, cast);
     let sidecar = rig.muxhive.sidecar() as u32;
+    // The sidecar slows down after 10 s of rest. Asking it whether it has would make it look again.
     sleep(Duration::from_secs(15));
     let [own, with] = meters::percent_of_a_core([sidecar, server], IDLE);
     let (added, goal) = ((with - alone).max(0.0), if mux == MuxKind::Tmux { 0.5 } else { 1.0 });

@@ -34,6 +34,7 @@ pub fn load() {
         step(&format!("{count} agents"));
         cast::grow(&rig, cast, count);
         cast::warm_up(&rig, cast);
+        // Memory is read after a few seconds of ordinary running, which no event ends.
         sleep(Duration::from_secs(3));
         megabytes(sidecar)
     };

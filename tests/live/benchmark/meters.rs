@@ -80,6 +80,7 @@ pub fn percent_of_a_core<const N: usize>(pids: [u32; N], span: Duration) -> [f64
         stat.rsplit(") ").next().unwrap().split(' ').skip(11).take(4).map(|n| n.parse::<f64>().unwrap()).sum()
     };
     let before = pids.map(hundredths);
+    // This is the span that is measured.
     sleep(span);
     std::array::from_fn(|index| (hundredths(pids[index]) - before[index]) / span.as_secs_f64())
 }

@@ -175,6 +175,7 @@ fn flood(events: u32, gap: Duration) {
     let [prompt, before, after, stop] = [PROMPT, BEFORE_TOOL, AFTER_TOOL, STOP].map(frame);
     let (socket, began, first_call) = (paths::socket(), Instant::now(), os::now() * 1000);
     for number in 0..events {
+        // This sets the rate of the load.
         sleep((gap * number).saturating_sub(began.elapsed()));
         let frame = match number % TURN {
             0 => &prompt,

@@ -158,6 +158,7 @@ fn unhooked() {
     rig.reboot();
     step("the person has been working where it was");
     let used = rig.open(&Path::new(PROJECT).join("api"));
+    // Output in a shell's first 5 s counts as its prompt, so the delay is the case under test.
     used.run("sleep 6; echo in-$((1+1))-use");
     used.shows("in-2-use");
     used.types("half a line");

@@ -122,6 +122,7 @@ impl<'a> Agent<'a> {
 
     /// Presses keys in a dialog, after the time it takes to read one: the CLIs ignore keys that come sooner.
     pub fn answer(&self, keys: &[&str]) -> Moment {
+        // A dialog looks the same before and after it starts to take keys, so there is no condition to wait on.
         std::thread::sleep(std::time::Duration::from_millis(700));
         self.press(keys)
     }
@@ -132,7 +133,8 @@ impl<'a> Agent<'a> {
         let before = self.screen().matches(command).count();
         self.types(command);
         until(&format!("{command} to be typed"), || self.screen().matches(command).count() > before);
-        // Enter takes the picker's entry, and the picker lags behind the input box.
+        // Enter takes the picker's entry, and the picker lags behind the input box. No text tells when it has
+        // caught up: the command is in its list all along, and only a colour marks the chosen entry.
         std::thread::sleep(std::time::Duration::from_millis(500));
     }
 

@@ -71,6 +71,7 @@ impl Person {
             places.last()
         });
         for end in ['M', 'm'] {
+            // This is the pace of a person's click. A press draws nothing that the release could wait on.
             std::thread::sleep(std::time::Duration::from_millis(250));
             self.types(&format!("\x1b[<0;{column};{row}{end}"));
         }
@@ -86,7 +87,8 @@ impl Person {
     pub fn press(&self, keys: &[&str]) -> Moment {
         let mut last = Moment::now();
         for key in keys {
-            // Codex and Gemini take an Enter that closely follows other input as part of a paste.
+            // Codex and Gemini take an Enter that closely follows other input as part of a paste, and show no
+            // sign of when that time is over.
             std::thread::sleep(std::time::Duration::from_millis(250));
             last = Moment::now();
             stdout(self.terminal().args(["send-keys", key]));

@@ -86,6 +86,7 @@ fn kills(mux: MuxKind, wrapped: bool, kills: usize) {
                     let pong = serde_json::from_str(&rig.muxhive.run(&["ping", "--json"], b"").stdout);
                     pong.ok().and_then(|pong: serde_json::Value| pong["pid"].as_i64())
                 });
+                // The kill must come at a random moment, whatever the sidecar is doing.
                 sleep(Duration::from_millis(rng.u64(..LIFE_MS)));
                 signal(sidecar as i32, Signal::SIGKILL);
             }
@@ -121,6 +122,7 @@ fn send_while(agents: &[Agent], goes_on: impl Fn(usize) -> bool + Sync) -> Vec<M
         for count in (0..).take_while(|count| goes_on(*count)) {
             let agent = &agents[(sender + count) % agents.len()];
             until("room in a queue", || {
+                // This sets the rate of sending, and keeps the senders from crowding out the agents with `status`.
                 sleep(Duration::from_millis(1000));
                 has_room(agent)
             });

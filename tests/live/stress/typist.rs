@@ -27,6 +27,7 @@ pub struct Line {
     pub entered: f64,
 }
 
+/// Waits as the typist does between keys and lines. Their timing is the load under test, so it follows no condition.
 fn pause(millis: u64) {
     sleep(Duration::from_millis(millis));
 }
