@@ -9,6 +9,8 @@
     DO[tokens N]   report N input tokens used   DO[loop N CMD]  the same shell call N times
     DO[include PATH] the steps in that file     DO[delegate PATH] have a subagent do the steps in that file
     DO[mcp TOOL JSON] call a tool of the MCP server named muxhive
+    DO[open CMD]   leave CMD open in a terminal DO[type LINE]   type a line into that terminal (both Codex only)
+    DO[schedule TEXT] have the CLI submit TEXT at the next full minute (Claude Code only)
 
 A prompt with no DO[...] is answered with "ok". For a nudge of the hive, see colleague.py.
 """
@@ -21,7 +23,7 @@ from typing import Any
 
 Json = dict[str, Any]
 
-TOOLS = {"run", "read", "write", "fetch", "todo", "ask", "subagent", "mcp"}
+TOOLS = {"run", "read", "write", "fetch", "todo", "ask", "subagent", "mcp", "open", "type", "schedule"}
 STEP = re.compile(r"DO\[(\w+) ?([^\]]*)\]")
 
 

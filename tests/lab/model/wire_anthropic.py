@@ -53,6 +53,8 @@ def tool_calls(reply: Reply) -> list[tuple[str, Json]]:
             return [("Write", {"file_path": arg, "content": "hello\n"})]
         case "fetch":
             return [("WebFetch", {"url": arg, "prompt": "Summarise the page"})]
+        case "schedule":
+            return [("CronCreate", {"cron": "* * * * *", "prompt": arg, "recurring": False})]
         case "todo":
             tasks = [("TaskCreate", {"subject": f"Step {n}", "description": f"Do step {n}"}) for n in (1, 2, 3)]
             return [*tasks, ("TaskUpdate", {"taskId": "1", "status": "completed"})]

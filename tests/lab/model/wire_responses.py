@@ -65,6 +65,12 @@ def output_item(reply: Reply, can_block: bool) -> Json:
     match reply.kind:
         case "run":
             return shell(reply.arg)
+        case "open":
+            terminal = json.dumps({"cmd": reply.arg, "tty": True, "yield_time_ms": 500})
+            return script(f'store("terminal", (await tools.exec_command({terminal})).session_id);')
+        case "type":
+            keys = json.dumps({"chars": reply.arg + "\n", "yield_time_ms": 500})
+            return script(f'text(await tools.write_stdin({{session_id: load("terminal"), ...{keys}}}));')
         case "mcp":
             tool, arguments = reply.mcp_call()
             return nested(f"mcp__muxhive__{tool}", arguments)
@@ -99,7 +105,11 @@ def shell(command: str) -> Json:
 
 
 def nested(tool: str, args: object) -> Json:
-    code = f'// @exec: {{"yield_time_ms": 600000}}\ntext(await tools.{tool}({json.dumps(args)}));'
+    return script(f"text(await tools.{tool}({json.dumps(args)}));")
+
+
+def script(statement: str) -> Json:
+    code = f'// @exec: {{"yield_time_ms": 600000}}\n{statement}'
     return {"type": "custom_tool_call", "id": new_id("ctc"), "call_id": new_id("call"), "name": "exec", "input": code}
 
 
