@@ -10,6 +10,7 @@
     DO[include PATH] the steps in that file     DO[delegate PATH] have a subagent do the steps in that file
     DO[mcp TOOL JSON] call a tool of the MCP server named muxhive
     DO[open CMD]   leave CMD open in a terminal DO[type LINE]   type a line into that terminal (both Codex only)
+    DO[backoff SECS] have the next DO[fail] ask the CLI to wait that long before it tries again
     DO[schedule TEXT] have the CLI submit TEXT at the next full minute (Claude Code only)
 
 A prompt with no DO[...] is answered with "ok". For a nudge of the hive, see colleague.py.
@@ -34,6 +35,7 @@ class Reply:
     wait: float = 0.0
     awaited: Path | None = None
     input_tokens: int = 1200
+    retry_after: int | None = None
 
     def think(self) -> None:
         # The script asked for this delay. A step that waits on a condition names a file instead.
@@ -74,6 +76,8 @@ def next_reply(prompt: str, tool_results: int) -> Reply:
     for kind, arg in steps(prompt):
         if kind == "tokens":
             reply.input_tokens = int(arg)
+        elif kind == "backoff":
+            reply.retry_after = int(arg)
         elif kind == "wait":
             reply.wait += float(arg)
         elif kind == "await":

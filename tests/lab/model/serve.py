@@ -42,10 +42,12 @@ class Request(BaseHTTPRequestHandler):
         with LOG_LOCK, open(sys.argv[2], "a") as log:
             log.write(json.dumps({"t": time.time(), "path": self.path, **facts, "body": self.body}) + "\n")
 
-    def send_json(self, value: object, status: int = 200) -> None:
+    def send_json(self, value: object, status: int = 200, retry_after: int | None = None) -> None:
         data = json.dumps(value).encode()
         self.send_response(status)
         self.send_header("content-type", "application/json")
+        if retry_after is not None:
+            self.send_header("retry-after", str(retry_after))
         self.send_header("content-length", str(len(data)))
         self.end_headers()
         if self.command != "HEAD":

@@ -125,7 +125,7 @@ def handle(request: "Request") -> bool:
         reply.think()
         status = int(reply.arg)
         error = {"type": ERRORS.get(status, "api_error"), "message": "scripted failure"}
-        request.send_json({"type": "error", "error": error}, status)
+        request.send_json({"type": "error", "error": error}, status, reply.retry_after)
     else:
         answer(request, reply)
     return True

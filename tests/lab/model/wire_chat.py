@@ -55,7 +55,8 @@ def handle(request: "Request") -> bool:
     reply = Reply(arg="Scripted title") if side else next_reply(colleague.script(prompt, body), results)
     reply.think()
     if reply.kind == "fail":
-        request.send_json({"error": {"message": f"scripted failure {reply.arg}", "type": "api_error"}}, int(reply.arg))
+        error = {"message": f"scripted failure {reply.arg}", "type": "api_error"}
+        request.send_json({"error": error}, int(reply.arg), reply.retry_after)
         return True
 
     message: Json

@@ -71,7 +71,8 @@ def handle(request: "Request") -> bool:
     if reply.kind == "fail":
         code = int(reply.arg)
         error = {"code": code, "message": f"scripted failure {code}", "status": STATUS.get(code, "INTERNAL")}
-        request.send_json({"error": error}, code)
+        retry = {"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": f"{reply.retry_after}s"}
+        request.send_json({"error": error | ({"details": [retry]} if reply.retry_after else {})}, code)
         return True
     if reply.kind != "say":
         part = call(reply)

@@ -34,7 +34,7 @@ def handle(request: "Request") -> bool:
         reply = next_reply(colleague.script(prompt, request.body), tool_results)
     if reply.kind == "fail":
         reply.think()
-        request.send_json({"error": {"message": f"scripted failure {reply.arg}"}}, int(reply.arg))
+        request.send_json({"error": {"message": f"scripted failure {reply.arg}"}}, int(reply.arg), reply.retry_after)
     else:
         stream(request, reply, output_item(reply, can_block="request_user_input" in tool_names(request.body)))
     return True
