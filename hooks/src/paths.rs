@@ -1,7 +1,9 @@
 //! Where muxhive keeps things.
 
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
 pub fn home() -> PathBuf {
     std::env::home_dir().unwrap_or_else(|| PathBuf::from("/"))
@@ -17,6 +19,13 @@ pub fn run_dir() -> PathBuf {
     PathBuf::from(format!("/tmp/muxhive-{}-{home}", nix::unistd::getuid()))
 }
 
+/// Anyone can make a folder in /tmp, and whoever owns this one hears every prompt and grants every permission.
+pub fn run_dir_is_private() -> bool {
+    std::fs::symlink_metadata(run_dir()).is_ok_and(|dir| {
+        dir.is_dir() && dir.uid() == nix::unistd::getuid().as_raw() && dir.mode() & 0o777 == 0o700
+    })
+}
+
 pub fn socket() -> PathBuf {
     run_dir().join("sock")
 }
@@ -25,12 +34,41 @@ pub fn leash_file() -> PathBuf {
     run_dir().join("leash.json")
 }
 
+/// The folder of the leash file's copies that outlive a reboot, one for each machine that uses this HOME.
+pub fn leash_dir() -> PathBuf {
+    data_dir().join("leash")
+}
+
+/// This machine's host name as a file name. It stays the same for as long as the process runs.
+pub fn machine() -> &'static str {
+    static NAME: LazyLock<String> = LazyLock::new(|| {
+        let host = nix::sys::utsname::uname().map(|system| system.nodename().to_owned());
+        let name = host.unwrap_or_default().to_string_lossy().replace('/', "-");
+        if name.trim_matches('.').is_empty() { "localhost".to_owned() } else { name }
+    });
+    &NAME
+}
+
+pub fn config_file() -> PathBuf {
+    config_dir().join("config.toml")
+}
+
 pub fn config_dir() -> PathBuf {
     xdg("XDG_CONFIG_HOME", ".config")
 }
 
+/// The folder of this machine's store and log: the usual one, unless the sidecar found that to be another machine's.
 pub fn state_dir() -> PathBuf {
+    Some(guest_state_dir()).filter(|dir| dir.is_dir()).unwrap_or_else(usual_state_dir)
+}
+
+pub fn usual_state_dir() -> PathBuf {
     xdg("XDG_STATE_HOME", ".local/state")
+}
+
+/// Where this machine keeps its state if another machine has the usual folder.
+pub fn guest_state_dir() -> PathBuf {
+    usual_state_dir().join("machines").join(machine())
 }
 
 pub fn cache_dir() -> PathBuf {

@@ -42,6 +42,8 @@ pub enum Request {
     },
     Up,
     Down,
+    /// Lifts every leash and cancels every queue, as `muxhive uninstall` does before it ends the sidecar.
+    Uninstall,
     /// Answered with a [`crate::Floor`].
     Status {
         target: Option<String>,

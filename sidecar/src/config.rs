@@ -111,7 +111,7 @@ pub struct Loaded {
 }
 
 pub fn file() -> PathBuf {
-    paths::config_dir().join("config.toml")
+    paths::config_file()
 }
 
 /// A copy of the last good file, so that a mistake lifts no gate when the sidecar restarts.

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use muxhive_hooks::os;
 use muxhive_protocol::{AgentId, Millis};
 use tokio::sync::watch;
@@ -74,11 +74,26 @@ impl Sidecar {
         (agent, result)
     }
 
-    /// As `update`, for a change that must be on disk before it is acknowledged.
+    /// As `update`, for a change that is to be on disk before it is acknowledged. If the store cannot be written,
+    /// it fails and changes nothing.
     pub async fn commit<T>(&self, change: impl FnOnce(&mut Roster, Millis) -> Result<T>) -> Result<T> {
+        self.store.check_writable().await.context("nothing has changed")?;
+        self.commit_regardless(change).await
+    }
+
+    /// As `commit`, for a restraint or for the rest of a change that has begun. It takes effect even on a full disk,
+    /// and is stored once there is room.
+    pub async fn commit_regardless<T>(
+        &self,
+        change: impl FnOnce(&mut Roster, Millis) -> Result<T>,
+    ) -> Result<T> {
         let result = self.update(change)?;
         let leashed = leash::file::sync(self).await;
-        self.store.sync().await.and(leashed).map(|()| result)
+        let stored = self.store.sync().await.context("restraints hold, but other changes are refused");
+        for error in [leashed, stored].into_iter().filter_map(Result::err) {
+            self.update(|roster, now| roster.tell_once(None, format!("{error:#}"), now));
+        }
+        Ok(result)
     }
 
     pub async fn until<T>(&self, mut ready: impl FnMut(&Roster, Millis) -> Option<T>) -> T {

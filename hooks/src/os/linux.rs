@@ -3,7 +3,7 @@
 use std::fs;
 use std::io::Read;
 use std::os::unix::net::UnixStream;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use muxhive_protocol::{Millis, ProcessKey};
@@ -51,6 +51,24 @@ pub fn process(pid: u32) -> Option<Process> {
         stopped: state == "T",
         name: name.to_owned(),
     })
+}
+
+/// Whether the path is on a file system that other machines may have mounted too.
+pub fn is_on_network(path: &Path) -> bool {
+    // NFS, SMB, SMB2, CIFS, OpenAFS, kAFS, Ceph, Lustre, GPFS and BeeGFS.
+    const KINDS: [u32; 10] = [
+        0x6969,
+        0x517b,
+        0xfe53_4d42,
+        0xff53_4d42,
+        0x5346_414f,
+        0x6b41_4653,
+        0x00c3_6400,
+        0x0bd0_0bd0,
+        0x4750_4653,
+        0x1983_0326,
+    ];
+    nix::sys::statfs::statfs(path).is_ok_and(|about| KINDS.contains(&(about.filesystem_type().0 as u32)))
 }
 
 /// How long ago the process started.

@@ -15,6 +15,12 @@ pub const HAS_RUNTIME_DIR: bool = false;
 /// Where zellij keeps its grants under HOME, if not by XDG.
 pub const ZELLIJ_CACHE: Option<&str> = Some("Library/Caches/org.Zellij-Contributors.Zellij");
 
+/// Whether the path is on a file system that other machines may have mounted too.
+pub fn is_on_network(path: &Path) -> bool {
+    let about = nix::sys::statfs::statfs(path);
+    about.is_ok_and(|about| matches!(about.filesystem_type_name(), "nfs" | "smbfs" | "afpfs"))
+}
+
 pub fn process(pid: u32) -> Option<Process> {
     let line = ps(pid, &["-o", "ppid=,pgid=,tpgid=,state=,lstart=,ucomm="])?;
     let fields: Vec<&str> = line.split_whitespace().collect();

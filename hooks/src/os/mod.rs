@@ -13,7 +13,7 @@ mod system;
 
 pub use system::{
     HAS_RUNTIME_DIR, Traffic, ZELLIJ_CACHE, age, arguments, children, cwd, desktop_notice, executable,
-    listening_ports, peer_pid, process, terminal, variable,
+    is_on_network, listening_ports, peer_pid, process, terminal, variable,
 };
 
 /// A live process. A zombie is not one.

@@ -1,11 +1,15 @@
-//! The part of the leash file that binds this hook's agent.
+//! What binds this hook's agent when the sidecar does not say: its part of the leash file, and the config's gates.
 
 use std::cell::LazyCell;
+use std::fs;
+use std::path::Path;
 
 use muxhive_protocol::{Event, Hook, LeashFile, ProcessKey, Restraint};
 
 use crate::gate::Gate;
 use crate::{os, paths};
+
+const LARGEST_CONFIG: u64 = 1 << 20;
 
 pub struct Leash {
     pub restraint: Option<Restraint>,
@@ -13,23 +17,23 @@ pub struct Leash {
 }
 
 impl Leash {
-    /// A file that is missing or unreadable restrains nobody.
     pub fn read(hook: &Hook) -> Self {
-        let bytes = std::fs::read(paths::leash_file()).unwrap_or_default();
-        let LeashFile { mut gates, agents } = serde_json::from_slice(&bytes).unwrap_or_default();
-        let ancestors: LazyCell<Vec<ProcessKey>> =
-            LazyCell::new(|| os::ancestry(std::process::id()).map(|process| process.key).collect());
+        // Codex's title gives only the start of the id.
+        Self::of(&hook.harness, |session| hook.session.as_ref().is_some_and(|own| own.starts_with(session)))
+    }
+
+    /// Reads the leash of this process's ancestors, and of each session that `is_own` accepts.
+    pub fn of(harness: &str, is_own: impl Fn(&str) -> bool) -> Self {
+        let LeashFile { mut gates, agents } = leash_file();
+        gates.extend(configured_gates().unwrap_or_default());
+        let ancestors = LazyCell::new(|| {
+            let all = os::ancestry(std::process::id()).map(|process| process.key);
+            all.take_while(|key| !is_shared(harness, *key)).collect::<Vec<_>>()
+        });
         let mut restraints = Vec::new();
         for agent in agents {
-            let own = match (&agent.session, &hook.session) {
-                // Codex's title gives only the start of the id.
-                (Some(theirs), Some(ours)) if !theirs.is_empty() && ours.starts_with(theirs) => true,
-                _ => ancestors
-                    .iter()
-                    .take_while(|key| !is_shared(hook, **key))
-                    .any(|key| *key == agent.process),
-            };
-            if own {
+            let by_session = agent.session.is_some_and(|session| !session.is_empty() && is_own(&session));
+            if by_session || ancestors.contains(&agent.process) {
                 gates.extend(agent.gates);
                 restraints.extend(agent.restraint);
             }
@@ -39,6 +43,8 @@ impl Leash {
             Restraint::Deny { .. } => 1,
             Restraint::Halt { .. } => 2,
         });
+        let mut seen = std::collections::BTreeSet::new();
+        gates.retain(|gate| seen.insert(gate.clone()));
         Self { restraint, gates }
     }
 
@@ -55,7 +61,38 @@ impl Leash {
     }
 }
 
+/// Reads the leash file in /tmp or, as after a reboot, the copies in HOME. With neither, nobody is restrained.
+fn leash_file() -> LeashFile {
+    if let Some(file) = paths::run_dir_is_private().then(|| parse(&paths::leash_file())).flatten() {
+        return file;
+    }
+    // A session can be resumed on any machine that shares this HOME, so every machine's copy counts.
+    let copies = fs::read_dir(paths::leash_dir()).into_iter().flatten().flatten().map(|entry| entry.path());
+    let mut all = LeashFile::default();
+    for copy in copies.filter(|path| path.extension().is_some_and(|it| it == "json")) {
+        // The sidecar writes over its previous copy, which a slow reader may still have open.
+        if let Some(file) = parse(&copy).or_else(|| parse(&copy)) {
+            all.gates.extend(file.gates);
+            all.agents.extend(file.agents);
+        }
+    }
+    all
+}
+
+fn parse(path: &Path) -> Option<LeashFile> {
+    serde_json::from_slice(&fs::read(path).ok()?).ok()
+}
+
+/// Reads the gates in the config, which bind before any sidecar has started. The leash file has the last good ones.
+fn configured_gates() -> Option<Vec<String>> {
+    let path = paths::config_file();
+    fs::metadata(&path).ok().filter(|about| about.is_file() && about.len() <= LARGEST_CONFIG)?;
+    let config = toml_edit::Document::parse(fs::read_to_string(path).ok()?).ok()?;
+    let gates = config.get("gates")?.as_array()?.iter();
+    Some(gates.filter_map(|gate| Some(gate.as_str()?.parse::<Gate>().ok()?.to_string())).collect())
+}
+
 /// A daemon may descend from the agent that started it, and yet run every other agent's hooks too.
-fn is_shared(hook: &Hook, process: ProcessKey) -> bool {
-    crate::harness::find(&hook.harness).is_some_and(|harness| harness.is_daemon(process))
+fn is_shared(harness: &str, process: ProcessKey) -> bool {
+    crate::harness::find(harness).is_some_and(|harness| harness.is_daemon(process))
 }

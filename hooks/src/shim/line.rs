@@ -47,6 +47,9 @@ impl Line {
 }
 
 fn dial(deadline: Instant) -> io::Result<Open> {
+    if !paths::run_dir_is_private() {
+        return Err(ErrorKind::PermissionDenied.into());
+    }
     let address = UnixAddr::new(&paths::socket())?;
     let stream = UnixStream::from(socket(AddressFamily::Unix, SockType::Stream, SockFlag::empty(), None)?);
     stream.set_nonblocking(true)?;

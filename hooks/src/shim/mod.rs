@@ -3,21 +3,22 @@
 mod input;
 mod leash;
 mod line;
+mod unchecked;
 
 use std::io::Write;
-use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::parent_id;
+use std::panic::catch_unwind;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use muxhive_protocol::{Event, Frame, HEARTBEAT_MS, Hook, HookReply, Request, Restraint};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use self::leash::Leash;
 use self::line::Line;
-use crate::harness::{self, Harness};
+use crate::harness;
 use crate::install::{HOLD_TIMEOUT_SECS, STATUS_LINE};
-use crate::{os, paths, place, tool, trim};
+use crate::{os, place, trim};
 
 /// How long after the shim's start the sidecar has to answer.
 const ANSWER: Duration = Duration::from_millis(700);
@@ -29,9 +30,7 @@ const PROCEED: HookReply = HookReply::Proceed { context: None };
 /// Always succeeds, and never writes to stderr: harnesses show either to the person or to the model.
 pub fn run(id: &str) -> ExitCode {
     std::panic::set_hook(Box::new(|_| {}));
-    if let Ok(Some(output)) =
-        std::panic::catch_unwind(|| if id == STATUS_LINE { relay() } else { answer(id) })
-    {
+    if let Ok(Some(output)) = catch_unwind(|| if id == STATUS_LINE { relay() } else { answer(id) }) {
         // This fails only if the harness has stopped listening, and then nobody is left to tell.
         _ = writeln!(std::io::stdout(), "{output}");
     }
@@ -41,7 +40,7 @@ pub fn run(id: &str) -> ExitCode {
 /// Claude Code's status line: tells the sidecar, and passes the payload on to the person's own command.
 fn relay() -> Option<Value> {
     let (at, payload) = (os::now(), input::read(|| false).ok()?);
-    if let Some(hook) = harness::translate("claude", &payload, at).filter(|_| run_dir_is_private()) {
+    if let Some(hook) = harness::translate("claude", &payload, at) {
         let frame = Frame::new(Request::Hook { hook: Box::new(hook) }, place::from_environment());
         Line::new(serde_json::to_string(&frame).ok()? + "\n").receive(Instant::now() + BEAT);
     }
@@ -51,47 +50,21 @@ fn relay() -> Option<Value> {
 fn answer(id: &str) -> Option<Value> {
     let (started, at, parent) = (Instant::now(), os::now(), parent_id());
     // Read first in any case: a harness may take a broken pipe for a failed hook.
-    let payload =
-        input::read(|| run_dir_is_private() && !Leash::read(&Hook::new(id, "", 0, Event::Other)).is_slack());
+    let payload = input::read(|| !Leash::of(id, |_| false).is_slack());
     let harness = harness::find(id)?;
-    if !run_dir_is_private() {
-        return None;
-    }
-    let mut hook = match payload {
-        Ok(payload) => harness.translate(&payload, at)?,
-        Err(bytes) => return refuse_unreadable(id, harness, &bytes),
-    };
-    let before_tool = hook.name == harness.before_tool();
-    if before_tool {
-        let gate = Leash::read(&hook).gate(&hook);
-        if let Event::ToolStart { call } | Event::Ask { call, .. } = &mut hook.event {
-            call.gate = gate;
+    let is_leashed = |text: &str| !Leash::of(id, |session| text.contains(session)).is_slack();
+    unchecked::or_refusal(id, harness, payload, is_leashed, |payload| {
+        let mut hook = harness.translate(payload, at)?;
+        let before_tool = hook.name == harness.before_tool();
+        if before_tool {
+            let gate = Leash::read(&hook).gate(&hook);
+            if let Event::ToolStart { call } | Event::Ask { call, .. } = &mut hook.event {
+                call.gate = gate;
+            }
         }
-    }
-    let decision = Wait { hook: &hook, before_tool, started, parent }.decide()?;
-    harness.reply(&hook, &decision)
-}
-
-/// Anyone can make a folder in /tmp, and whoever owns this one hears every prompt and grants every permission.
-fn run_dir_is_private() -> bool {
-    std::fs::symlink_metadata(paths::run_dir()).is_ok_and(|dir| {
-        dir.is_dir() && dir.uid() == nix::unistd::getuid().as_raw() && dir.mode() & 0o777 == 0o700
+        let decision = Wait { hook: &hook, before_tool, started, parent }.decide()?;
+        harness.reply(&hook, &decision)
     })
-}
-
-/// A call that cannot be read cannot be checked, so an agent on a leash does not get to make it.
-fn refuse_unreadable(id: &str, harness: &dyn Harness, bytes: &[u8]) -> Option<Value> {
-    let name = harness.before_tool();
-    let head = String::from_utf8_lossy(&bytes[..bytes.len().min(8192)]);
-    if !head.contains(&json!(name).to_string()) {
-        return None;
-    }
-    let hook = Hook::new(id, name, 0, Event::ToolStart { call: tool::call(harness, "", &Value::Null, None) });
-    if Leash::read(&hook).is_slack() {
-        return None;
-    }
-    let reason = "muxhive could not read this call to check it against the operator's limits.".to_owned();
-    harness.reply(&hook, &HookReply::Deny { reason })
 }
 
 struct Wait<'a> {

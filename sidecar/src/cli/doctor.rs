@@ -112,6 +112,17 @@ fn sidecar(health: &Health, findings: &mut Findings) {
     if let Some(fault) = &health.store_fault {
         findings.add_error(Level::Fail, "store", fault);
     }
+    if let Some(fault) = &health.leash_fault {
+        findings.add_error(Level::Fail, "leash", fault);
+    }
+    for (file, report) in crate::store::file::damage_reports() {
+        findings.add(
+            Level::Warn,
+            "store",
+            report,
+            format!("delete {} once you have no use for it", file.display()),
+        );
+    }
     if let Some(fault) = &health.config_fault {
         findings.add_error(Level::Fail, "config", fault);
     }

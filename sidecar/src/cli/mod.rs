@@ -84,7 +84,7 @@ struct Cli {
 enum Command {
     /// Watch this multiplexer, and add the bar, the floor and the keys to it
     Up,
-    /// Take out what `up` added, and stop watching this multiplexer
+    /// Take out the bar and the keys. Queues, pauses, gates and goals stay
     Down,
     /// Install the hooks of agent CLIs, or remove them
     Setup(setup::Args),

@@ -77,9 +77,13 @@ pub fn down(out: Out) -> Result<()> {
     out.print(&ask::<Value>(Request::Down)?, |down| {
         let counted =
             |(key, what): (&str, &str)| Some(format!(" {what}: {}.", down[key].as_u64().filter(|n| *n > 0)?));
-        let ended = [("cancelled", "Queued messages cancelled"), ("unleashed", "Agents taken off the leash")];
-        let cancelled: String = ended.into_iter().filter_map(counted).collect();
-        format!("muxhive is down in this {}.{cancelled}", down["mux"].as_str().unwrap_or("multiplexer"))
+        let kept =
+            [("queued", "Messages that are still to be typed"), ("leashed", "Agents still on the leash")];
+        let kept: String = kept.into_iter().filter_map(counted).collect();
+        format!(
+            "muxhive's bar and keys are out of this {}.{kept}",
+            down["mux"].as_str().unwrap_or("multiplexer")
+        )
     })
 }
 

@@ -35,6 +35,7 @@ pub fn run(purge: bool, out: Out) -> Result<()> {
     report.stop_sidecar()?;
     report.clear_zellij();
     report.remove(&paths::data_dir().join("muxhive.wasm"));
+    report.remove(&paths::leash_dir());
     let hooks = report.note(setup::remove_all());
     report.cleared.extend(hooks.into_iter().flatten());
     report.clear_state(purge);
@@ -79,6 +80,7 @@ impl Report {
                 self.down.push(socket);
             }
         }
+        self.note(client.call::<Value>(Request::Uninstall));
         client.stop()
     }
 
@@ -93,6 +95,7 @@ impl Report {
         for file in files_in(&paths::state_dir()) {
             let name = file.file_name().unwrap_or_default().to_string_lossy();
             let is_spent = name == "hive.db-shm"
+                || name == server::state_folder::OWNER
                 || name == "hive.db-wal" && file.metadata().is_ok_and(|wal| wal.len() == 0);
             if is_spent || STATE.iter().any(|it| name.starts_with(it)) || purge && name.starts_with("hive.db")
             {

@@ -2,6 +2,7 @@
 
 pub mod lineage;
 mod reply;
+mod resumed;
 mod strays;
 
 use std::sync::Arc;
@@ -31,8 +32,15 @@ pub async fn answer(sidecar: &Arc<Sidecar>, line: &mut Line, hook: Hook, places:
     // A run that an agent started moves no light, but is on that agent's leash.
     let parent =
         || sidecar.read(|roster, _| lineage.nearest(roster).map(|seat| seat.who.id)).filter(|_| nested);
-    match agent.or_else(parent).zip(harness::find(&hook.harness)) {
-        Some((agent, harness)) => reply::Exchange { sidecar, agent, harness, hook, nested }.run(line).await,
+    let agent = match agent.or_else(parent) {
+        Some(agent) => agent,
+        None => match resumed::decide(sidecar, line, &hook).await? {
+            resumed::Outcome::Found(agent) => agent,
+            resumed::Outcome::Reply(reply) => return line.send(&reply).await,
+        },
+    };
+    match harness::find(&hook.harness) {
+        Some(harness) => reply::Exchange { sidecar, agent, harness, hook, nested }.run(line).await,
         None => line.send(&HookReply::Proceed { context: None }).await,
     }
 }

@@ -1,56 +1,138 @@
 //! The leash file, by which the shim holds and refuses tools when no sidecar answers.
+//!
+//! It is beside the socket, and has a copy in HOME that outlives a reboot, a full disk and a damaged store.
 
-use std::io::Write;
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use muxhive_hooks::paths;
-use muxhive_protocol::{LeashFile, Leashed};
+use muxhive_protocol::Leashed;
+use serde::{Deserialize, Serialize};
 
 use crate::roster::Roster;
 use crate::sidecar::{Sidecar, blocking};
+use crate::store::agents::AgentRow;
+
+/// How much room the copy and its spare each keep for restraints that are added on a full disk, in bytes.
+const ROOM: usize = 128 << 10;
+
+/// The protocol's `LeashFile`, with what the sidecar needs to restrain each agent again without the store.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+struct Contents {
+    gates: Vec<String>,
+    agents: Vec<Entry>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+struct Entry {
+    #[serde(flatten)]
+    leashed: Leashed,
+    row: AgentRow,
+}
+
+/// The inode, size and time of the file and of its copy, which change if either is deleted or edited.
+type Stamps = [Option<(u64, u64, i64)>; 2];
 
 /// What was last written. Its lock keeps two writes from crossing.
 #[derive(Default)]
-pub struct Written(tokio::sync::Mutex<Option<LeashFile>>);
+pub struct Written(tokio::sync::Mutex<Option<(Contents, Stamps)>>);
 
 impl Written {
-    /// The folder has been made anew.
-    pub async fn forget(&self) {
-        *self.0.lock().await = None;
+    /// Has the next `sync` write both files again, if either is not as it was left.
+    pub async fn check(&self) {
+        let found = blocking(|| Ok(stamps())).await.ok();
+        self.0.lock().await.take_if(|(_, stamps)| found != Some(*stamps));
     }
 }
 
-fn contents(roster: &Roster) -> LeashFile {
-    let bound =
-        roster.listed().filter(|seat| seat.agent.leash.restrains() || !seat.agent.leash.gates.is_empty());
-    let agents = bound.map(|seat| Leashed {
-        process: seat.who.process,
-        session: seat.title_session().map(Into::into).or_else(|| seat.who.session.clone()),
-        restraint: seat.agent.leash.restraint.clone(),
-        gates: seat.agent.leash.gates.clone(),
-    });
-    LeashFile {
+/// The path of a machine's copy in HOME.
+pub fn copy_of(machine: &str) -> PathBuf {
+    paths::leash_dir().join(format!("{machine}.json"))
+}
+
+/// The agents that this machine's last sidecar had on a leash.
+pub fn restrained() -> Vec<AgentRow> {
+    let bytes = fs::read(copy_of(paths::machine())).unwrap_or_default();
+    let contents: Contents = serde_json::from_slice(&bytes).unwrap_or_default();
+    contents.agents.into_iter().map(|entry| entry.row).collect()
+}
+
+fn contents(roster: &Roster) -> Contents {
+    let entry = |(row, title_session): (AgentRow, Option<&str>)| Entry {
+        leashed: Leashed {
+            process: row.who.process,
+            session: title_session.map(Into::into).or_else(|| row.who.session.clone()),
+            restraint: row.leash.restraint.clone(),
+            gates: row.leash.gates.clone(),
+        },
+        row,
+    };
+    Contents {
         gates: roster.config.config.gates.iter().map(ToString::to_string).collect(),
-        agents: agents.collect(),
+        agents: roster.restrained().map(entry).collect(),
     }
 }
 
-/// Returns once the file says what the roster does.
+fn stamps() -> Stamps {
+    [paths::leash_file(), copy_of(paths::machine())]
+        .map(|path| path.metadata().ok().map(|file| (file.ino(), file.len(), file.mtime())))
+}
+
+/// Returns once the file and its copy say what the roster does.
 pub async fn sync(sidecar: &Sidecar) -> Result<()> {
     let mut written = sidecar.leash_file.0.lock().await;
     let wanted = sidecar.read(|roster, _| contents(roster));
-    if written.as_ref() != Some(&wanted) {
+    if written.as_ref().is_none_or(|(contents, _)| *contents != wanted) {
+        *written = None;
         let bytes = serde_json::to_vec(&wanted)?;
-        let write = move || {
-            let mut file = tempfile::NamedTempFile::new_in(paths::run_dir())?;
-            file.write_all(&bytes)?;
-            Ok(file.persist(paths::leash_file()).map(drop)?)
-        };
-        let mend = || format!("cannot write {}; check the disk's space", paths::leash_file().display());
-        blocking(write).await.with_context(mend)?;
-        *written = Some(wanted);
+        *written = Some((wanted, blocking(move || write_both(&bytes)).await?));
     }
+    Ok(())
+}
+
+fn write_both(bytes: &[u8]) -> Result<Stamps> {
+    let copy = copy_of(paths::machine());
+    let copied = write_in_reserved_room(&copy, bytes);
+    let replaced = tempfile::NamedTempFile::new_in(paths::run_dir()).and_then(|mut file| {
+        file.write_all(bytes)?;
+        Ok(file.persist(paths::leash_file())?)
+    });
+    if replaced.is_err() && copied.is_ok() {
+        // An outdated file would hide the copy from the shim.
+        _ = fs::remove_file(paths::leash_file());
+    }
+    copied.with_context(|| {
+        let path = copy.display();
+        format!(
+            "pauses and gates may not outlive the sidecar, as {path} cannot be written; free some disk space"
+        )
+    })?;
+    Ok(stamps())
+}
+
+/// Replaces a file in one step with no new disk space: a spare is written over, and the two change places.
+fn write_in_reserved_room(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(paths::leash_dir())?;
+    let (spare, old) = (path.with_extension("spare"), path.with_extension("old"));
+    let fill = |path: &Path| {
+        let mut file = File::options().create(true).truncate(false).write(true).mode(0o600).open(path)?;
+        let mut padded = bytes.to_vec();
+        padded.resize(bytes.len().max(file.metadata()?.len() as usize), b' ');
+        file.write_all(&padded)?;
+        // More room is taken while the disk has it. Spaces after JSON do no harm, however many fit.
+        _ = file.write_all(&vec![b' '; (bytes.len() + ROOM).saturating_sub(padded.len())]);
+        file.sync_data()
+    };
+    fill(&spare)?;
+    _ = fs::remove_file(&old);
+    let has_next_spare = fs::hard_link(path, &old).is_ok();
+    fs::rename(&spare, path)?;
+    File::open(paths::leash_dir())?.sync_all()?;
+    _ = if has_next_spare { fs::rename(&old, &spare) } else { fill(&spare) };
     Ok(())
 }
 
@@ -60,8 +142,11 @@ pub async fn keep_in_step(sidecar: Arc<Sidecar>) {
     while changes.changed().await.is_ok() {
         let synced = sync(&sidecar).await;
         if let (Err(error), false) = (&synced, failing) {
-            tracing::error!("{error:#}");
+            sidecar.update(|roster, now| roster.tell(None, format!("{error:#}"), now));
         }
         failing = synced.is_err();
+        if failing {
+            tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+        }
     }
 }

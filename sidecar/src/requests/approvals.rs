@@ -68,7 +68,7 @@ pub async fn answer(caller: &Caller, id: i64, reply: HookReply) -> Result<Approv
     })?;
     let Some((agent, approval)) = answered else {
         ensure!(
-            sidecar.store.call(move |db| log::was_asked(db, id)).await?,
+            sidecar.store.read(move |db| log::was_asked(db, id)).await?,
             "there is no request {id}; `muxhive approvals` lists them"
         );
         bail!("request {id} is stale: it has been answered, or its turn has ended; see `muxhive approvals`");

@@ -71,7 +71,7 @@ pub async fn shortcut(caller: &Caller, shortcut: Shortcut, pane: Option<String>)
     let said =
         carry_out(&caller, shortcut, pane.clone()).await.unwrap_or_else(|why| Some(format!("{why:#}")));
     if let Some(text) = said.as_deref().map(|text| printable(&format!("muxhive: {text}"))) {
-        let mux = watch::introduce(&caller.sidecar, caller.place()?, false).await?.mux.clone();
+        let mux = watch::introduce(&caller.sidecar, caller.place()?).await?.mux.clone();
         blocking(move || mux.say(&text, pane.as_deref())).await?;
     }
     Ok(said)

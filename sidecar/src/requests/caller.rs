@@ -111,7 +111,7 @@ impl Caller {
             Err(error) => self
                 .sidecar
                 .store
-                .call(move |db| messages::former_agent(db, &target))
+                .read(move |db| messages::former_agent(db, &target))
                 .await?
                 .ok_or(error)
                 .map(Some),
@@ -177,7 +177,7 @@ impl Caller {
     pub async fn mux_of(&self, pane: &str) -> Result<Arc<Watched>> {
         let kind = if pane.starts_with('%') { MuxKind::Tmux } else { MuxKind::Zellij };
         if let Some(place) = self.place.as_ref().filter(|place| place.mux == kind) {
-            return watch::introduce(&self.sidecar, place, false).await;
+            return watch::introduce(&self.sidecar, place).await;
         }
         self.sidecar.muxes.look(GLANCE).await;
         let mut having = self.sidecar.muxes.all();

@@ -24,6 +24,7 @@ pub struct Health {
     pub config_fault: Option<String>,
     pub notice_fault: Option<String>,
     pub store_fault: Option<String>,
+    pub leash_fault: Option<String>,
     /// None unless it is configured.
     #[serde(default)]
     pub slack: Option<crate::slack::Status>,
@@ -61,7 +62,8 @@ pub async fn health(caller: &Caller) -> Result<Health> {
         muxes.push(MuxHealth { mux, socket, version, up, here: here == Some(watched.server), problems });
     }
     let unreached = crate::watch::unreached(sidecar);
-    let store_fault = sidecar.store.sync().await.err().map(|error| format!("{error:#}"));
+    let store_fault = sidecar.store.check_writable().await.err().map(|error| format!("{error:#}"));
+    let leash_fault = crate::leash::file::sync(sidecar).await.err().map(|error| format!("{error:#}"));
     Ok(sidecar.read(|roster, now| Health {
         pid: std::process::id(),
         version: env!("CARGO_PKG_VERSION").to_owned(),
@@ -72,6 +74,7 @@ pub async fn health(caller: &Caller) -> Result<Health> {
         config_fault: roster.config.fault.clone(),
         notice_fault: roster.notice_fault.clone(),
         store_fault,
+        leash_fault,
         slack: roster.config.config.slack.as_ref().map(|it| sidecar.slack.status(it)),
         from_agent: !caller.is_operator(),
         agents: roster.floor(now).agents,

@@ -23,6 +23,14 @@ struct Order<'a> {
     needs: Option<&'a [Ability]>,
 }
 
+impl Order<'_> {
+    /// Whether it sets a pause, halt, gate or budget. The leash file keeps those, so they need no room in the store.
+    fn restrains(&self) -> bool {
+        let stops = |need: &Ability| matches!(need, Ability::Hold | Ability::Deny | Ability::Halt);
+        self.needs.is_some_and(|needs| needs.iter().any(stops))
+    }
+}
+
 pub async fn pause(
     caller: &Caller,
     target: Option<String>,
@@ -81,12 +89,25 @@ async fn restrain(
 
 pub async fn resume(caller: &Caller, target: Option<String>) -> Result<Controlled> {
     caller.must_be_operator("resume an agent")?;
-    control(caller, target, Order { action: "resume", detail: "", needs: None }, |seat, now| {
-        let restrained = seat.agent.leash.restrains();
-        seat.agent.restrain(None, None, now);
-        Ok(restrained)
-    })
-    .await
+    // The session of an agent that has left stays restrained, in case it is resumed.
+    let resume_exited = |roster: &mut Roster, now| {
+        roster.resume_exited(target.as_deref(), now);
+        Ok(())
+    };
+    if caller.sidecar.read(|roster, _| target.as_ref().is_some_and(|name| roster.has_left(name))) {
+        return caller.sidecar.commit(resume_exited).await.map(|()| Controlled::default());
+    }
+    let resumed =
+        control(caller, target.clone(), Order { action: "resume", detail: "", needs: None }, |seat, now| {
+            let restrained = seat.agent.leash.restrains();
+            seat.agent.restrain(None, None, now);
+            Ok(restrained)
+        })
+        .await?;
+    if target.is_none() {
+        caller.sidecar.commit_regardless(resume_exited).await?;
+    }
+    Ok(resumed)
 }
 
 pub async fn gate(caller: &Caller, target: String, gate: &str) -> Result<Controlled> {
@@ -243,7 +264,10 @@ async fn control(
         ensure!(target.is_none() || refused.is_empty(), refused.concat());
         Ok((taken, refused))
     };
-    let (taken, refused) = caller.sidecar.commit(change).await?;
+    let (taken, refused) = match order.restrains() {
+        true => caller.sidecar.commit_regardless(change).await?,
+        false => caller.sidecar.commit(change).await?,
+    };
     caller.sidecar.muxes.poke();
     Ok(Controlled { agents: taken.into_iter().filter_map(|id| caller.view(id).ok()).collect(), refused })
 }

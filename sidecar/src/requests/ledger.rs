@@ -13,11 +13,11 @@ pub async fn usage(caller: &Caller, target: Option<String>, days: u32) -> Result
     caller
         .sidecar
         .store
-        .call(move |db| usage::since(db, &usage::day(days.saturating_sub(1)), name.as_deref()))
+        .read(move |db| usage::since(db, &usage::day(days.saturating_sub(1)), name.as_deref()))
         .await
 }
 
 pub async fn log(caller: &Caller, target: Option<String>, limit: u32) -> Result<Vec<Deed>> {
     let agent = caller.past_target(target).await?;
-    caller.sidecar.store.call(move |db| log::latest(db, agent, limit)).await
+    caller.sidecar.store.read(move |db| log::latest(db, agent, limit)).await
 }

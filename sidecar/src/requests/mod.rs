@@ -90,6 +90,7 @@ async fn answer(caller: &Caller, request: Request) -> Result<Value> {
         Request::Ping => Ok(json!({"pid": std::process::id(), "version": env!("CARGO_PKG_VERSION")})),
         Request::Up => start::up(caller).await,
         Request::Down => start::down(caller).await,
+        Request::Uninstall => start::uninstall(caller).await,
         Request::Health => value(health::health(caller).await?),
         Request::Status { target } => value(see::status(caller, target).await?),
         Request::Next => value(see::next(caller).await?),

@@ -50,7 +50,7 @@ fn describe(caller: &Caller, watched: &Watched, pane: Pane) -> PaneInfo {
 /// Of every multiplexer that is watched, the caller's own among them.
 pub async fn tree(caller: &Caller) -> Result<Vec<PaneInfo>> {
     if let Some(place) = &caller.place {
-        watch::introduce(&caller.sidecar, place, false).await?.look(FIRST_LOOK).await;
+        watch::introduce(&caller.sidecar, place).await?.look(FIRST_LOOK).await;
     }
     caller.sidecar.muxes.look(GLANCE).await;
     let caller = caller.clone();

@@ -76,7 +76,7 @@ fn at_hand(roster: &Roster, id: MessageId) -> Option<Message> {
 }
 
 async fn stored(caller: &Caller, id: MessageId) -> Result<Addressed> {
-    let found = caller.sidecar.store.call(move |db| messages::get(db, id)).await?;
+    let found = caller.sidecar.store.read(move |db| messages::get(db, id)).await?;
     found.with_context(|| format!("there is no message {id}; `muxhive queue list` shows them"))
 }
 
@@ -100,7 +100,7 @@ pub async fn await_end(caller: &Caller, id: MessageId, reply: bool) -> Result<Me
 
 pub async fn list(caller: &Caller, target: Option<String>) -> Result<Vec<Message>> {
     let agent = caller.past_target(target).await?;
-    let stored = caller.sidecar.store.call(move |db| messages::list(db, agent)).await?;
+    let stored = caller.sidecar.store.read(move |db| messages::list(db, agent)).await?;
     Ok(caller.sidecar.read(|roster, _| {
         let message = |Addressed { name, letter, .. }| {
             at_hand(roster, letter.id).unwrap_or_else(|| letter.message(&name, None))
@@ -174,7 +174,10 @@ pub async fn hold(caller: &Caller, target: Option<String>, held: bool) -> Result
         agents.retain(|agent| chosen(agent.id));
         Ok(Floor { agents, ..Floor::default() })
     };
-    let floor = caller.sidecar.commit(change).await?;
+    let floor = match held {
+        true => caller.sidecar.commit_regardless(change).await?,
+        false => caller.sidecar.commit(change).await?,
+    };
     caller.sidecar.muxes.poke();
     Ok(floor)
 }

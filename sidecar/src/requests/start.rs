@@ -1,4 +1,4 @@
-//! `up` and `down`.
+//! `up`, `down` and the sidecar's part of `uninstall`.
 
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -10,7 +10,7 @@ use crate::{server, watch};
 
 pub async fn up(caller: &Caller) -> Result<Value> {
     let sidecar = &caller.sidecar;
-    let watched = watch::introduce(sidecar, caller.place()?, true).await?;
+    let watched = watch::introduce(sidecar, caller.place()?).await?;
     server::reload(sidecar, true).await?;
     // The first look finds the agents, and the second reads them.
     watched.look(FIRST_LOOK).await;
@@ -25,31 +25,36 @@ pub async fn up(caller: &Caller) -> Result<Value> {
     })
     .await?;
     watch::set_mode(sidecar, &watched, Mode::Up);
-    sidecar.store.sync().await?;
+    sidecar.commit_regardless(|_, _| Ok(())).await?;
     Ok(json!({"mux": watched.kind, "socket": watched.socket, "notes": notes, "agents": agents}))
 }
 
+/// Takes out the bar and the keys. The agents stay on the floor, with their queues and their leashes.
 pub async fn down(caller: &Caller) -> Result<Value> {
-    // It would take the leash off every agent here.
     caller.must_be_operator("take muxhive down")?;
     let sidecar = &caller.sidecar;
-    let watched = watch::introduce(sidecar, caller.place()?, true).await?;
+    let watched = watch::introduce(sidecar, caller.place()?).await?;
     let _turn = sidecar.muxes.turn(&watched.socket).await;
     let mux = watched.mux.clone();
     blocking(move || mux.down()).await?;
-    watch::set_mode(sidecar, &watched, Mode::Down);
-    let (cancelled, unleashed) = sidecar
-        .commit(|roster, now| {
-            let here = |seat: &crate::roster::Seat| seat.who.server == watched.server;
-            let queued: usize =
-                roster.listed().filter(|seat| here(seat)).map(|seat| seat.agent.queue.open()).sum();
-            let unleashed = roster.listed().filter(|seat| here(seat) && !seat.agent.leash.is_slack()).count();
-            for seat in roster.seats.values_mut().filter(|seat| here(seat)) {
-                seat.agent.leash = Default::default();
-            }
-            roster.dismiss_where(here, "muxhive was taken down", now);
-            Ok((queued, unleashed))
+    watch::set_mode(sidecar, &watched, Mode::Seen);
+    let (queued, leashed) = sidecar
+        .commit_regardless(|roster, _| {
+            let here = || roster.listed().filter(|seat| seat.who.server == watched.server);
+            let queued: usize = here().map(|seat| seat.agent.queue.open()).sum();
+            Ok((queued, here().filter(|seat| !seat.agent.leash.is_slack()).count()))
         })
         .await?;
-    Ok(json!({"mux": watched.kind, "socket": watched.socket, "cancelled": cancelled, "unleashed": unleashed}))
+    Ok(json!({"mux": watched.kind, "socket": watched.socket, "queued": queued, "leashed": leashed}))
+}
+
+pub async fn uninstall(caller: &Caller) -> Result<Value> {
+    caller.must_be_operator("uninstall muxhive")?;
+    caller
+        .sidecar
+        .commit_regardless(|roster, now| {
+            roster.release_all(now);
+            Ok(json!({}))
+        })
+        .await
 }

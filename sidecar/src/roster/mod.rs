@@ -8,6 +8,7 @@ mod members;
 mod names;
 mod post;
 mod proxy;
+mod restraints;
 mod schedules;
 mod seat;
 
@@ -74,13 +75,7 @@ impl Roster {
     pub fn restore(db: Connection, profiles: Arc<Profiles>, now: Millis) -> Result<(Self, Store)> {
         let mut seats = BTreeMap::new();
         for row in agents::on_the_floor(&db)? {
-            let profile = profiles.get(&row.who.harness).or_else(|_| profiles.get(GENERIC))?;
-            let mut seat = Seat::new(row.who.clone(), profile, Light::new(false, row.unseen, now));
-            (seat.agent.queue.held, seat.agent.queue.failing) = (row.held, row.failing);
-            (seat.agent.leash, seat.agent.meter) = (row.leash.clone(), row.meter.clone());
-            (seat.attention.marks, seat.trail, seat.agent.taught) =
-                (row.marks.clone(), row.trail.clone(), row.taught);
-            (seat.agent.prompted_at, seat.agent.interrupted) = (row.prompted_at, row.interrupted);
+            let mut seat = Self::seat_from(&row, &profiles, now)?;
             for letter in messages::live(&db, row.who.id)? {
                 seat.agent.queue.recover(letter);
             }
@@ -113,6 +108,18 @@ impl Roster {
             store: store.clone(),
         };
         Ok((roster, store))
+    }
+
+    /// Makes the seat of a stored agent, with an empty queue.
+    fn seat_from(row: &AgentRow, profiles: &Profiles, now: Millis) -> Result<Seat> {
+        let profile = profiles.get(&row.who.harness).or_else(|_| profiles.get(GENERIC))?;
+        let mut seat = Seat::new(row.who.clone(), profile, Light::new(false, row.unseen, now));
+        (seat.agent.queue.held, seat.agent.queue.failing) = (row.held, row.failing);
+        (seat.agent.leash, seat.agent.meter) = (row.leash.clone(), row.meter.clone());
+        (seat.attention.marks, seat.trail, seat.agent.taught) =
+            (row.marks.clone(), row.trail.clone(), row.taught);
+        (seat.agent.prompted_at, seat.agent.interrupted) = (row.prompted_at, row.interrupted);
+        Ok(seat)
     }
 
     pub fn seat(&self, id: AgentId) -> Result<&Seat> {

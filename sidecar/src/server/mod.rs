@@ -3,6 +3,7 @@
 mod admission;
 pub mod folder;
 mod line;
+pub mod state_folder;
 
 use std::fs::{self, File};
 use std::os::unix::fs::MetadataExt;
@@ -25,6 +26,7 @@ pub use line::Line;
 use crate::profiles::Profiles;
 use crate::roster::Roster;
 use crate::sidecar::{Sidecar, blocking};
+use crate::store::muxes::{Mode, MuxRow};
 use crate::store::{self, muxes};
 use crate::watch::{self, Muxes};
 use crate::{config, leash, notices, requests, setup, upgrade};
@@ -50,12 +52,14 @@ pub fn log_file() -> PathBuf {
 }
 
 pub fn run() -> Result<()> {
-    let mut locks = [only_instance(&folder::private(paths::run_dir())?)?, only_instance(&state_dir()?)?];
+    let mut run_lock = only_instance(&folder::private(paths::run_dir())?)?;
+    let (_state_lock, shared_home) = state_folder::lock()?;
     start_log();
     LazyLock::force(&leash::fitness::STARTED);
-    let damage = store::file::set_aside_if_damaged(&store::file::path())?;
+    let restrained = leash::file::restrained();
+    let damage = store::file::salvage_if_damaged(&store::file::path(), &restrained)?;
     let db = store::open(&store::file::path())?;
-    let muxes = Muxes::restore(muxes::all(&db)?);
+    let mut muxes = muxes::all(&db)?;
     let (profiles, now) = (Arc::new(Profiles::load(None)), os::now());
     let (mut roster, store) = Roster::restore(db, profiles.clone(), now).with_context(|| {
         format!(
@@ -63,28 +67,28 @@ pub fn run() -> Result<()> {
             store::file::path().display()
         )
     })?;
-    if let Some(damage) = damage {
-        roster.tell(None, damage, now);
+    roster.keep_restraints(restrained, now);
+    // The store may have lost an agent's multiplexer.
+    for who in roster.listed().map(|seat| &seat.who) {
+        if muxes.iter().all(|row| row.server != who.server) {
+            let socket = who.mux_socket.clone();
+            muxes.push(MuxRow { socket, kind: who.mux, server: who.server, mode: Mode::Seen });
+        }
+    }
+    for notice in damage.into_iter().chain(shared_home) {
+        roster.tell(None, notice, now);
     }
     roster.set_profiles(profiles, now);
     roster.set_config(config::load(true), now);
     setup::refresh();
     roster.set_up = set_up();
-    let sidecar = Sidecar::new(roster, store, muxes);
+    let sidecar = Sidecar::new(roster, store, Muxes::restore(muxes));
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let served = runtime.block_on(serve(&sidecar, &mut locks[0]));
+    let served = runtime.block_on(serve(&sidecar, &mut run_lock));
     // A call to a multiplexer that hangs must not keep the locks.
     runtime.shutdown_background();
     let served = served.and_then(|successor| successor.map_or(Ok(()), |it| Err(upgrade::hand_over(&it))));
     served.inspect_err(|error| tracing::error!("stopped: {error:#}"))
-}
-
-fn state_dir() -> Result<PathBuf> {
-    use std::os::unix::fs::DirBuilderExt;
-    let dir = paths::state_dir();
-    let made = fs::DirBuilder::new().recursive(true).mode(0o700).create(&dir);
-    made.with_context(|| format!("cannot make {}; set XDG_STATE_HOME to a folder of yours", dir.display()))?;
-    Ok(dir)
 }
 
 fn only_instance(dir: &Path) -> Result<File> {
@@ -150,12 +154,15 @@ async fn serve(sidecar: &Arc<Sidecar>, run_lock: &mut File) -> Result<Option<Pat
             },
             _ = check.tick() => {
                 anyhow::ensure!(paths::state_dir().exists(), "its state folder was removed");
+                // A store is salvaged as a sidecar starts.
+                if sidecar.store.has_met_damage() && store::file::damage(&store::file::path()).is_some() {
+                    break Some(upgrade::binary()?);
+                }
                 // Cleaners of /tmp remove what has not been touched for days.
                 if fs::metadata(paths::socket()).map_or(true, |socket| socket.ino() != inode) {
                     run_lock.unlock()?;
                     *run_lock = only_instance(&folder::private(paths::run_dir())?)?;
                     (listener, inode) = bind()?;
-                    sidecar.leash_file.forget().await;
                 }
             }
             successor = &mut replaced => break Some(successor),
@@ -169,7 +176,11 @@ async fn serve(sidecar: &Arc<Sidecar>, run_lock: &mut File) -> Result<Option<Pat
     _ = timeout(Duration::from_secs(2), sidecar.until(idle)).await;
     tracing::info!("stopping");
     // After that the store is one file. Where that fails, its write-ahead log is as good.
-    sidecar.store.call(|db| Ok(db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)").is_ok())).await?;
+    if let Err(error) =
+        sidecar.store.call(|db| Ok(db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?)).await
+    {
+        tracing::warn!("{error:#}");
+    }
     fs::remove_file(paths::socket())?;
     Ok(successor)
 }
@@ -180,7 +191,7 @@ async fn resume(sidecar: &Arc<Sidecar>) {
     for place in watch::unreached(sidecar) {
         let sidecar = sidecar.clone();
         resumed.spawn(async move {
-            if let Ok(watched) = watch::introduce(&sidecar, &place, false).await {
+            if let Ok(watched) = watch::introduce(&sidecar, &place).await {
                 watched.look(CHORES).await;
             }
         });
@@ -207,6 +218,7 @@ async fn chores(sidecar: Arc<Sidecar>) {
         for place in watch::unreached(&sidecar) {
             watch::introduce_soon(&sidecar, place);
         }
+        sidecar.leash_file.check().await;
         let zone = sidecar.read(|roster, _| !roster.schedules.is_empty()).then(jiff::tz::TimeZone::system);
         sidecar.update(|roster, now| {
             watch::bury(roster, now);

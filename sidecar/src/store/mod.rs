@@ -7,11 +7,13 @@ pub mod log;
 pub mod messages;
 pub mod muxes;
 pub mod prune;
+mod salvage;
 pub mod schedules;
 pub mod slack;
 pub mod usage;
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -39,26 +41,50 @@ type Call = Box<dyn FnOnce(Result<&Connection>) + Send>;
 enum Job {
     Save(Save),
     Call(Call),
+    Read(Call),
 }
 
 #[derive(Clone)]
 pub struct Store {
     jobs: mpsc::Sender<Job>,
-    fails: Arc<AtomicBool>,
+    status: Arc<Status>,
+}
+
+#[derive(Default)]
+struct Status {
+    fails: AtomicBool,
+    damaged: AtomicBool,
+}
+
+impl Status {
+    fn note(&self, error: &anyhow::Error) {
+        if error.downcast_ref().is_some_and(is_damage) {
+            self.damaged.store(true, Ordering::Relaxed);
+        }
+    }
+}
+
+fn is_damage(error: &rusqlite::Error) -> bool {
+    matches!(error.sqlite_error_code(), Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase))
 }
 
 impl Store {
     pub fn start(db: Connection) -> Self {
         let (jobs, inbox) = mpsc::channel();
-        let store = Self { jobs, fails: Arc::default() };
-        let fails = store.fails.clone();
-        std::thread::spawn(move || serve(db, &inbox, &fails));
+        let store = Self { jobs, status: Arc::default() };
+        let status = store.status.clone();
+        std::thread::spawn(move || serve(db, &inbox, &status));
         store
     }
 
     /// Something has yet to be written, and the last try failed.
     pub fn fails(&self) -> bool {
-        self.fails.load(Ordering::Relaxed)
+        self.status.fails.load(Ordering::Relaxed)
+    }
+
+    /// Whether SQLite has found the file damaged since this was last asked.
+    pub fn has_met_damage(&self) -> bool {
+        self.status.damaged.swap(false, Ordering::Relaxed)
     }
 
     /// Writes in the background, in order. One that fails is tried again until it succeeds.
@@ -73,37 +99,62 @@ impl Store {
         &self,
         call: impl FnOnce(&Connection) -> Result<T> + Send + 'static,
     ) -> Result<T> {
+        self.run(Job::Call, call).await
+    }
+
+    /// Runs a query after every earlier `save`. Unlike `call`, it works while the store cannot be written.
+    pub async fn read<T: Send + 'static>(
+        &self,
+        read: impl FnOnce(&Connection) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.run(Job::Read, read).await
+    }
+
+    async fn run<T: Send + 'static>(
+        &self,
+        kind: fn(Call) -> Job,
+        work: impl FnOnce(&Connection) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         let (answer, answered) = oneshot::channel();
-        let job = Job::Call(Box::new(move |db| drop(answer.send(db.and_then(call)))));
+        let job = kind(Box::new(move |db| drop(answer.send(db.and_then(work)))));
         self.jobs.send(job).map_err(|_| anyhow!("the store's thread has ended; restart the sidecar"))?;
-        answered.await?
+        answered.await?.inspect_err(|error| self.status.note(error))
     }
 
     pub async fn sync(&self) -> Result<()> {
         self.call(|_| Ok(())).await
     }
+
+    /// Writes a page, to learn before a change is made whether it could be stored.
+    pub async fn check_writable(&self) -> Result<()> {
+        self.sync().await?;
+        self.save(|db| Ok(db.pragma_update(None, "user_version", MIGRATIONS.len() as u32)?));
+        self.sync().await
+    }
 }
 
-fn serve(mut db: Connection, inbox: &mpsc::Receiver<Job>, fails: &AtomicBool) {
+fn serve(mut db: Connection, inbox: &mpsc::Receiver<Job>, status: &Status) {
     let mut saves = VecDeque::new();
     loop {
         let first = match inbox.recv_timeout(if saves.is_empty() { Duration::MAX } else { RETRY }) {
             Err(RecvTimeoutError::Disconnected) => return,
             first => first.ok(),
         };
-        let mut calls = Vec::new();
+        let (mut calls, mut reads) = (Vec::new(), Vec::new());
         for job in first.into_iter().chain(inbox.try_iter()) {
             match job {
                 Job::Save(save) => saves.push_back(save),
                 Job::Call(call) => calls.push(call),
+                Job::Read(read) => reads.push(read),
             }
         }
         let committed = commit(&mut db, &mut saves).or_else(|error| {
             reopen_after(error, &mut db)?;
             commit(&mut db, &mut saves)
         });
-        let failed_before = fails.swap(committed.is_err(), Ordering::Relaxed);
+        let failed_before = status.fails.swap(committed.is_err(), Ordering::Relaxed);
         let fault = committed.err().map(|error| {
+            status.note(&error);
             if !failed_before {
                 tracing::error!("cannot write the store: {error:#}");
             }
@@ -111,6 +162,13 @@ fn serve(mut db: Connection, inbox: &mpsc::Receiver<Job>, fails: &AtomicBool) {
         });
         for call in calls {
             call(fault.clone().map_or(Ok(&db), |fault| Err(anyhow!(fault))));
+        }
+        if !reads.is_empty() {
+            // What has yet to be written is made visible, if it fits in memory, and is then rolled back.
+            let unwritten = db.unchecked_transaction().ok();
+            let unwritten = unwritten.filter(|_| saves.iter().all(|save| save(&db).is_ok()));
+            reads.into_iter().for_each(|read| read(Ok(&db)));
+            drop(unwritten);
         }
     }
 }
@@ -146,13 +204,13 @@ pub fn open(path: &Path) -> Result<Connection> {
     let mut db = Connection::open(path).with_context(mend)?;
     let version: u32 = db.query_row("PRAGMA user_version", [], |row| row.get(0)).with_context(mend)?;
     file::require_known(path, version)?;
-    migrate(&mut db, version as usize).with_context(mend)?;
+    migrate(&mut db, version as usize..MIGRATIONS.len()).with_context(mend)?;
     Ok(db)
 }
 
-fn migrate(db: &mut Connection, version: usize) -> Result<()> {
+fn migrate(db: &mut Connection, steps: Range<usize>) -> Result<()> {
     db.execute_batch(SETTINGS)?;
-    for (number, migration) in (1_u32..).zip(MIGRATIONS).skip(version) {
+    for (number, migration) in (1_u32..).zip(MIGRATIONS).take(steps.end).skip(steps.start) {
         let transaction = db.transaction()?;
         transaction.execute_batch(migration)?;
         transaction.pragma_update(None, "user_version", number)?;

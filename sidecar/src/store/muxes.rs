@@ -9,8 +9,6 @@ pub enum Mode {
     /// Watched, with nothing added to it.
     Seen,
     Up,
-    /// Left alone until the next `up`.
-    Down,
 }
 
 impl Mode {
@@ -18,7 +16,6 @@ impl Mode {
         match self {
             Self::Seen => "seen",
             Self::Up => "up",
-            Self::Down => "down",
         }
     }
 }
@@ -27,8 +24,12 @@ impl std::str::FromStr for Mode {
     type Err = String;
 
     fn from_str(word: &str) -> Result<Self, String> {
-        let mode = [Self::Seen, Self::Up, Self::Down].into_iter().find(|mode| mode.word() == word);
-        mode.ok_or_else(|| format!("{word:?} is no mode of a multiplexer"))
+        match word {
+            "up" => Ok(Self::Up),
+            // Stores of schema 4 may say "down".
+            "seen" | "down" => Ok(Self::Seen),
+            _ => Err(format!("{word:?} is no mode of a multiplexer")),
+        }
     }
 }
 

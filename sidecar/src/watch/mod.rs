@@ -114,7 +114,7 @@ impl Watched {
 
 struct Entry {
     row: MuxRow,
-    /// None while it is down, or not yet reached.
+    /// None until it has been reached.
     watched: Option<Arc<Watched>>,
 }
 
@@ -181,22 +181,18 @@ impl Muxes {
     }
 }
 
-/// Watches a multiplexer from now on. One that is down stays so, unless `revive`.
-pub async fn introduce(sidecar: &Arc<Sidecar>, place: &Place, revive: bool) -> Result<Arc<Watched>> {
+/// Watches a multiplexer from now on.
+pub async fn introduce(sidecar: &Arc<Sidecar>, place: &Place) -> Result<Arc<Watched>> {
     let muxes = &sidecar.muxes;
     let _turn = muxes.turn(&place.socket).await;
-    let admitted = |server| match muxes.mode(server) {
-        Some(Mode::Down) if !revive => bail!("muxhive is down in this {}; run `muxhive up`", place.mux),
-        _ => Ok(muxes.get(server).ok()),
-    };
-    if let Some(watched) = muxes.server_at(&place.socket).map(admitted).transpose()?.flatten() {
+    if let Some(watched) = muxes.server_at(&place.socket).and_then(|server| muxes.get(server).ok()) {
         return Ok(watched);
     }
     let (kind, socket, actions) = (place.mux, place.socket.clone(), requests::for_views(sidecar, place));
     let mux = blocking(move || mux::connect(kind, socket.as_ref(), actions)).await?;
     let server = os::process(mux.server()).with_context(|| format!("{kind}'s server has ended"))?.key;
     lock(&muxes.aliases).insert(place.socket.clone(), server);
-    if let Some(watched) = admitted(server)? {
+    if let Ok(watched) = muxes.get(server) {
         return Ok(watched);
     }
     let watched = Arc::new(Watched {
@@ -214,7 +210,7 @@ pub async fn introduce(sidecar: &Arc<Sidecar>, place: &Place, revive: bool) -> R
         looked: watch::Sender::new(None),
     });
     tracing::info!(socket = place.socket, version = watched.mux.version(), "watching {kind}");
-    set_mode(sidecar, &watched, muxes.mode(server).filter(|mode| *mode == Mode::Up).unwrap_or(Mode::Seen));
+    set_mode(sidecar, &watched, muxes.mode(server).unwrap_or(Mode::Seen));
     tokio::spawn(keep_looking(sidecar.clone(), watched.clone()));
     tokio::spawn(keep_showing(sidecar.clone(), watched.clone()));
     Ok(watched)
@@ -223,8 +219,7 @@ pub async fn introduce(sidecar: &Arc<Sidecar>, place: &Place, revive: bool) -> R
 /// The same in the background, for a hook, and not more often than a failure deserves.
 pub fn introduce_soon(sidecar: &Arc<Sidecar>, place: Place) {
     let muxes = &sidecar.muxes;
-    let settled = |server| muxes.get(server).is_ok() || muxes.mode(server) == Some(Mode::Down);
-    if muxes.server_at(&place.socket).is_some_and(settled) {
+    if muxes.server_at(&place.socket).is_some_and(|server| muxes.get(server).is_ok()) {
         return;
     }
     let mut tried = lock(&muxes.tried);
@@ -233,7 +228,7 @@ pub fn introduce_soon(sidecar: &Arc<Sidecar>, place: Place) {
         tried.insert(place.socket.clone(), Instant::now());
         let sidecar = sidecar.clone();
         tokio::spawn(async move {
-            match introduce(&sidecar, &place, false).await {
+            match introduce(&sidecar, &place).await {
                 Ok(_) => drop(lock(&sidecar.muxes.tried).remove(&place.socket)),
                 Err(error) => tracing::warn!(socket = place.socket, "cannot watch it: {error:#}"),
             }
@@ -243,7 +238,7 @@ pub fn introduce_soon(sidecar: &Arc<Sidecar>, place: Place) {
 
 pub fn set_mode(sidecar: &Sidecar, watched: &Arc<Watched>, mode: Mode) {
     let row = MuxRow { socket: watched.socket.clone(), kind: watched.kind, server: watched.server, mode };
-    let entry = Entry { row: row.clone(), watched: (mode != Mode::Down).then(|| watched.clone()) };
+    let entry = Entry { row: row.clone(), watched: Some(watched.clone()) };
     lock(&sidecar.muxes.entries).insert(row.server, entry);
     sidecar.store.save(move |db| muxes::save(db, &row));
 }
@@ -255,7 +250,7 @@ pub fn unreached(sidecar: &Sidecar) -> Vec<Place> {
         sidecar.store.save(move |db| muxes::forget(db, server));
     }
     lock(&sidecar.muxes.aliases).retain(|_, server| entries.contains_key(server));
-    let rows = entries.values().filter(|entry| entry.watched.is_none() && entry.row.mode != Mode::Down);
+    let rows = entries.values().filter(|entry| entry.watched.is_none());
     rows.map(|Entry { row, .. }| Place { mux: row.kind, socket: row.socket.clone(), pane: None }).collect()
 }
 

@@ -75,7 +75,7 @@ pub async fn list(
     most: u32,
 ) -> Result<Mailbag> {
     let whose = visit.whose(target).await?;
-    let mail = visit.caller.sidecar.store.call(move |db| match (thread, whose, sent) {
+    let mail = visit.caller.sidecar.store.read(move |db| match (thread, whose, sent) {
         (Some(id), ..) => mail::thread(db, mail::get(db, id).map_or(id, |mail| mail.thread), most),
         (None, whose, true) => mail::outbox(db, whose.as_deref().unwrap_or(OPERATOR), most),
         (None, Some(name), false) => mail::inbox(db, &name, most),

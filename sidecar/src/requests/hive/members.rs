@@ -65,11 +65,12 @@ pub async fn leave(caller: &Caller, target: String) -> Result<Remarked> {
     };
     let member = sidecar.read(|roster, _| roster.members.get(&name).cloned());
     let member = member.with_context(|| format!("{name} has not joined; `muxhive roster` lists who has"))?;
+    sidecar.store.check_writable().await.context("nothing has changed")?;
     let leaver = name.clone();
     hive::transact(sidecar, MUXHIVE, None, move |clerk| clerk.see_off(&leaver)).await?;
     sidecar.muxes.look(GLANCE).await;
     let (pane, in_use) = sidecar
-        .commit(|roster, now| {
+        .commit_regardless(|roster, now| {
             let queued = roster.living(&name).into_iter().flat_map(|seat| seat.agent.queue.letters());
             for id in
                 queued.filter(|letter| letter.from == MUXHIVE).map(|letter| letter.id).collect::<Vec<_>>()

@@ -52,9 +52,9 @@ pub async fn answer(caller: &Caller, HiveRequest { key, call, .. }: HiveRequest)
             value(visit.change(move |clerk| clerk.add_task(&title, detail.as_deref(), to, &after)).await?)
         }
         HiveCall::TaskList { open } => {
-            value(Tasks { tasks: store.call(move |db| tasks::list(db, open)).await? })
+            value(Tasks { tasks: store.read(move |db| tasks::list(db, open)).await? })
         }
-        HiveCall::TaskShow { id } => value(store.call(move |db| tasks::get(db, id)).await?),
+        HiveCall::TaskShow { id } => value(store.read(move |db| tasks::get(db, id)).await?),
         HiveCall::TaskClaim { id, name } => {
             let name = name.map_or_else(|| visit.name(), Ok)?;
             if name != visit.name()? {
@@ -69,7 +69,7 @@ pub async fn answer(caller: &Caller, HiveRequest { key, call, .. }: HiveRequest)
             }
             value(visit.change(move |clerk| clerk.change_task(id, change)).await?)
         }
-        HiveCall::Board => value(Board { board: store.call(notes::board).await? }),
+        HiveCall::Board => value(Board { board: store.read(notes::board).await? }),
         HiveCall::BoardSet { entry, text } => {
             value(visit.change(move |clerk| clerk.set_board(entry, text)).await?)
         }
@@ -78,13 +78,13 @@ pub async fn answer(caller: &Caller, HiveRequest { key, call, .. }: HiveRequest)
         HiveCall::MemoryList { target, limit } => {
             let owner = visit.whose(target).await?;
             let memory =
-                store.call(move |db| notes::memories(db, owner.as_deref(), limit.min(MAX_LISTED))).await?;
+                store.read(move |db| notes::memories(db, owner.as_deref(), limit.min(MAX_LISTED))).await?;
             value(Memories { memory })
         }
         HiveCall::MemorySearch { words, limit } => {
             muxhive_core::hive::check("search", &words).map_err(anyhow::Error::msg)?;
             value(Memories {
-                memory: store.call(move |db| notes::search(db, &words, limit.min(MAX_LISTED))).await?,
+                memory: store.read(move |db| notes::search(db, &words, limit.min(MAX_LISTED))).await?,
             })
         }
     }
@@ -109,7 +109,7 @@ impl Visit {
     ) -> Result<T> {
         let (name, sidecar) = (self.name()?, &self.caller.sidecar);
         if let Some(id) = self.caller.seat.filter(|_| sidecar.read(|roster, _| !roster.members.has(&name))) {
-            sidecar.update(|roster, now| roster.join(id, &name, now))?;
+            sidecar.commit(|roster, now| roster.join(id, &name, now)).await?;
         }
         hive::transact(sidecar, &name, self.key.clone(), work).await
     }
@@ -129,7 +129,7 @@ impl Visit {
             return Ok(agent.name);
         }
         caller.must_be_operator(&format!("bring {to}, which has not joined, into the hive"))?;
-        sidecar.update(|roster, now| roster.join(agent.id, OPERATOR, now))
+        sidecar.commit(|roster, now| roster.join(agent.id, OPERATOR, now)).await
     }
 
     /// The name that a TARGET means. With none: an agent's own, and for the operator everyone's.

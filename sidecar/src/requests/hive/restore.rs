@@ -26,6 +26,9 @@ const PROMPT_MS: Millis = 5000;
 pub async fn restore(caller: &Caller, names: Vec<String>, dry_run: bool) -> Result<Restored> {
     caller.must_be_operator("restore agents")?;
     let (sidecar, (watched, near)) = (&caller.sidecar, home(caller).await?);
+    if !dry_run {
+        sidecar.store.check_writable().await.context("nothing is restored")?;
+    }
     let _turn = sidecar.launch_turn.lock().await;
     // The first look finds the agents that are back already, and the second reads their sessions.
     watched.look(FIRST_LOOK).await;
@@ -37,7 +40,7 @@ pub async fn restore(caller: &Caller, names: Vec<String>, dry_run: bool) -> Resu
     });
     for name in names {
         let wanted = name.clone();
-        let row = sidecar.store.call(move |db| agents::last_named(db, &wanted)).await?;
+        let row = sidecar.store.read(move |db| agents::last_named(db, &wanted)).await?;
         let row = row.with_context(|| {
             format!("no agent was ever named {name:?}; `muxhive roster` lists the members")
         })?;
@@ -53,7 +56,7 @@ pub async fn restore(caller: &Caller, names: Vec<String>, dry_run: bool) -> Resu
             }
         }
     }
-    sidecar.commit(|_, _| Ok(outcome)).await
+    sidecar.commit_regardless(|_, _| Ok(outcome)).await
 }
 
 async fn bring_back(

@@ -28,6 +28,7 @@ pub async fn spawn(visit: &Visit, spawn: Spawn) -> Result<Colleague> {
         .map_err(anyhow::Error::msg)?;
     let (command, adopt_as) = program(caller, &spawn)?;
     let (watched, near) = home(caller).await?;
+    sidecar.store.check_writable().await.context("nothing is started")?;
     let _turn = sidecar.launch_turn.lock().await;
     sidecar.read(|roster, _| has_room(roster, caller, &spawn.name))?;
     let Spawn { name, role, prompt, cwd, .. } = spawn.clone();
@@ -75,7 +76,7 @@ pub async fn spawn(visit: &Visit, spawn: Spawn) -> Result<Colleague> {
         }
         None => {}
     }
-    sidecar.commit(|roster, now| roster.colleague(&name, now).context("it has left")).await
+    sidecar.commit_regardless(|roster, now| roster.colleague(&name, now).context("it has left")).await
 }
 
 /// The command, and the harness to adopt it as if its program will not show one.
@@ -111,7 +112,7 @@ pub async fn home(caller: &Caller) -> Result<(Arc<Watched>, Option<String>)> {
     }
     match (&caller.place, &sidecar.muxes.all()[..]) {
         (None, [only]) => Ok((only.clone(), None)),
-        _ => Ok((watch::introduce(sidecar, caller.place()?, false).await?, caller.place()?.pane.clone())),
+        _ => Ok((watch::introduce(sidecar, caller.place()?).await?, caller.place()?.pane.clone())),
     }
 }
 

@@ -1,0 +1,132 @@
+//! Restraints apart from the store and the floor: what the leash file keeps, and what binds a session whose agent has ended.
+
+use muxhive_core::leash::Leash;
+use muxhive_protocol::{AgentId, Limits, Millis, Restraint};
+
+use super::{OPERATOR, Roster};
+use crate::store::agents::{self, AgentRow, Identity, Trail};
+
+fn binds(leash: &Leash, held: bool) -> bool {
+    held || leash.restrains() || !leash.gates.is_empty() || leash.limits != Limits::default()
+}
+
+/// Leaves out what changes with every turn, so that the leash file is written only when a restraint changes.
+fn lasting_part(who: &Identity, leash: &Leash, held: bool) -> AgentRow {
+    AgentRow {
+        who: who.clone(),
+        held,
+        failing: false,
+        unseen: false,
+        leash: Leash {
+            restraint: leash.restraint.clone(),
+            reason: leash.reason.clone(),
+            gates: leash.gates.clone(),
+            limits: leash.limits,
+            ..Leash::default()
+        },
+        meter: Default::default(),
+        marks: Default::default(),
+        taught: false,
+        prompted_at: None,
+        interrupted: false,
+        trail: Trail::default(),
+    }
+}
+
+/// Whether two rows are of one process or one conversation.
+fn is_same(one: &Identity, other: &Identity) -> bool {
+    one.harness == other.harness
+        && (one.process == other.process || one.session.is_some() && one.session == other.session)
+}
+
+/// Adds the restraints of the leash file, which is written first, to those of the store.
+fn tighten(leash: &mut Leash, held: &mut bool, kept: AgentRow) {
+    *held |= kept.held;
+    if kept.leash.restrains() {
+        leash.restraint = kept.leash.restraint;
+        leash.reason = kept.leash.reason;
+    }
+    let missing: Vec<_> = kept.leash.gates.into_iter().filter(|gate| !leash.gates.contains(gate)).collect();
+    leash.gates.extend(missing);
+    leash.limits = kept.leash.limits.or(leash.limits);
+}
+
+impl Roster {
+    /// Each restrained agent, with the start of its session's id where its title shows that.
+    /// One that has left counts too, since its session can be resumed.
+    pub fn restrained(&self) -> impl Iterator<Item = (AgentRow, Option<&str>)> {
+        let seated = self.listed().filter(|seat| binds(&seat.agent.leash, seat.agent.queue.held));
+        let seated = seated
+            .map(|it| (lasting_part(&it.who, &it.agent.leash, it.agent.queue.held), it.title_session()));
+        let exited =
+            self.former.iter().filter(|row| row.who.session.is_some() && binds(&row.leash, row.held));
+        seated.chain(exited.map(|row| (lasting_part(&row.who, &row.leash, row.held), None)))
+    }
+
+    /// Takes in the leash file at the start: the store may have missed a restraint on a full disk, or lost it.
+    pub fn keep_restraints(&mut self, kept: Vec<AgentRow>, now: Millis) {
+        for mut row in kept {
+            let seats = self.seats.values_mut().filter(|seat| is_same(&seat.who, &row.who));
+            let seat = seats.max_by_key(|seat| seat.who.process == row.who.process);
+            let exited = self.former.iter_mut().find(|former| is_same(&former.who, &row.who));
+            if let Some(seat) = seat {
+                tighten(&mut seat.agent.leash, &mut seat.agent.queue.held, row);
+            } else if let Some(exited) = exited {
+                tighten(&mut exited.leash, &mut exited.held, row);
+                let row = exited.clone();
+                self.store.save(move |db| agents::save(db, &row));
+            } else {
+                self.last_agent += 1;
+                row.who.id = AgentId(self.last_agent);
+                if self.seat_named(&row.who.name).is_some() {
+                    row.who.name = self.free_name(&row.who);
+                }
+                match Self::seat_from(&row, &self.profiles, now) {
+                    Ok(seat) => drop(self.seats.insert(row.who.id, seat)),
+                    Err(error) => tracing::error!("cannot restrain {} again: {error:#}", row.who.name),
+                }
+            }
+        }
+    }
+
+    /// The name and the restraint of an agent that was in this session when it ended.
+    pub fn restraint_left_on(&self, harness: &str, session: &str) -> Option<(&str, &Restraint)> {
+        let ghosts = self.listed().filter(|seat| seat.is_ghost()).map(|seat| (&seat.who, &seat.agent.leash));
+        ghosts
+            .chain(self.former.iter().map(|row| (&row.who, &row.leash)))
+            .filter(|(who, _)| who.harness == harness && who.session.as_deref() == Some(session))
+            .find_map(|(who, leash)| Some((who.name.as_str(), leash.restraint.as_ref()?)))
+    }
+
+    /// Whether an agent of this name has left the floor, and none is on it.
+    pub fn has_left(&self, name: &str) -> bool {
+        self.seat_named(name).is_none() && self.former.iter().any(|row| row.who.name == name)
+    }
+
+    /// Lifts the pause or halt of the agents that have left: those of one name, or all.
+    pub fn resume_exited(&mut self, name: Option<&str>, now: Millis) {
+        let mut resumed = Vec::new();
+        let is_meant =
+            |row: &&mut AgentRow| row.leash.restrains() && name.is_none_or(|name| row.who.name == name);
+        for row in self.former.iter_mut().filter(is_meant) {
+            row.leash.restraint = None;
+            row.leash.reason = None;
+            resumed.push(row.clone());
+        }
+        for row in resumed {
+            self.record_about(&row.who.name, OPERATOR, "resume", "", now);
+            self.store.save(move |db| agents::save(db, &row));
+        }
+    }
+
+    /// Lifts every leash, cancels every queue and empties the floor, as muxhive is uninstalled.
+    pub fn release_all(&mut self, now: Millis) {
+        self.seats.values_mut().for_each(|seat| seat.agent.leash = Leash::default());
+        self.dismiss_where(|_| true, "muxhive was uninstalled", now);
+        for row in self.former.iter_mut().filter(|row| !row.leash.is_slack()) {
+            row.leash = Leash::default();
+            let row = row.clone();
+            self.store.save(move |db| agents::save(db, &row));
+        }
+    }
+}

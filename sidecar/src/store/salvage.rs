@@ -1,0 +1,127 @@
+//! Copying what can still be read from a damaged store into a new one.
+
+use std::path::Path;
+
+use anyhow::Result;
+use rusqlite::types::Value;
+use rusqlite::{Connection, OpenFlags, params_from_iter};
+
+use super::agents::{self, AgentRow};
+use super::{MIGRATIONS, migrate};
+
+/// Makes a store at `new` from the one at `damaged`, and returns what was lost, in the person's words.
+/// `restrained` are the agents in the leash file, whose messages are kept even if their own rows are lost.
+pub fn salvage(damaged: &Path, new: &Path, restrained: &[AgentRow]) -> Result<Vec<String>> {
+    let old = Connection::open_with_flags(damaged, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+    // This makes SQLite read a file that is shorter than its header says.
+    _ = old.execute_batch("PRAGMA writable_schema = ON");
+    let version = old.query_row("PRAGMA user_version", [], |row| row.get::<_, u32>(0)).unwrap_or(0) as usize;
+    let mut db = Connection::open(new)?;
+    migrate(&mut db, 0..version)?;
+    db.execute_batch("PRAGMA foreign_keys = OFF; BEGIN")?;
+    let mut lost = if version == 0 { vec!["everything".to_owned()] } else { Vec::new() };
+    for table in tables(&db)? {
+        let (copied, is_whole) = copy(&old, &db, &table)?;
+        if !is_whole {
+            lost.push(format!("{} {}", if copied == 0 { "all" } else { "some" }, contents_of(&table)));
+        }
+    }
+    keep_last_ids(&old, &db);
+    db.execute_batch("COMMIT")?;
+    migrate(&mut db, version..MIGRATIONS.len())?;
+    for row in restrained {
+        if !db.prepare("SELECT 1 FROM agents WHERE id = ?")?.exists([row.who.id.0])? {
+            agents::save(&db, row)?;
+        }
+    }
+    let orphans = db.execute("DELETE FROM messages WHERE agent NOT IN (SELECT id FROM agents)", [])?;
+    lost.extend(
+        (orphans > 0).then(|| format!("{orphans} of the messages, with the agents that they were for")),
+    );
+    db.execute(
+        "DELETE FROM needs WHERE task NOT IN (SELECT id FROM tasks) OR needs NOT IN (SELECT id FROM tasks)",
+        [],
+    )?;
+    db.close().map_err(|(_, error)| error)?;
+    Ok(lost)
+}
+
+/// The tables that hold data of their own. The search index is built again as its rows come in.
+pub fn tables(db: &Connection) -> rusqlite::Result<Vec<String>> {
+    let sql =
+        "SELECT name FROM pragma_table_list WHERE type = 'table' AND name NOT LIKE 'sqlite%' ORDER BY name";
+    db.prepare(sql)?.query_map([], |row| row.get(0))?.collect()
+}
+
+fn contents_of(table: &str) -> &str {
+    match table {
+        "agents" => "agents' names, goals and places",
+        "answers" => "answers to recent requests",
+        "board" => "entries of the board",
+        "log" => "lines of the log",
+        "memory" => "memories",
+        "muxes" => "records of where muxhive is up (run `muxhive up`)",
+        "needs" => "links between tasks",
+        "slack_heard" => "Slack threads",
+        "slack_posts" => "posts that waited for Slack",
+        other => other,
+    }
+}
+
+/// Returns how many rows were copied, and whether that is all of them.
+fn copy(old: &Connection, new: &Connection, table: &str) -> Result<(usize, bool)> {
+    let all = new.prepare(&format!("SELECT * FROM {table}"))?;
+    let (width, record) = (all.column_count(), all.column_index("record").ok());
+    let mut insert = new.prepare(&format!("INSERT INTO {table} VALUES ({})", vec!["?"; width].join(", ")))?;
+    let by_rowid = old.prepare(&format!("SELECT *, rowid FROM {table} WHERE rowid >= ? ORDER BY rowid"));
+    let Ok(mut select) = by_rowid.or_else(|_| old.prepare(&format!("SELECT *, 0 FROM {table} WHERE ? = 0")))
+    else {
+        return Ok((0, false));
+    };
+    let (mut copied, mut is_whole, mut next, mut skipped) = (0, true, 0_i64, 0);
+    loop {
+        let mut rows = select.query([next])?;
+        loop {
+            let row = match rows.next() {
+                Ok(Some(row)) => row,
+                Ok(None) => return Ok((copied, is_whole)),
+                Err(_) => break,
+            };
+            next = next.max(row.get::<_, i64>(width)?.saturating_add(1));
+            skipped = 0;
+            let cells =
+                (0..width).map(|column| row.get_ref(column).ok().and_then(|cell| cell.try_into().ok()));
+            let cells: Option<Vec<Value>> = cells.collect();
+            let sound = cells.filter(|cells| record.is_none_or(|column| is_json(&cells[column])));
+            match sound.map(|cells| insert.execute(params_from_iter(cells))) {
+                Some(Ok(_)) => copied += 1,
+                Some(Err(error)) if error.sqlite_error_code() == Some(rusqlite::ErrorCode::DiskFull) => {
+                    return Err(error.into());
+                }
+                _ => is_whole = false,
+            }
+        }
+        // A page is unreadable. The search for the next one goes row by row at first, and then ever faster.
+        is_whole = false;
+        let step = 1 + skipped / 1024;
+        let Some(further) = next.checked_add(step) else { return Ok((copied, false)) };
+        next = further;
+        skipped += step;
+    }
+}
+
+fn is_json(cell: &Value) -> bool {
+    matches!(cell, Value::Text(text) if serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok())
+}
+
+/// Keeps the ids of lost rows from being given out again, as far as the counters can be read.
+fn keep_last_ids(old: &Connection, new: &Connection) {
+    let Ok(mut select) = old.prepare("SELECT name, seq FROM sqlite_sequence") else { return };
+    let counters = select.query_map([], |row| Ok((row.get::<_, String>(0)?, row.get::<_, i64>(1)?)));
+    for counter in counters.into_iter().flatten().map_while(Result::ok) {
+        _ = new.execute("DELETE FROM sqlite_sequence WHERE name = ? AND seq <= ?", counter.clone());
+        let sql =
+            "INSERT INTO sqlite_sequence SELECT ?1, ?2 WHERE ?1 NOT IN (SELECT name FROM sqlite_sequence)";
+        _ = new.execute(sql, counter);
+    }
+}
