@@ -10,6 +10,7 @@ pub mod profile;
 pub mod rate;
 pub mod schedule;
 pub mod screen;
+pub mod secrets;
 pub mod slack;
 pub mod usage;
 

@@ -250,10 +250,13 @@ impl Queue {
             Some((letter.sent_at, letter.id, receipt))
         };
         // The hook and the transcript both report a prompt; the second must not confirm an older twin.
+        // After a restart, a delivered message has only its masked text.
         let counted = |letter: &Letter| {
             letter.state == MessageState::Delivered
                 && letter.sent_at.is_some_and(|sent| (sent..sent + RECEIPT_MS).contains(&at))
-                && text::receipt(prompt, &letter.typed(typing), typing, false).is_some()
+                && [prompt, &crate::secrets::mask(prompt)]
+                    .iter()
+                    .any(|prompt| text::receipt(prompt, &letter.typed(typing), typing, false).is_some())
         };
         let last_counted =
             self.letters.iter().filter(|letter| counted(letter)).filter_map(|letter| letter.sent_at).max();

@@ -58,9 +58,10 @@ pub fn handed_over(mail: &Mail) -> String {
     format!("[muxhive] {}:\n{}", heading(mail), quoted(&mail.body))
 }
 
-/// The start of a text, on one line.
+/// Returns the start of a text on one line, with its secrets masked.
 pub fn gist(text: &str) -> String {
     const LONGEST: usize = 200;
+    let text = crate::secrets::mask(text);
     let mut letters = text.trim().chars().map(|c| if c.is_whitespace() { ' ' } else { c });
     let start: String = letters.by_ref().take(LONGEST).collect();
     start + letters.next().map_or("", |_| "…")

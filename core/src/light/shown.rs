@@ -4,6 +4,7 @@ use muxhive_protocol::{Activity, Call, Evidence, Fault, Millis, Source, State, S
 
 use super::{Ask, Claim, Life, Light, SCREEN};
 use crate::screen::Shows;
+use crate::secrets;
 
 impl Light {
     /// When it settles, if it stays at rest.
@@ -42,10 +43,10 @@ impl Light {
         call.filter(|_| matches!(self.state, State::Working | State::NeedsYou))
     }
 
-    /// That call, on one line.
+    /// Returns that call on one line, with its secrets masked.
     pub fn tool(&self) -> Option<String> {
         let call = self.call()?;
-        let summary: String = call.summary.lines().next().unwrap_or_default().chars().take(200).collect();
+        let summary = secrets::mask_and_cut(call.summary.lines().next().unwrap_or_default(), 200);
         Some(format!("{} {summary}", call.tool))
     }
 

@@ -120,7 +120,7 @@ impl Rules {
             }
             Verdict::Unknown => return None,
         };
-        let detail = (!detail.is_empty()).then(|| detail.chars().take(LONGEST_DETAIL).collect());
+        let detail = (!detail.is_empty()).then(|| crate::secrets::mask_and_cut(detail, LONGEST_DETAIL));
         Some(Sign { shows, rule: rule.to_owned(), detail })
     }
 }

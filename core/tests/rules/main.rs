@@ -8,6 +8,7 @@ mod hive;
 mod leash;
 mod light;
 mod schedule;
+mod secrets;
 mod slack;
 mod traffic;
 mod usage;

@@ -101,3 +101,10 @@ fn an_input_box_that_an_update_has_redrawn_is_unrecognised() {
         })
     });
 }
+
+#[test]
+fn masking_changes_no_screen_that_holds_no_secret() {
+    assert_all(|Recording { capture, .. }| {
+        Some(muxhive_core::secrets::mask_screen(&capture.ansi, capture.cols) == capture.ansi)
+    });
+}

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use muxhive_core::screen::Capture;
+use muxhive_core::secrets::masked;
 use muxhive_floor::span;
 use muxhive_protocol::{Request, Testimony};
 use serde_json::json;
@@ -128,7 +129,8 @@ fn saved(file: &Path, args: &Args, out: Out) -> Result<()> {
 }
 
 pub fn record(args: RecordArgs, out: Out) -> Result<()> {
-    let Recording { capture, explanation, mut tape } = ask(Request::Record { target: args.target.clone() })?;
+    let recording: Recording = ask(Request::Record { target: args.target.clone() })?;
+    let Recording { capture, explanation, mut tape } = masked(&recording)?;
     let agent = &explanation.agent;
     let stem = format!("{}-{}", agent.harness, jiff::ZonedDateTime::now().strftime("%Y%m%d-%H%M%S%.3f"));
     let (screen, about) = (args.out.join(format!("{stem}.ansi")), args.out.join(format!("{stem}.json")));
@@ -152,14 +154,15 @@ pub fn record(args: RecordArgs, out: Out) -> Result<()> {
     fs::create_dir_all(&args.out).with_context(|| format!("cannot make {}", args.out.display()))?;
     save(&screen, &capture.ansi)?;
     if let Some(seconds) = args.seconds {
-        tape = tape::follow(&args.target, Duration::from_secs(seconds))
+        let takes = tape::follow(&args.target, Duration::from_secs(seconds))
             .inspect_err(|_| _ = fs::remove_file(&screen))?;
+        tape = takes.iter().map(masked).collect::<Result<_, _>>()?;
     }
     // A take to a line: laid out like the rest, a tape would be several times as long.
     let takes = tape.iter().map(serde_json::to_string).collect::<Result<Vec<_>, _>>()?.join(",\n    ");
     let head = format!("{facts:#}");
     save(&about, &format!("{},\n  \"tape\": [\n    {takes}\n  ]\n}}\n", head.trim_end_matches("\n}")))?;
-    eprintln!("muxhive: a screen may hold secrets; read both files before you share them");
+    eprintln!("muxhive: only secrets of a known shape are masked; read both files before you share them");
     out.print(&facts, |_| {
         let (screen, about) = (screen.display(), about.display());
         format!("Saved {screen} and {about}, which replay.html plays. To read the screen again:\n  {replay}")

@@ -1,6 +1,7 @@
 //! Saying who an agent is, and what it is doing: `name`, `adopt` and `report`.
 
 use anyhow::{Context, Result, bail, ensure};
+use muxhive_core::secrets;
 use muxhive_protocol::{Agent, State};
 
 use super::caller::{Caller, FIRST_LOOK};
@@ -104,7 +105,7 @@ pub async fn report(
             seat.agent.judge(now);
         }
         if let Some(log) = log {
-            seat.log = Some(log.trim_end().chars().take(LONGEST_LOG).collect())
+            seat.log = Some(secrets::mask_and_cut(log.trim_end(), LONGEST_LOG))
                 .filter(|log: &String| !log.is_empty());
         }
         seat.progress = progress.or(seat.progress);

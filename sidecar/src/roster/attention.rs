@@ -1,6 +1,7 @@
 //! What an agent asks of the person's attention, and what they have said of it.
 
 use muxhive_core::herald::Herald;
+use muxhive_core::secrets;
 use muxhive_protocol::{AgentId, Millis, State};
 use serde::{Deserialize, Serialize};
 
@@ -44,7 +45,7 @@ impl Roster {
         let seat = self.listed().find(|seat| Some(&seat.who.name) == agent.as_ref());
         if self.unsent.len() < MAX_UNSENT && !seat.is_some_and(|seat| seat.attention.is_snoozed(now)) {
             let pane = seat.map(|seat| seat.who.pane.clone());
-            self.unsent.push(Announcement { agent, event, text, pane });
+            self.unsent.push(Announcement { agent, event, text: secrets::mask(&text), pane });
         }
     }
 

@@ -2,6 +2,7 @@
 
 use muxhive_core::delivery::Letter;
 use muxhive_core::leash::Trip;
+use muxhive_core::secrets;
 use muxhive_protocol::{AgentId, Deed, Limits, Millis};
 
 use super::{MUXHIVE, OPERATOR, Roster, Seat};
@@ -41,7 +42,7 @@ impl Roster {
             agent: name,
             by: by.to_owned(),
             action: action.to_owned(),
-            detail: detail.chars().take(LONGEST_DETAIL).collect(),
+            detail: secrets::mask_and_cut(detail, LONGEST_DETAIL),
         };
         let keep = self.config.config.hive.keep.get();
         self.store.save(move |db| log::save(db, agent, &deed, keep));

@@ -3,6 +3,7 @@
 use std::io;
 
 use muxhive_core::light::Outcome;
+use muxhive_core::secrets;
 use muxhive_hooks::{harness, payload};
 use muxhive_protocol::{Call, Fault, Millis, Usage};
 use serde_json::Value;
@@ -181,13 +182,13 @@ impl Tool {
     /// No more of it than the floor shows.
     fn call(self) -> Call {
         let call = harness::any_call(&self.name, &payload::parse(self.input.as_bytes()).unwrap_or_default());
-        let summary: String = call.summary.chars().take(LONGEST_LABEL).collect();
+        let summary = secrets::mask_and_cut(&call.summary, LONGEST_LABEL);
         Call { trimmed: summary != call.summary || call.detail.is_some(), summary, detail: None, ..call }
     }
 }
 
 fn label(value: &Value) -> Option<String> {
-    value.as_str().filter(|text| !text.is_empty()).map(|text| text.chars().take(LONGEST_LABEL).collect())
+    value.as_str().filter(|text| !text.is_empty()).map(|text| secrets::mask_and_cut(text, LONGEST_LABEL))
 }
 
 fn failure(status: u16, error: &str, wait: Millis) -> Outcome {

@@ -1,0 +1,239 @@
+//! Secrets that their name gives away: `NAME=value`, `name: value`, `"name": "value"` and `--name value`.
+
+use std::ops::Range;
+
+/// A name that ends in one of these names a secret, also where nothing parts its words, as in `PGPASSWORD`.
+const ENDINGS: &[&str] = &[
+    "password",
+    "passwd",
+    "passphrase",
+    "secret",
+    "token",
+    "apikey",
+    "credential",
+    "credentials",
+    "authorization",
+];
+
+/// These words name a secret only behind another word, as in `DB_PASS`.
+const SECOND_WORDS: &[&str] = &["pass", "pwd", "pat", "auth"];
+
+/// A key is a secret if it is of one of these kinds. In a variable's name, it is one unless it is of a plain kind.
+const SECRET_KEYS: &[&str] = &[
+    "api",
+    "access",
+    "account",
+    "auth",
+    "client",
+    "encryption",
+    "license",
+    "master",
+    "private",
+    "secret",
+    "signing",
+    "subscription",
+];
+const PLAIN_KEYS: &[&str] = &["cache", "foreign", "idempotency", "partition", "primary", "public", "sort"];
+
+/// A variable whose name ends in one of these says something about a secret, and is none.
+const ATTRIBUTES: &[&str] = &[
+    "arn", "budget", "cmd", "command", "count", "dir", "enabled", "endpoint", "env", "expiry", "file",
+    "header", "helper", "id", "length", "limit", "method", "mode", "ms", "name", "path", "prefix", "seconds",
+    "size", "sock", "timeout", "ttl", "type", "uri", "url", "user", "username",
+];
+
+/// These words follow such a name in prose, code or settings, and are taken for no secret.
+const PLAIN_VALUES: &[&str] = &[
+    "true",
+    "false",
+    "yes",
+    "no",
+    "on",
+    "off",
+    "null",
+    "nil",
+    "none",
+    "undefined",
+    "str",
+    "string",
+    "required",
+    "optional",
+    "read",
+    "write",
+    "include",
+    "flag",
+    "option",
+    "argument",
+    "and",
+    "or",
+    "is",
+    "to",
+    "with",
+    "for",
+];
+
+/// In a header, one of these stands between the name and the secret.
+const SCHEMES: &[&str] = &["bearer ", "basic ", "token ", "bot ", "apikey ", "negotiate "];
+
+/// A longer value is a secret whatever it looks like, so that no stretch of a text is read over and over.
+const LONGEST_PLAIN: usize = 200;
+
+/// What ties a value to its name.
+#[derive(Clone, Copy, PartialEq)]
+enum Tie {
+    /// The value is given as in a shell: `NAME=value`, `--name value`, or behind a header's scheme.
+    Shell,
+    /// A colon or a spaced `=` stands between them, as in settings, but also in prose and code.
+    Loose,
+    /// Only a space stands between them.
+    Space,
+}
+
+/// Returns whether a variable, key, flag or header of this name usually holds a secret.
+pub fn is_secret_name(name: &str) -> bool {
+    let words = split(name);
+    let in_capitals = is_variable(name);
+    let names_secret = |index: usize| {
+        let word = words[index].as_str();
+        let before = index.checked_sub(1).map(|before| words[before].as_str());
+        match (word, before) {
+            (_, Some("no" | "ask" | "page" | "next" | "eos" | "bos" | "pad")) => false,
+            ("key", Some(kind)) => SECRET_KEYS.contains(&kind) || in_capitals && !PLAIN_KEYS.contains(&kind),
+            (_, Some(_)) if SECOND_WORDS.contains(&word) => in_capitals || word != "pat",
+            _ => ENDINGS.iter().any(|ending| word.ends_with(ending)),
+        }
+    };
+    match words.last() {
+        None => false,
+        Some(last) if in_capitals => {
+            !ATTRIBUTES.contains(&last.as_str()) && (0..words.len()).any(names_secret)
+        }
+        Some(_) => names_secret(words.len() - 1) || words == ["secret", "key", "base"],
+    }
+}
+
+/// Returns whether the name is written in capitals, as that of an environment variable is.
+fn is_variable(name: &str) -> bool {
+    !name.contains(|c: char| c.is_ascii_lowercase())
+}
+
+/// Returns the words of a name in lower case, whether signs or capitals part them.
+fn split(name: &str) -> Vec<String> {
+    let mut spaced = String::with_capacity(name.len());
+    let mut after_lower = false;
+    for c in name.chars() {
+        if after_lower && c.is_ascii_uppercase() {
+            spaced.push(' ');
+        }
+        after_lower = c.is_ascii_lowercase();
+        spaced.push(if c.is_ascii_alphabetic() { c.to_ascii_lowercase() } else { ' ' });
+    }
+    spaced.split_whitespace().map(str::to_owned).collect()
+}
+
+/// Returns the bytes of the secret that follows the word at `name`, if that word is the name of one.
+pub(super) fn value_of(text: &str, name: Range<usize>) -> Option<Range<usize>> {
+    let before = &text[..name.start];
+    let (mut tie, rest) = tie(&text[name.clone()], &text[name.end..])?;
+    let name = &text[name];
+    if before.ends_with("${") || !is_secret_name(name) && !name.eq_ignore_ascii_case("bearer") {
+        return None;
+    }
+    let quote = ["\\\"", "\"", "'"].into_iter().find(|quote| rest.starts_with(quote));
+    let mut rest = &rest[quote.map_or(0, str::len)..];
+    let begins_with =
+        |start: &&&str| rest.get(..start.len()).is_some_and(|it| it.eq_ignore_ascii_case(start));
+    if let Some(scheme) = SCHEMES.iter().find(begins_with).filter(|_| tie != Tie::Space) {
+        rest = &rest[scheme.len()..];
+        tie = Tie::Shell;
+    }
+    let quoted = quote.and_then(|quote| up_to_quote(rest, quote));
+    let value = quoted.unwrap_or_else(|| first_word(rest));
+    // The quote in `grep "password=" file` closes a string, and opens no value.
+    if value.is_empty() || value.starts_with([' ', ',', ')', ';']) {
+        return None;
+    }
+    let after = &rest[value.len()..];
+    let is_secret = match tie {
+        _ if value.len() > LONGEST_PLAIN => true,
+        _ if super::is_placeholder(value) || is_plain(value) => false,
+        Tie::Space => looks_random(value) && value.len() >= 12 && !value.starts_with('-'),
+        _ if quoted.is_some() => true,
+        Tie::Shell if name.starts_with('-') || is_variable(name) => true,
+        _ if is_code(name, value) => false,
+        Tie::Shell => true,
+        Tie::Loose => looks_random(value) || is_setting(before, name, after),
+    };
+    let start = text.len() - rest.len();
+    is_secret.then_some(start..start + value.len())
+}
+
+/// Returns what ties a value to the name, and the text from that value on. `after` is the text behind the name.
+fn tie<'a>(name: &str, after: &'a str) -> Option<(Tie, &'a str)> {
+    if let Some(rest) = after.strip_prefix('=').filter(|rest| !rest.starts_with(['=', '>'])) {
+        return Some((Tie::Shell, rest));
+    }
+    let closed = after.trim_start_matches(['\\', '"', '\'', ']']).trim_start_matches([' ', '\t']);
+    if let Some(rest) = [":=", "=>", ":", "="].iter().find_map(|sign| closed.strip_prefix(sign)) {
+        return (!rest.starts_with([':', '='])).then(|| (Tie::Loose, rest.trim_start_matches([' ', '\t'])));
+    }
+    let rest = after.strip_prefix(' ')?.trim_start_matches(' ');
+    if name.starts_with('-') {
+        return (!rest.starts_with('-')).then_some((Tie::Shell, rest));
+    }
+    let may_name =
+        name.contains('_') || ["bearer", "password", "token"].iter().any(|it| name.eq_ignore_ascii_case(it));
+    may_name.then_some((Tie::Space, rest))
+}
+
+/// Returns the text up to the closing quote, if that is on the same line.
+fn up_to_quote<'a>(text: &'a str, quote: &str) -> Option<&'a str> {
+    let mut chars = text.char_indices();
+    while let Some((at, c)) = chars.next().filter(|(_, c)| *c != '\n') {
+        if text[at..].starts_with(quote) {
+            return Some(&text[..at]);
+        }
+        if c == '\\' && quote != "'" {
+            chars.next();
+        }
+    }
+    None
+}
+
+/// Returns the word that the text begins with, without the punctuation that follows a word.
+fn first_word(text: &str) -> &str {
+    let is_inside = |c: char| c.is_alphanumeric() || c.is_ascii_graphic() && !"\"'`;&|<>".contains(c);
+    let word = &text[..text.find(|c| !is_inside(c)).unwrap_or(text.len())];
+    word.trim_end_matches([',', '.', ':', ')', ']', '}', '\\'])
+}
+
+/// Returns whether the value is a common word, a switch, a path, or the start of a list.
+fn is_plain(value: &str) -> bool {
+    let is_path = ["./", "../", "~/"].iter().any(|start| value.starts_with(start))
+        || value.starts_with('/') && !value.contains(|c: char| c.is_ascii_uppercase());
+    is_path
+        || value.chars().count() == 1
+        || value == super::MASK.trim_end_matches(']')
+        || PLAIN_VALUES.iter().any(|plain| value.eq_ignore_ascii_case(plain))
+}
+
+/// Returns whether an unquoted value is an expression, such as `read_token()` or `args.password`.
+fn is_code(name: &str, value: &str) -> bool {
+    let path = value.split(['(', '[']).next().unwrap_or_default();
+    let is_path = path.chars().all(|c| c.is_ascii_alphabetic() || "_.:".contains(c));
+    is_path && (path != value || value.contains(['.', ':']) || name.rsplit('.').next() == Some(value))
+}
+
+/// Returns whether the value has digits among other characters, or is too long for a word.
+fn looks_random(value: &str) -> bool {
+    let digits = value.bytes().filter(u8::is_ascii_digit).count();
+    value.len() >= 6 && (1..value.len()).contains(&digits) || value.len() >= 20 && !value.contains(['_', '/'])
+}
+
+/// Returns whether the name and its value stand alone on a line or in quotes, as a setting or a header does.
+fn is_setting(before: &str, name: &str, after: &str) -> bool {
+    let before = before.trim_end_matches([' ', '\t', '-', '+', '>']);
+    let begins = before.is_empty() || before.ends_with(['\n', '"', '\'']) || is_variable(name);
+    let after = after.trim_start_matches([' ', '\t']);
+    begins && (after.is_empty() || after.starts_with(['\n', '\r', '#', '"', '\'']))
+}
