@@ -4,6 +4,7 @@ mod commands;
 mod hive;
 mod limits;
 mod packaging;
+mod privacy;
 mod proxy;
 mod setup;
 mod shim;

@@ -3,10 +3,13 @@
 use anyhow::Result;
 use muxhive_core::delivery::Letter;
 use muxhive_protocol::{AgentId, MessageId};
-use rusqlite::{Connection, Params, params};
+use rusqlite::{Connection, Params, Row, params};
 
 /// `queue list` shows every open message, and so many of the latest ended ones.
 const LISTED_ENDED: u32 = 1000;
+
+/// This query gives the columns that `row` reads.
+pub const SELECT: &str = "SELECT m.*, a.name FROM messages m JOIN agents a ON a.id = m.agent";
 
 /// A message, and whom it is for.
 pub struct Addressed {
@@ -63,26 +66,24 @@ pub fn former_agent(db: &Connection, name: &str) -> Result<Option<AgentId>> {
 }
 
 fn select(db: &Connection, filter: &str, values: impl Params) -> Result<Vec<Addressed>> {
-    let sql = format!(
-        "SELECT m.*, a.name FROM messages m JOIN agents a ON a.id = m.agent WHERE {filter} ORDER BY place, m.id"
-    );
-    let mut select = db.prepare_cached(&sql)?;
-    let rows = select.query_map(values, |row| {
-        let letter = Letter {
-            id: MessageId(row.get("id")?),
-            order: row.get("place")?,
-            from: row.get("sender")?,
-            text: row.get("text")?,
-            command: row.get("command")?,
-            state: super::word(row, "state")?,
-            queued_at: row.get::<_, i64>("queued_at")? as u64,
-            sent_at: row.get::<_, Option<i64>>("sent_at")?.map(|at| at as u64),
-            review: row.get("review")?,
-            forced: row.get("forced")?,
-            note: row.get("note")?,
-            reply: row.get("reply")?,
-        };
-        Ok(Addressed { agent: AgentId(row.get("agent")?), name: row.get("name")?, letter })
-    })?;
-    Ok(rows.collect::<Result<_, _>>()?)
+    let mut select = db.prepare_cached(&format!("{SELECT} WHERE {filter} ORDER BY place, m.id"))?;
+    Ok(select.query_map(values, row)?.collect::<Result<_, _>>()?)
+}
+
+pub fn row(row: &Row) -> rusqlite::Result<Addressed> {
+    let letter = Letter {
+        id: MessageId(row.get("id")?),
+        order: row.get("place")?,
+        from: row.get("sender")?,
+        text: row.get("text")?,
+        command: row.get("command")?,
+        state: super::word(row, "state")?,
+        queued_at: row.get::<_, i64>("queued_at")? as u64,
+        sent_at: row.get::<_, Option<i64>>("sent_at")?.map(|at| at as u64),
+        review: row.get("review")?,
+        forced: row.get("forced")?,
+        note: row.get("note")?,
+        reply: row.get("reply")?,
+    };
+    Ok(Addressed { agent: AgentId(row.get("agent")?), name: row.get("name")?, letter })
 }

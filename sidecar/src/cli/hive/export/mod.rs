@@ -1,16 +1,20 @@
 //! `export`. It reads the store itself, in one snapshot, so that a large hive holds up no request.
 
+mod agents;
+
 use std::fs::{self, DirBuilder, File};
 use std::io::{BufWriter, Write};
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use muxhive_core::hive::text::{heading, quoted};
+use muxhive_core::secrets::{MASK, is_secret_name, masked};
 use muxhive_floor::{mail_state, printable};
 use muxhive_protocol::{Deed, HiveCall, Mail, Millis, Pin, Team};
 use rusqlite::{Connection, OpenFlags, Row};
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use super::show;
@@ -41,7 +45,8 @@ pub fn run(dir: Option<PathBuf>, out: Out) -> Result<()> {
         format!("{}\n{} · {}\n{}\n", heading(mail), stamp(mail.at), mail_state(mail), quoted(&mail.body))
     })?;
     files.table("tasks", &db, tasks::SELECT, tasks::row, |task| show::task(task) + "\n")?;
-    files.write("board", notes::board(&db)?.into_iter().map(Ok), |pin: &Pin| show::pin(pin) + "\n")?;
+    let board = notes::board(&db)?.into_iter().map(without_named_secret);
+    files.write("board", board.map(Ok), |pin: &Pin| show::pin(pin) + "\n")?;
     files.table("memory", &db, "SELECT * FROM memory", notes::memory_row, |memory| {
         show::memory(memory) + "\n"
     })?;
@@ -54,11 +59,17 @@ pub fn run(dir: Option<PathBuf>, out: Out) -> Result<()> {
             format!("{}  {by}  {action}  {agent}  {}", stamp(*at), printable(detail))
         },
     )?;
+    agents::write(&mut files, &db)?;
     let counts = files.counts;
     out.print(&json!({"dir": dir.to_string_lossy(), "counts": counts}), |_| {
         let all: Vec<String> = counts.iter().map(|(name, count)| format!("{name}: {count}")).collect();
         format!("The hive is in {} ({}).", dir.display(), all.join(", "))
     })
+}
+
+/// An entry's key may be all that shows its text to be a secret.
+fn without_named_secret(pin: Pin) -> Pin {
+    if is_secret_name(&pin.key) { Pin { text: MASK.to_owned(), ..pin } } else { pin }
 }
 
 struct Files<'a> {
@@ -67,7 +78,7 @@ struct Files<'a> {
 }
 
 impl Files<'_> {
-    fn table<T: Serialize>(
+    fn table<T: Serialize + DeserializeOwned>(
         &mut self,
         name: &str,
         db: &Connection,
@@ -78,8 +89,8 @@ impl Files<'_> {
         self.write(name, db.prepare(&format!("{select} ORDER BY id"))?.query_map([], row)?, text)
     }
 
-    /// `NAME.txt` to read, and `NAME.jsonl` with every byte.
-    fn write<T: Serialize>(
+    /// Writes `NAME.txt` to read and `NAME.jsonl` with every field. Secrets are masked, and only the owner can read them.
+    fn write<T: Serialize + DeserializeOwned>(
         &mut self,
         name: &str,
         items: impl Iterator<Item = rusqlite::Result<T>>,
@@ -87,13 +98,17 @@ impl Files<'_> {
     ) -> Result<()> {
         let create = |extension| {
             let path = self.dir.join(name).with_extension(extension);
-            File::create_new(&path)
+            File::options()
+                .write(true)
+                .create_new(true)
+                .mode(0o600)
+                .open(&path)
                 .map(BufWriter::new)
                 .with_context(|| format!("cannot write {}", path.display()))
         };
         let (mut plain, mut json, mut count) = (create("txt")?, create("jsonl")?, 0);
         for item in items {
-            let item = item?;
+            let item = masked(&item?)?;
             count += 1;
             let text = text(&item);
             writeln!(plain, "{}{}", lines(&text), if text.ends_with('\n') { "\n" } else { "" })?;

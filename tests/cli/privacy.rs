@@ -1,0 +1,176 @@
+//! What `export` holds, who can read muxhive's files, and where a secret may be found, with no agent.
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+
+use rusqlite::Connection;
+
+use crate::commands::Hive;
+use crate::setup::home::{Home, finish};
+use crate::upgrades::until;
+
+const STATE: &str = ".local/state/muxhive";
+
+/// Every secret here is made of this, so that a part of one is found too.
+const TRACE: &str = "Zq9";
+
+/// Each entry is a table, a file of the export that shows it, and a text of the fixture store in that file.
+const EXPORTED: &[(&str, &str, &str)] = &[
+    ("agents", "agents", "500000"),
+    ("agents", "gates", "Bash(git push*)"),
+    ("agents", "goals", "keep it small"),
+    ("board", "board", "small commits"),
+    ("log", "log", "pause"),
+    ("mail", "mail", "a letter"),
+    ("members", "members", "api"),
+    ("memory", "memory", "the port is 8080"),
+    ("messages", "messages", "wascancelled"),
+    ("messages", "messages", "a reply"),
+    ("needs", "tasks", "manual"),
+    ("schedules", "schedules", "check CI"),
+    ("tasks", "tasks", "endpoint"),
+    ("usage", "usage", "1200"),
+];
+
+/// These tables are the sidecar's bookkeeping, and docs/hive.md says that an export leaves them out.
+const LEFT_OUT: &[&str] = &["answers", "memory_words", "muxes", "slack_heard", "slack_posts"];
+
+fn store(hive: &Hive) -> Connection {
+    Connection::open(hive.0.path(STATE).join("hive.db")).unwrap()
+}
+
+/// Returns a HOME with the fixture store of schema 4, after these further statements.
+fn with_fixture(more: &str) -> Hive {
+    let hive = Hive(Home::new());
+    fs::create_dir_all(hive.0.path(STATE)).unwrap();
+    let dump = include_str!("../stores/0004.sql");
+    let without_tmux = "DELETE FROM muxes";
+    store(&hive)
+        .execute_batch(&format!("PRAGMA foreign_keys = OFF; {dump}; {without_tmux}; {more}"))
+        .unwrap();
+    hive
+}
+
+#[track_caller]
+fn ok(hive: &Hive, args: &[&str]) -> String {
+    let (code, said) = hive.run(args);
+    assert_eq!(code, 0, "{args:?}: {said}");
+    said
+}
+
+fn files(hive: &Hive, folder: &str) -> Vec<PathBuf> {
+    fs::read_dir(hive.0.path(folder)).unwrap().map(|entry| entry.unwrap().path()).collect()
+}
+
+/// Returns the files of a folder that hold this text.
+fn holding(hive: &Hive, folder: &str, text: &str) -> Vec<PathBuf> {
+    let holds = |file: &PathBuf| String::from_utf8_lossy(&fs::read(file).unwrap_or_default()).contains(text);
+    files(hive, folder).into_iter().filter(holds).collect()
+}
+
+#[test]
+fn every_table_is_exported_or_left_out_on_purpose() {
+    let hive = with_fixture(
+        "UPDATE messages SET reply = 'a reply' WHERE id = 1; INSERT OR REPLACE INTO members VALUES ('api', '{}')",
+    );
+    hive.0.write(".config/muxhive/config.toml", "gates = ['Bash(rm *)']");
+    ok(&hive, &["mail", "send", "operator", "a letter"]);
+    ok(&hive, &["export", "out"]);
+    for (table, file, text) in EXPORTED {
+        for extension in ["txt", "jsonl"] {
+            let written = fs::read_to_string(hive.0.path(&format!("out/{file}.{extension}")));
+            assert!(
+                written.is_ok_and(|it| it.contains(text)),
+                "{file}.{extension} lacks {text:?} of {table}"
+            );
+        }
+    }
+    assert!(hive.0.read("out/gates.txt").contains("every agent: Bash(rm *)"));
+    let db = store(&hive);
+    let sql =
+        "SELECT name FROM pragma_table_list WHERE type IN ('table', 'virtual') AND name NOT LIKE 'sqlite%'";
+    for table in db.prepare(sql).unwrap().query_map([], |row| row.get::<_, String>(0)).unwrap() {
+        let table = table.unwrap();
+        let is_exported = EXPORTED.iter().any(|(name, ..)| *name == table);
+        assert!(is_exported != LEFT_OUT.contains(&&*table), "export {table}, or list it as left out");
+    }
+}
+
+#[test]
+fn an_export_and_the_state_are_private_in_folders_that_were_open() {
+    let hive = Hive(Home::new());
+    for folder in ["out", STATE] {
+        fs::create_dir_all(hive.0.path(folder)).unwrap();
+        fs::set_permissions(hive.0.path(folder), Permissions::from_mode(0o755)).unwrap();
+    }
+    let export = ["-c", "umask 022 && exec \"$0\" export out", env!("CARGO_BIN_EXE_muxhive")];
+    assert!(finish(hive.0.command("/bin/sh").args(export), b"").status.success());
+    let mut open = [files(&hive, "out"), files(&hive, STATE), vec![hive.0.path(STATE)]].concat();
+    let is_data = |path: &PathBuf| {
+        let name = path.file_name().unwrap().to_string_lossy();
+        ["muxhive", "hive.db", ".log", ".txt", ".jsonl"].iter().any(|part| name.contains(part))
+    };
+    open.retain(|path| is_data(path) && path.metadata().unwrap().permissions().mode() & 0o077 != 0);
+    assert_eq!(open, [""; 0].map(PathBuf::from));
+}
+
+#[test]
+fn the_hive_keeps_a_secret_for_its_readers_and_masks_it_in_logs_notices_and_exports() {
+    let hive = Hive(Home::new());
+    hive.0.write(
+        ".config/muxhive/config.toml",
+        "[notices]\ncommand = 'echo \"$MUXHIVE_TEXT\" >>~/out/notices'",
+    );
+    fs::create_dir(hive.0.path("out")).unwrap();
+    let secret = TRACE.repeat(12);
+    // The cut of a summary falls inside the secret, before the `@` that gives it away.
+    let text = format!("{} db://ana:{secret}@host", "x".repeat(170));
+    let writers: [&[&str]; 4] =
+        [&["mail", "send", "operator"], &["task", "add"], &["board", "set", "db"], &["memory", "add"]];
+    for command in writers {
+        ok(&hive, &[command, &[&text]].concat());
+    }
+    ok(&hive, &["board", "set", "API_TOKEN", &format!("{secret} for staging")]);
+    ok(&hive, &["notify", &format!("deploy --token {secret} failed")]);
+    until("the notices", || holding(&hive, "out", "failed").len() == 1);
+    hive.kill();
+    let readers: [&[&str]; 4] = [&["mail", "read"], &["task", "show", "1"], &["board"], &["memory", "list"]];
+    for command in readers {
+        assert!(hive.json(command).to_string().contains(&text), "{command:?}");
+    }
+    ok(&hive, &["export", "export"]);
+    hive.0.write("out/log", ok(&hive, &["log", "--json"]));
+    hive.0.write("out/sidecar.log", hive.0.read(&format!("{STATE}/sidecar.log")));
+    assert_eq!(
+        [holding(&hive, "out", TRACE), holding(&hive, "export", TRACE)].concat(),
+        [""; 0].map(PathBuf::from)
+    );
+    assert_eq!(holding(&hive, "out", "db://ana:[masked]@host").len(), 3);
+
+    ok(&hive, &["memory", "add", "PASSWORD=forgettable"]);
+    ok(&hive, &["memory", "forget", "2"]);
+    until("a forgotten secret to leave the files", || holding(&hive, STATE, "forgett").is_empty());
+}
+
+#[test]
+fn a_day_after_its_use_a_secret_leaves_the_store_and_what_still_waits_is_kept() {
+    let hive = with_fixture(&format!(
+        "PRAGMA secure_delete = ON;
+         UPDATE messages SET text = 'API_TOKEN={TRACE}', queued_at = 1 WHERE state = 'cancelled';
+         INSERT INTO mail (hops, sender, recipient, act, at, read_at, asks, body) VALUES
+             (0, 'api', 'operator', 'inform', unixepoch() * 1000, (unixepoch() - 90000) * 1000, 0, 'API_TOKEN={TRACE}'),
+             (0, 'api', 'operator', 'inform', unixepoch() * 1000, unixepoch() * 1000, 0, 'API_TOKEN=justread'),
+             (0, 'api', 'operator', 'inform', 1, NULL, 0, 'API_TOKEN=unread');
+         UPDATE tasks SET status = 'done', open = 0, changed_at = (unixepoch() - 90000) * 1000,
+             note = 'API_TOKEN={TRACE}' WHERE id = 1;
+         UPDATE tasks SET changed_at = 1, detail = 'API_TOKEN=opentask' WHERE id = 2"
+    ));
+    let (code, said) = hive.run(&["queue", "retry", "2"]);
+    assert!(code == 1 && said.contains("send it again"), "{said}");
+    until("the secrets to leave the files", || holding(&hive, STATE, TRACE).is_empty());
+    let kept = format!("{} {}", hive.json(&["mail", "list"]), hive.json(&["task", "show", "2"]));
+    for value in ["[masked]", "justread", "unread", "opentask"] {
+        assert!(kept.contains(&format!("API_TOKEN={value}")), "{value}: {kept}");
+    }
+}
