@@ -79,7 +79,11 @@ impl Event {
 impl Said {
     /// A first word like `api:` is always taken for a name, so that a misspelt one goes to nobody else.
     pub fn wish(&self) -> Wish<'_> {
-        let whole = self.text.trim_start_matches([':', ',']).trim();
+        // A comma or a colon may follow our mention, but a colon with no space behind it opens an emoji.
+        let text = self.text.trim_start().trim_start_matches(',');
+        let after_colon =
+            text.strip_prefix(':').filter(|rest| rest.chars().next().is_none_or(char::is_whitespace));
+        let whole = after_colon.unwrap_or(text).trim();
         let (first, rest) = whole.split_once(char::is_whitespace).unwrap_or((whole, ""));
         let is_name = |name: &&str| name.chars().all(|c| c.is_alphanumeric() || matches!(c, '-' | '_' | '.'));
         let to = first.strip_suffix(':').filter(is_name);

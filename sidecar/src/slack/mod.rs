@@ -1,6 +1,7 @@
 //! Slack, in Socket Mode: every connection goes out, and nothing listens.
 
 mod api;
+mod connect;
 mod inbox;
 mod outbox;
 mod settings;
@@ -107,8 +108,8 @@ async fn access(sidecar: &Sidecar) -> Access {
 
 /// Never ends.
 async fn serve(sidecar: &Arc<Sidecar>, access: Access) {
-    let open = |(base, tokens)| {
-        let api = Api::new(base).map_err(|error| format!("{error:#}"))?;
+    let open = |(base, tokens): (String, Tokens)| {
+        let api = Api::new(&base).map_err(|error| format!("{error:#}"))?;
         Ok(Session { sidecar: sidecar.clone(), api, tokens })
     };
     let session = match access.map(|access| access.and_then(open)) {

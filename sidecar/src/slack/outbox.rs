@@ -24,6 +24,10 @@ const PACE: Duration = Duration::from_secs(1);
 /// How often the messages that threads wait on are looked at.
 const FOLLOW: Duration = Duration::from_millis(500);
 
+/// A thread gets this in the place of a post that may or may not have arrived.
+const IN_DOUBT: &str =
+    "Slack did not confirm a post here, so it is not repeated. If one is missing, see the agent's pane.";
+
 pub fn announce(sidecar: &Sidecar, announcement: &Announcement) {
     let channel = sidecar.read(|roster, _| roster.config.config.slack.as_ref()?.notices.clone());
     if let Some(channel) = channel.filter(|_| announcement.event == State::NeedsYou.word()) {
@@ -84,9 +88,15 @@ async fn progress(sidecar: &Sidecar, id: MessageId) -> Result<Option<Progress>> 
 pub async fn keep_posting(session: &Session) -> Fault {
     let (sidecar, mut failures) = (&session.sidecar, 0);
     loop {
-        let posted = match sidecar.store.call(|db| slack::next_post(db, os::now())).await {
-            Ok(Some(next)) => post(session, next).await,
-            Ok(None) => {
+        let waiting =
+            sidecar.store.call(|db| Ok((slack::interrupted_post(db)?, slack::next_post(db, os::now())?)));
+        let posted = match waiting.await {
+            Ok((Some(interrupted), _)) => {
+                give_up(sidecar, interrupted, "muxhive was interrupted while it posted");
+                Ok(())
+            }
+            Ok((None, Some(next))) => post(session, next).await,
+            Ok((None, None)) => {
                 sidecar.slack.to_post.notified().await;
                 continue;
             }
@@ -109,31 +119,52 @@ pub async fn keep_posting(session: &Session) -> Fault {
 
 /// One that Slack will never take is dropped, so that it does not block the rest.
 async fn post(Session { sidecar, api, tokens }: &Session, post: Post) -> Result<(), Fault> {
-    let Post { id, channel, thread, text } = post;
+    let (id, expires, channel) = (post.id, post.expires, &post.channel);
     let mut arguments = json!({
         "channel": channel,
-        "text": tokens.redact(&text),
+        "text": tokens.redact(&post.text),
         "mrkdwn": false,
         "parse": "none",
         "link_names": false,
         "unfurl_links": false,
         "unfurl_media": false,
     });
-    if let Some(thread) = thread {
+    if let Some(thread) = post.thread.as_deref() {
         arguments["thread_ts"] = thread.into();
     }
-    let answer = match api.call("chat.postMessage", &tokens.bot, arguments).await {
+    let stream = api.connect().await?;
+    sidecar.store.call(move |db| slack::begin_post(db, id)).await?;
+    let answer = match api.call_on(stream, "chat.postMessage", &tokens.bot, arguments).await {
         Ok(answer) => answer,
+        Err(Fault::Unconfirmed(why)) => {
+            give_up(sidecar, post, &format!("{why:#}"));
+            return Ok(());
+        }
         Err(refused @ Fault::Refused { .. }) => {
             let mend = "check that the app is in that channel, and has the scopes of its manifest";
             super::complain(sidecar, format!("{refused}, so a post to {channel} is dropped; {mend}"));
             Value::Null
         }
-        Err(fault) => return Err(fault),
+        Err(fault) => {
+            sidecar.store.save(move |db| slack::put_back(db, id, expires));
+            return Err(fault);
+        }
     };
     let now = os::now();
     sidecar
         .store
         .save(move |db| slack::posted(db, id, answer["channel"].as_str().zip(answer["ts"].as_str()), now));
     Ok(())
+}
+
+/// Slack cannot tell a repeat from a new post, so one that may have arrived is not sent again. The person is told.
+fn give_up(sidecar: &Sidecar, Post { id, channel, thread, text, .. }: Post, why: &str) {
+    let notice = format!("Slack: a post to {channel} may not have arrived, and is not repeated: {why}");
+    sidecar.update(|roster, now| roster.tell(None, notice, now));
+    let now = os::now();
+    if thread.is_some() && text != IN_DOUBT {
+        sidecar.store.save(move |db| slack::replace_post(db, id, IN_DOUBT, now));
+    } else {
+        sidecar.store.save(move |db| slack::posted(db, id, None, now));
+    }
 }

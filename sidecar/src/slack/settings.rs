@@ -46,12 +46,16 @@ fn api<'de, D: Deserializer<'de>>(source: D) -> Result<String, D::Error> {
 /// Nobody on the way can read what goes to this URL, whose scheme is `plain` or its TLS form.
 pub fn is_private(url: &str, plain: &str) -> bool {
     let Ok(url) = url.parse::<Uri>() else { return false };
-    let host = url.host().unwrap_or_default().trim_matches(['[', ']']);
-    let is_local = host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
     matches!(
-        (url.scheme_str().and_then(|it| it.strip_prefix(plain)), is_local),
+        (url.scheme_str().and_then(|it| it.strip_prefix(plain)), is_local(&url)),
         (Some("s"), _) | (Some(""), true)
     )
+}
+
+/// Returns whether the URL's host is this machine.
+pub fn is_local(url: &Uri) -> bool {
+    let host = url.host().unwrap_or_default().trim_matches(['[', ']']);
+    host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
 }
 
 #[cfg(test)]

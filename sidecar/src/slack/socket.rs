@@ -4,15 +4,16 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow};
 use futures_util::{SinkExt, StreamExt};
+use hyper_util::rt::TokioIo;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tokio::net::TcpStream;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_tungstenite::tungstenite::Message;
 use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
-use tokio_tungstenite::{Connector, MaybeTlsStream, WebSocketStream, connect_async_tls_with_config};
+use tokio_tungstenite::{WebSocketStream, client_async_with_config};
 
 use super::api::{Fault, PATIENCE};
+use super::connect::Stream;
 use super::{Session, inbox, settings};
 
 /// After this much silence Slack is pinged, and after as much again the connection is taken for dead.
@@ -23,7 +24,7 @@ const SOUND: Duration = Duration::from_secs(30);
 
 const LARGEST_FRAME: usize = 1 << 20;
 
-type Socket = WebSocketStream<MaybeTlsStream<TcpStream>>;
+type Socket = WebSocketStream<TokioIo<Stream>>;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -101,12 +102,14 @@ async fn connect(Session { api, tokens, .. }: &Session) -> Result<Socket, Fault>
     let url = opened["url"].as_str().filter(|url| settings::is_private(url, "ws"));
     let url = url.context("Slack gave no wss URL")?;
     let config = WebSocketConfig::default().max_message_size(Some(LARGEST_FRAME));
-    let tls = Some(Connector::Rustls(api.tls.clone()));
-    let connected = timeout(PATIENCE, connect_async_tls_with_config(url, Some(config), true, tls)).await;
-    let connected = connected.context("Slack's socket does not answer")?;
-    Ok(connected
-        .map_err(|error| anyhow!("cannot open Slack's socket: {}", error.to_string().replace(url, "")))?
-        .0)
+    let connecting = async {
+        let over_http = url.replacen("ws", "http", 1).parse().context("Slack gave no wss URL")?;
+        let stream = TokioIo::new(api.connector.open(&over_http).await?);
+        let opened = client_async_with_config(url, stream, Some(config)).await;
+        opened.map_err(|error| anyhow!("cannot open Slack's socket: {}", error.to_string().replace(url, "")))
+    };
+    let (socket, _) = timeout(PATIENCE, connecting).await.context("Slack's socket does not answer")??;
+    Ok(socket)
 }
 
 async fn receive(socket: &mut Socket) -> anyhow::Result<String> {

@@ -1,6 +1,7 @@
 //! What was heard from Slack, and what has yet to be posted there.
 
 use anyhow::Result;
+use muxhive_core::secrets;
 use muxhive_core::slack::{Said, Told, text};
 use muxhive_protocol::{AgentId, MessageId, Millis};
 use rusqlite::{Connection, OptionalExtension, Row, params};
@@ -11,6 +12,9 @@ const KEPT_MS: Millis = 30 * 86_400_000;
 /// How long a word for a thread, and a notice, are worth posting.
 const ANSWER_MS: Millis = 86_400_000;
 const NOTICE_MS: Millis = 10 * 60_000;
+
+/// A post has this in place of its expiry while it is being sent, so that no crash makes it go twice.
+const IN_FLIGHT: i64 = 0;
 
 /// A thread that awaits more word of a message.
 #[derive(Clone)]
@@ -33,6 +37,7 @@ pub struct Post {
     pub thread: Option<String>,
     /// Escaped, and short enough.
     pub text: String,
+    pub expires: i64,
 }
 
 pub fn was_heard(db: &Connection, said: &Said) -> Result<bool> {
@@ -86,7 +91,7 @@ pub fn announce(db: &Connection, channel: &str, about: Option<&str>, text: &str,
     add_posts(db, channel, None, about, text, now)
 }
 
-/// The only way to Slack, so that all text is escaped and cut to size.
+/// The only way to Slack, so that all text is masked, escaped and cut to size.
 fn add_posts(
     db: &Connection,
     channel: &str,
@@ -98,14 +103,14 @@ fn add_posts(
     forget(db, now)?;
     let expires = now + if thread.is_some() { ANSWER_MS } else { NOTICE_MS };
     let sql = "INSERT INTO slack_posts (channel, thread, about, text, expires) VALUES (?, ?, ?, ?, ?)";
-    for post in text::posts(text) {
+    for post in text::posts(&secrets::mask(text)) {
         db.prepare_cached(sql)?.execute(params![channel, thread, about, post, expires as i64])?;
     }
     Ok(())
 }
 
 fn forget(db: &Connection, now: Millis) -> Result<()> {
-    db.execute("DELETE FROM slack_posts WHERE expires < ?", [now as i64])?;
+    db.execute("DELETE FROM slack_posts WHERE expires < ? AND expires != ?", [now as i64, IN_FLIGHT])?;
     db.execute(
         "DELETE FROM slack_heard WHERE told IS NULL AND at < ?",
         [now.saturating_sub(KEPT_MS) as i64],
@@ -114,11 +119,41 @@ fn forget(db: &Connection, now: Millis) -> Result<()> {
 }
 
 pub fn next_post(db: &Connection, now: Millis) -> Result<Option<Post>> {
-    let sql = "SELECT id, channel, thread, text FROM slack_posts WHERE expires >= ? ORDER BY id LIMIT 1";
-    let post = |row: &Row| {
-        Ok(Post { id: row.get(0)?, channel: row.get(1)?, thread: row.get(2)?, text: row.get(3)? })
-    };
-    Ok(db.query_row(sql, [now as i64], post).optional()?)
+    let sql = "SELECT * FROM slack_posts WHERE expires >= ? ORDER BY id LIMIT 1";
+    Ok(db.query_row(sql, [now as i64], post_row).optional()?)
+}
+
+/// Returns the post that was being sent when the last sidecar or session ended, if one was.
+pub fn interrupted_post(db: &Connection) -> Result<Option<Post>> {
+    Ok(db.query_row("SELECT * FROM slack_posts WHERE expires = ?", [IN_FLIGHT], post_row).optional()?)
+}
+
+fn post_row(row: &Row) -> rusqlite::Result<Post> {
+    Ok(Post {
+        id: row.get("id")?,
+        channel: row.get("channel")?,
+        thread: row.get("thread")?,
+        text: row.get("text")?,
+        expires: row.get("expires")?,
+    })
+}
+
+/// Notes that a post is about to be sent. From then on `next_post` does not return it.
+pub fn begin_post(db: &Connection, id: i64) -> Result<()> {
+    put_back(db, id, IN_FLIGHT)
+}
+
+/// Gives a post its expiry back, so that it is sent again.
+pub fn put_back(db: &Connection, id: i64, expires: i64) -> Result<()> {
+    db.execute("UPDATE slack_posts SET expires = ? WHERE id = ?", [expires, id])?;
+    Ok(())
+}
+
+/// Has this text sent in the place of a post.
+pub fn replace_post(db: &Connection, id: i64, text: &str, now: Millis) -> Result<()> {
+    let sql = "UPDATE slack_posts SET text = ?, expires = ? WHERE id = ?";
+    db.execute(sql, params![text, (now + ANSWER_MS) as i64, id])?;
+    Ok(())
 }
 
 /// Strikes a post off. `taken` is the channel and the `ts` that Slack gave it, if it took it.

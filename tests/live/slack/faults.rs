@@ -93,10 +93,10 @@ pub fn faults() {
     doctor_says("Socket Mode is off");
 }
 
-pub fn tls() {
-    let (mut slack, rig) = (Slack::start(), Rig::new(MuxKind::Tmux));
+/// Puts TLS before the stand-in on loopback, under the name `host`. Returns the file of its certificate.
+pub fn behind_tls(slack: &mut Slack, host: &str) -> String {
     let pem = format!("{HOME}/slack.pem");
-    let request = "req -x509 -config /dev/null -newkey ed25519 -nodes -subj /CN=stand-in -addext subjectAltName=IP:127.0.0.1";
+    let request = "req -x509 -config /dev/null -newkey ed25519 -nodes -subj /CN=stand-in -addext subjectAltName=IP:127.0.0.1,DNS:slack.test";
     let made = Command::new("openssl").args(request.split(' ')).args(["-keyout", "-"]).output().unwrap();
     fs::write(&pem, made.stdout).unwrap();
     let front = |url: &mut String, secure: &str| {
@@ -104,13 +104,19 @@ pub fn tls() {
         secure.clone_into(url);
         port
     };
-    let web = front(&mut slack.api, "https://127.0.0.1:8443/api");
-    let sockets = front(&mut slack.state().sockets_url, "wss://127.0.0.1:8444");
+    let web = front(&mut slack.api, &format!("https://{host}:8443/api"));
+    let sockets = front(&mut slack.state().sockets_url, &format!("wss://{host}:8444"));
     #[expect(clippy::zombie_processes, reason = "it ends with the seal")]
     Command::new("python3")
         .args(["-B", "/opt/lab/slack/tls.py", &pem, &format!("8443={web}"), &format!("8444={sockets}")])
         .spawn()
         .unwrap();
+    pem
+}
+
+pub fn tls() {
+    let (mut slack, rig) = (Slack::start(), Rig::new(MuxKind::Tmux));
+    let pem = behind_tls(&mut slack, "127.0.0.1");
     write_tokens(BOT_TOKEN, 0o600);
     configure(&slack, &format!("allow = [{ANA:?}]"));
 

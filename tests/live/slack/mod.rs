@@ -1,6 +1,9 @@
 //! Slack, to a real agent and back, against a stand-in.
 
 mod faults;
+mod masking;
+mod posts;
+mod proxy;
 mod stand_in;
 
 use std::fs;
@@ -26,6 +29,11 @@ pub fn journeys() -> Vec<Journey> {
         Journey::new("tmux::slack_outlasts_drops_limits_and_a_revoked_token", Pass::Full, faults::faults),
         Journey::new("tmux::slack_unconfigured_opens_no_network_socket", Pass::Quick, faults::silence),
         Journey::new("tmux::slack_speaks_tls_and_checks_the_certificate", Pass::Full, faults::tls),
+        Journey::new("tmux::slack_goes_through_the_proxy_of_the_environment", Pass::Full, proxy::proxied),
+        Journey::new("tmux::slack_never_gets_a_post_twice", Pass::Full, posts::never_twice),
+        Journey::new("tmux::slack_gets_a_post_that_was_rate_limited", Pass::Full, posts::rate_limited),
+        Journey::new("tmux::slack_takes_no_emoji_for_a_name", Pass::Full, posts::emoji),
+        Journey::new("claude::tmux::secrets_reach_the_agent_and_no_sink", Pass::Full, masking::every_sink),
         Journey::new("slack_sdk_connects_to_the_stand_in", Pass::Quick, faults::own_library),
     ]
 }

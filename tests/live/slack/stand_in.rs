@@ -26,6 +26,10 @@ pub struct State {
     pub posts: Vec<Value>,
     /// The next call of each of these methods meets a rate limit of so many seconds.
     pub limits: BTreeMap<&'static str, u64>,
+    /// The next post is refused with this error, under HTTP 200.
+    pub post_error: Option<&'static str>,
+    /// The next post is taken, and its connection stays open with no answer.
+    pub withholds_answer: bool,
     /// How many sockets have been opened. Only the latest gets events.
     pub connections: u32,
     /// The latest socket is to break off, with no closing frame.
@@ -147,6 +151,7 @@ impl State {
     }
 
     fn post(&mut self, mut post: Value) -> Result<Value, &'static str> {
+        self.post_error.take().map_or(Ok(()), Err)?;
         let text = post["text"].as_str().filter(|text| !text.trim().is_empty()).ok_or("no_text")?;
         let channel = post["channel"]
             .as_str()
@@ -189,6 +194,11 @@ fn serve_call(mut stream: TcpStream, state: &Mutex<State>) -> Option<()> {
             ("200 OK".to_owned(), state.answer(method, token, arguments))
         }
     };
+    if method == "chat.postMessage" && std::mem::take(&mut state.withholds_answer) {
+        std::mem::forget(stream);
+        return None;
+    }
+    let status = if answer == Err("rate_limited") { status + "\r\nRetry-After: 1" } else { status };
     let body = answer.unwrap_or_else(|error| json!({"ok": false, "error": error})).to_string();
     let head =
         format!("Content-Type: application/json\r\nContent-Length: {}\r\nConnection: close", body.len());

@@ -1,0 +1,103 @@
+//! Opens connections to Slack, through the proxy that the environment names.
+
+use std::env;
+
+use anyhow::{Context, Result, anyhow};
+use hyper::Uri;
+use hyper_rustls::{HttpsConnector, MaybeHttpsStream};
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::client::legacy::connect::proxy::Tunnel;
+use hyper_util::client::proxy::matcher::{Intercept, Matcher};
+use hyper_util::rt::TokioIo;
+use rustls::ClientConfig;
+use tokio::net::TcpStream;
+use tower_service::Service;
+
+use super::settings::is_local;
+use crate::proxy::upstream;
+
+/// The first of these variables that is set names the proxy.
+const PROXY: [&str; 4] = ["HTTPS_PROXY", "https_proxy", "ALL_PROXY", "all_proxy"];
+const NO_PROXY: [&str; 2] = ["NO_PROXY", "no_proxy"];
+
+pub type Stream = MaybeHttpsStream<TokioIo<TcpStream>>;
+
+/// Opens the connections of both the Web API and the socket.
+pub struct Connector {
+    tls: ClientConfig,
+}
+
+impl Connector {
+    pub fn new() -> Result<Self> {
+        Ok(Self { tls: upstream::tls()? })
+    }
+
+    /// Connects to the host of an http or https URL. No error quotes the URL's path or the proxy's login.
+    pub async fn open(&self, url: &Uri) -> Result<Stream> {
+        let host = url.host().unwrap_or_default();
+        let mut tcp = HttpConnector::new();
+        tcp.enforce_http(false);
+        tcp.set_nodelay(true);
+        let Some((variable, proxy)) = proxy_for(url, |name| env::var(name).ok())? else {
+            let opened = HttpsConnector::from((tcp, self.tls.clone())).call(url.clone()).await;
+            return opened.map_err(|error| anyhow!(error)).with_context(|| format!("cannot reach {host}"));
+        };
+        let mut tunnel = Tunnel::new(proxy.uri().clone(), tcp);
+        if let Some(login) = proxy.basic_auth() {
+            tunnel = tunnel.with_auth(login.clone());
+        }
+        let opened = HttpsConnector::from((tunnel, self.tls.clone())).call(url.clone()).await;
+        opened
+            .map_err(|error| anyhow!(error))
+            .with_context(|| format!("cannot reach {host} through the proxy in {variable}"))
+    }
+}
+
+/// Returns the proxy for this URL, and the variable that names it. One that cannot be used is never bypassed.
+fn proxy_for(url: &Uri, read: impl Fn(&str) -> Option<String>) -> Result<Option<(&'static str, Intercept)>> {
+    let first = |names: &[&'static str]| {
+        names.iter().find_map(|name| Some((*name, read(name).filter(|value| !value.is_empty())?)))
+    };
+    let Some((variable, proxy)) = first(&PROXY) else { return Ok(None) };
+    // A matcher gives the same answer for an exempt host and an unreadable proxy, so each is asked apart.
+    let exempt = first(&NO_PROXY).map(|(_, hosts)| hosts).unwrap_or_default();
+    if is_local(url) || Matcher::builder().all("proxy").no(exempt).build().intercept(url).is_none() {
+        return Ok(None);
+    }
+    let proxy = Matcher::builder().all(proxy).build().intercept(url);
+    let proxy = proxy.filter(|proxy| proxy.uri().scheme_str() == Some("http")).with_context(|| {
+        format!("{variable} names no HTTP proxy; set it to http://HOST:PORT, and restart the sidecar")
+    })?;
+    Ok(Some((variable, proxy)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn route(url: &str, variables: &[(&str, &str)]) -> Result<Option<String>> {
+        let read =
+            |name: &str| variables.iter().find(|(key, _)| *key == name).map(|(_, it)| (*it).to_owned());
+        Ok(proxy_for(&url.parse().unwrap(), read)?.map(|(_, proxy)| proxy.uri().to_string()))
+    }
+
+    #[test]
+    fn the_environment_picks_the_proxy_and_this_machine_needs_none() {
+        let through = Some("http://gate:3128/".to_owned());
+        let proxy = ("https_proxy", "gate:3128");
+        assert_eq!(route("https://slack.test", &[("HTTP_PROXY", "gate:3128")]).unwrap(), None);
+        assert_eq!(route("https://slack.test", &[("HTTPS_PROXY", ""), proxy]).unwrap(), through);
+        assert_eq!(route("https://slack.test", &[("ALL_PROXY", "http://gate:3128")]).unwrap(), through);
+        assert_eq!(route("https://slack.test", &[proxy, ("NO_PROXY", "lack.test")]).unwrap(), through);
+        assert_eq!(route("https://wss.slack.test", &[proxy, ("no_proxy", "a, slack.test")]).unwrap(), None);
+        assert_eq!(route("http://127.0.0.1:9", &[proxy]).unwrap(), None);
+    }
+
+    #[test]
+    fn a_proxy_that_cannot_be_used_is_an_error_that_does_not_quote_it() {
+        for proxy in ["socks5://ana:sesame@gate", "ftp://ana:sesame@gate", "open sesame"] {
+            let error = route("https://slack.test", &[("HTTPS_PROXY", proxy)]).unwrap_err().to_string();
+            assert!(error.contains("HTTPS_PROXY") && !error.contains("sesame"), "{error}");
+        }
+    }
+}

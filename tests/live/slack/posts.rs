@@ -1,0 +1,44 @@
+//! Each post reaches Slack once at most, and an emoji is text.
+
+use muxhive_protocol::Floor;
+use nix::sys::signal::Signal;
+
+use super::{ANA, connected};
+use crate::rig::{MuxKind, Rig, signal, step, until};
+
+pub fn never_twice() {
+    let (slack, rig) = (connected(""), Rig::new(MuxKind::Tmux));
+    rig.muxhive.sidecar();
+    for dies in [true, false] {
+        step(if dies { "the sidecar dies before Slack has answered" } else { "Slack never answers" });
+        slack.state().withholds_answer = true;
+        let asked = slack.say(ANA, "status");
+        slack.hears(&asked, "No agents");
+        if dies {
+            signal(rig.muxhive.sidecar(), Signal::SIGKILL);
+            rig.muxhive.sidecar();
+        }
+        until("a second post in the thread", || slack.thread(&asked).len() > 1);
+        slack.hears(&slack.say(ANA, "status"), "No agents");
+        let thread = slack.thread(&asked);
+        assert!(thread.len() == 2 && thread[1].contains("did not confirm"), "{thread:?}");
+        let notices = rig.muxhive.json::<Floor>(&["status"]).notices;
+        assert!(notices[0].text.contains(if dies { "interrupted" } else { "did not answer" }), "{notices:?}");
+    }
+}
+
+pub fn rate_limited() {
+    let (slack, rig) = (connected(""), Rig::new(MuxKind::Tmux));
+    rig.muxhive.sidecar();
+    slack.state().post_error = Some("rate_limited");
+    let limited = slack.say(ANA, "status");
+    slack.hears(&slack.say(ANA, "status"), "No agents");
+    assert_eq!(slack.thread(&limited), ["No agents."]);
+}
+
+pub fn emoji() {
+    let (slack, rig) = (connected(""), Rig::new(MuxKind::Tmux));
+    rig.muxhive.sidecar();
+    let refusal = slack.hears(&slack.say(ANA, ":white_check_mark: ship it"), "Not sent");
+    assert!(refusal.contains("there is no orchestrator"), "{refusal}");
+}
