@@ -3,6 +3,7 @@
 use muxhive_protocol::{Agent, Floor, State};
 use ratatui::text::Line;
 
+use crate::group::Group;
 use crate::look::{MARKED, PLAIN, QUIET, glyph, style, word};
 use crate::row::Row;
 use crate::text::{clip, span, width};
@@ -66,7 +67,7 @@ pub fn message_line(text: &str, columns: usize) -> Line<'static> {
     Row::new(columns).put(&format!(" {text} "), MARKED).line()
 }
 
-/// The number in each state, in at most `columns`.
+/// The number in each group, in at most `columns`.
 pub(crate) fn summary(floor: &Floor, columns: usize) -> Vec<Segment> {
     let counted =
         |detail| spaced(counts(floor.agents.iter(), detail).into_iter().chain(mail(floor)).collect(), detail);
@@ -136,20 +137,20 @@ fn overdue(floor: &Floor, most_named: usize, detail: Detail) -> Option<Segment> 
 fn counts<'a>(agents: impl Iterator<Item = &'a Agent>, detail: Detail) -> Vec<Segment> {
     let (snoozed, awake): (Vec<_>, Vec<_>) =
         agents.filter(|agent| agent.state != State::Gone).partition(|it| it.snoozed);
-    let mut states: Vec<State> = awake.iter().map(|agent| agent.state).collect();
-    states.sort();
-    let count = |same: &[State]| {
-        let (state, n) = (same[0], same.len());
-        let text = match (state, detail) {
-            (State::NeedsYou, Detail::Urgent | Detail::Words) if n > 1 => {
-                format!("{} {n} need you", glyph(state))
+    let mut groups: Vec<Group> = awake.into_iter().map(Group::of).collect();
+    groups.sort();
+    let count = |same: &[Group]| {
+        let (group, n) = (same[0], same.len());
+        let text = match (group, detail) {
+            (Group::Urgent(State::NeedsYou), Detail::Urgent | Detail::Words) if n > 1 => {
+                format!("{} {n} need you", group.glyph())
             }
-            (State::NeedsYou | State::Error, Detail::Urgent) | (_, Detail::Words) => {
-                format!("{} {n} {}", glyph(state), word(state))
+            (Group::Urgent(_), Detail::Urgent) | (_, Detail::Words) => {
+                format!("{} {n} {}", group.glyph(), group.word())
             }
-            _ => format!("{}{n}", glyph(state)),
+            _ => format!("{}{n}", group.glyph()),
         };
-        Segment { text, state: Some(state) }
+        Segment { text, state: group.state() }
     };
     let snoozed = match (snoozed.len(), detail) {
         (0, _) => None,
@@ -157,7 +158,7 @@ fn counts<'a>(agents: impl Iterator<Item = &'a Agent>, detail: Detail) -> Vec<Se
         (n, _) => Some(format!("z{n}")),
     };
     let snoozed = snoozed.map(|text| Segment { text, state: Some(State::Idle) });
-    states.chunk_by(PartialEq::eq).map(count).chain(snoozed).collect()
+    groups.chunk_by(PartialEq::eq).map(count).chain(snoozed).collect()
 }
 
 fn spaced(segments: Vec<Segment>, detail: Detail) -> Vec<Segment> {

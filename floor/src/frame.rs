@@ -6,7 +6,7 @@ use ratatui::style::Style;
 use crate::bar::{bar_row, summary};
 use crate::keys::{Hint, Input};
 use crate::list::{Body, Scene};
-use crate::look::{self, ALARM, MARKED, PLAIN, QUIET, STRONG};
+use crate::look::{self, ALARM, MARKED, PLAIN, QUIET, STRONG, WARNING};
 use crate::row::{Hit, Row, paragraph};
 use crate::sheet::Sheet;
 use crate::text::{span, width};
@@ -19,6 +19,7 @@ const FRAMED: usize = 6;
 /// What came of the last action. It shows until the next key.
 pub(crate) enum Remark {
     Success(String),
+    Warning(String),
     Failure(String),
 }
 
@@ -30,7 +31,7 @@ pub(crate) struct Frame<'a> {
     pub elapsed: Millis,
     pub banner: Option<&'a str>,
     pub filter: &'a str,
-    pub remark: Option<&'a Remark>,
+    pub remarks: [Option<&'a Remark>; 2],
     pub office: bool,
     pub cols: usize,
     pub rows: usize,
@@ -106,12 +107,12 @@ impl Frame<'_> {
                 Row::new(self.cols).put(&age, QUIET).put(&(agent + &notice.text), PLAIN)
             }));
         }
-        let remark = match self.remark {
-            Some(Remark::Success(text)) => paragraph(text, PLAIN, self.cols),
-            Some(Remark::Failure(why)) => paragraph(&format!("✗ {why}"), ALARM, self.cols),
-            None => Vec::new(),
-        };
-        lines.extend(remark.into_iter().take(self.rows / 3));
+        let remarks = self.remarks.into_iter().flatten().flat_map(|remark| match remark {
+            Remark::Success(text) => paragraph(text, PLAIN, self.cols),
+            Remark::Warning(text) => paragraph(text, WARNING, self.cols),
+            Remark::Failure(why) => paragraph(&format!("✗ {why}"), ALARM, self.cols),
+        });
+        lines.extend(remarks.take(self.rows / 3));
         lines
     }
 
@@ -167,7 +168,10 @@ fn message(heading: &str, help: &str, style: Style, cols: usize, rows: usize) ->
 
 /// With no floor to show, only what the person is writing stays.
 fn bare(mut lines: Vec<Row>, sheet: Option<&mut Sheet>, cols: usize, rows: usize) -> Vec<Row> {
-    let (sheet, _) = sheet.filter(|it| it.is_low()).map(|it| it.draw(cols, rows / 2)).unwrap_or_default();
+    let (sheet, _) = sheet
+        .filter(|it| it.is_low() || it.has_editor())
+        .map(|it| it.draw(cols, rows / 2))
+        .unwrap_or_default();
     lines.resize(rows - sheet.len(), Row::default());
     lines.extend(sheet);
     lines

@@ -5,8 +5,10 @@
 mod bar;
 mod card;
 pub mod change;
+mod drafts;
 mod editor;
 mod frame;
+mod group;
 mod keys;
 pub mod link;
 mod list;
@@ -18,6 +20,7 @@ mod text;
 mod view;
 
 pub use bar::{Segment, bar, bar_line, message_line};
+pub use drafts::{Draft, DraftRequest};
 pub use keys::Input;
 pub use look::{ansi, glyph, plain, word};
 pub use text::{context, dollars, mail_state, membership, message, printable, span, task_state, width};

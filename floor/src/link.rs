@@ -8,6 +8,7 @@ use muxhive_protocol::{Floor, Keys, Millis, Request, Response};
 use serde::{Deserialize, Serialize};
 
 use crate::change::Change;
+use crate::drafts::{Draft, DraftRequest};
 
 /// The name of the pipe messages that carry an [`Order`].
 pub const ORDER: &str = "muxhive";
@@ -87,6 +88,11 @@ pub enum Order {
         id: u64,
         response: Response,
     },
+    /// The draft that an instance asked for with [`News::Draft`].
+    Draft {
+        to: Instance,
+        draft: Draft,
+    },
 }
 
 /// From an instance, which is sent along with it.
@@ -105,6 +111,8 @@ pub enum News {
     /// A view has come into sight, or has missed a change, and needs the whole floor.
     Opened,
     Ask(u64, Request),
+    /// The sidecar keeps the drafts, since they would go with the plugin's pane.
+    Draft(DraftRequest),
 }
 
 /// What an instance knows of its client.

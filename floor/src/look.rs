@@ -50,7 +50,7 @@ pub(crate) fn style(state: State) -> Style {
 
 /// The text with each of our own marks as one ASCII character, if the style asks for that.
 pub fn plain<'a>(text: &'a str, style: &muxhive_protocol::Style) -> Cow<'a, str> {
-    const MARKS: [(&str, char); 12] = [
+    const MARKS: [(&str, char); 14] = [
         ("▲", '!'),
         ("✗", 'x'),
         ("✓", '+'),
@@ -62,7 +62,9 @@ pub fn plain<'a>(text: &'a str, style: &muxhive_protocol::Style) -> Cow<'a, str>
         ("↑", '^'),
         ("↓", 'v'),
         ("─", '-'),
-        ("━", '='),
+        ("━‖", '='),
+        ("■", '#'),
+        ("↻", '@'),
     ];
     let ascii = |c: char| match c {
         '│' => '|',

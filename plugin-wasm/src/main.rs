@@ -148,7 +148,11 @@ impl ZellijPlugin for Plugin {
     fn pipe(&mut self, message: PipeMessage) -> bool {
         match (message.name.as_str(), message.payload) {
             (ORDER, Some(json)) => match serde_json::from_str(&json) {
-                Ok(order) => return self.obey(order),
+                Ok(order) => {
+                    let redraw = self.obey(order);
+                    self.sync_drafts();
+                    return redraw;
+                }
                 Err(error) => {
                     eprintln!("muxhive: the sidecar is of another version; run `muxhive up`: {error}");
                     self.outdated = true;
@@ -264,7 +268,15 @@ impl Plugin {
                 self.carry_out(action);
                 return self.is_in_sight();
             }
-            Order::Sense { .. } | Order::Write { .. } | Order::Switch { .. } | Order::Answer { .. } => {}
+            Order::Draft { to, draft } if to == self.me => {
+                self.view.draft_loaded(&draft);
+                return self.is_in_sight();
+            }
+            Order::Sense { .. }
+            | Order::Write { .. }
+            | Order::Switch { .. }
+            | Order::Answer { .. }
+            | Order::Draft { .. } => {}
         }
         false
     }
@@ -298,6 +310,16 @@ impl Plugin {
             Some(Action::Close) if self.role == Role::Docked => close_self(),
             Some(Action::Close) => self.hide(),
             None => {}
+        }
+        self.sync_drafts();
+    }
+
+    /// Has the sidecar load and save drafts. While it is lost they wait in the view.
+    fn sync_drafts(&mut self) {
+        if self.granted && self.pipe.is_some() && !self.is_lost() {
+            for request in self.view.take_draft_requests() {
+                self.tell(News::Draft(request));
+            }
         }
     }
 

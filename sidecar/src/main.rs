@@ -3,6 +3,7 @@
 mod cli;
 mod client;
 mod config;
+mod drafts;
 #[cfg(test)]
 #[path = "../../tests/fuzz/mod.rs"]
 mod fuzz;

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use muxhive_protocol::{Agent, AgentId, Control, Millis, State, Station};
 
 use crate::card::{Card, Columns};
+use crate::group::Group;
 use crate::list::{Body, Scene};
 use crate::look::{self, MARKED, PLAIN, QUIET, STRONG, WARNING};
 use crate::row::Row;
@@ -132,7 +133,7 @@ fn draw_desk(canvas: &mut Canvas, plan: Plan, (x, y): Point, agent: &Agent, away
     if plan.faces {
         let word = match agent.control {
             Control::None if agent.snoozed => "snoozed",
-            Control::None => look::word(agent.state),
+            Control::None => Group::of(agent).word(),
             control => control.word(),
         };
         canvas.put((x - 1, y + 2), &format!("╭{}╮", "─".repeat(plan.place - 1)), QUIET, None);

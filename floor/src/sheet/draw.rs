@@ -1,8 +1,10 @@
 //! Drawing a sheet.
 
 use muxhive_protocol::{Approval, Message, MessageState};
+use ratatui::style::Style;
 
-use super::{Kind, Purpose, Sheet};
+use super::hive::about_mail;
+use super::{Kind, Purpose, Quote, Sheet};
 use crate::keys::HELP;
 use crate::look::{PLAIN, QUIET, STRONG, WARNING};
 use crate::row::{Hit, Row, paragraph};
@@ -11,15 +13,33 @@ use crate::text::{self, fold};
 impl Sheet {
     /// Whether the floor stays in sight above it.
     pub fn is_low(&self) -> bool {
-        matches!(self.kind, Kind::Write(..) | Kind::Halt)
+        matches!(self.kind, Kind::Write(..) | Kind::Halt) && matches!(self.quote, Quote::None)
     }
 
     /// At most `rows` lines, and how many lines or entries are out of sight above and below.
     pub fn draw(&mut self, cols: usize, rows: usize) -> (Vec<Row>, [usize; 2]) {
+        let mut reply = Vec::new();
+        if let (Quote::Reading(_) | Quote::Read(_), Kind::Write(purpose, editor)) = (&self.quote, &self.kind)
+        {
+            reply.push(heading(&purpose.title(&self.target), cols));
+            reply.extend(editor.draw(cols, (rows / 3).max(1)));
+        }
+        let (mut lines, hidden) = self.draw_contents(cols, rows.saturating_sub(reply.len()));
+        lines.extend(reply);
+        lines.truncate(rows);
+        (lines, hidden)
+    }
+
+    /// Draws all of the sheet but a reply under its mail.
+    fn draw_contents(&mut self, cols: usize, rows: usize) -> (Vec<Row>, [usize; 2]) {
         let (target, room) = (&self.target, rows.saturating_sub(1));
         let note = |text: &str| paragraph(text, QUIET, cols);
         let (title, lines) = match &self.kind {
-            Kind::Write(purpose, editor) => (purpose.title(target), editor.draw(cols, room)),
+            Kind::Write(purpose, editor) => match &self.quote {
+                Quote::None => (purpose.title(target), editor.draw(cols, room)),
+                Quote::Reading(_) => ("Mail".to_owned(), note("Reading…")),
+                Quote::Read(mail) => (about_mail(mail), folded(&mail.body, PLAIN, cols)),
+            },
             Kind::Halt => {
                 (format!("Halt {target}?"), note("Its turn ends, and its queue waits until you resume it."))
             }
@@ -54,16 +74,20 @@ impl Sheet {
             }
         };
         let hidden = [first, lines.len().saturating_sub(first + room)];
-        let title = Row::new(cols).put("─ ", QUIET).put(&title, STRONG).gap(1);
-        let rule = "─".repeat(title.room());
-        (
-            std::iter::once(title.put(&rule, QUIET))
-                .chain(lines.into_iter().skip(first))
-                .take(rows)
-                .collect(),
-            hidden,
-        )
+        let lines = std::iter::once(heading(&title, cols)).chain(lines.into_iter().skip(first));
+        (lines.take(rows).collect(), hidden)
     }
+}
+
+fn heading(title: &str, cols: usize) -> Row {
+    let row = Row::new(cols).put("─ ", QUIET).put(title, STRONG).gap(1);
+    let rule = "─".repeat(row.room());
+    row.put(&rule, QUIET)
+}
+
+/// Draws a text in full, with its own line breaks and spaces.
+pub(super) fn folded(text: &str, style: Style, cols: usize) -> Vec<Row> {
+    fold(text, cols.saturating_sub(2)).iter().map(|line| Row::new(cols).gap(1).put(line, style)).collect()
 }
 
 impl Purpose {
@@ -106,9 +130,7 @@ fn preview(screen: &str, cols: usize, rows: usize) -> Vec<Row> {
 }
 
 fn request(approval: &Approval, cols: usize) -> Vec<Row> {
-    let lines = |text: &str, style| -> Vec<Row> {
-        fold(text, cols.saturating_sub(2)).iter().map(|line| Row::new(cols).gap(1).put(line, style)).collect()
-    };
+    let lines = |text: &str, style| folded(text, style, cols);
     let detail = approval.detail.iter().flat_map(|detail| lines(&format!("\n{detail}"), PLAIN));
     lines(&approval.summary, STRONG).into_iter().chain(detail).collect()
 }

@@ -3,18 +3,20 @@
 use muxhive_protocol::{Act, HiveCall, MUXHIVE, Mail, Mailbag, OPERATOR, Request, Task, TaskChange, Tasks};
 use serde_json::Value;
 
-use super::{Kind, Outcome, Purpose};
+use super::draw::folded;
+use super::{Kind, Outcome, Purpose, replace};
 use crate::editor::Editor;
 use crate::keys::{Hint, Input};
 use crate::look::{PLAIN, QUIET, STRONG, WARNING};
 use crate::row::{Hit, Row, paragraph};
-use crate::text::{fold, mail_state, task_state};
+use crate::text::{mail_state, task_state};
 
 /// zellij's plugin reads each listing in an interpreter.
 const LISTED: u32 = 50;
 
 pub(crate) enum Page {
     Mailbag(Option<Vec<Mail>>),
+    /// One of muxhive's own notices. Any other mail opens above a reply to it.
     Mail(i64, Option<Mail>),
     Tasks(Option<Vec<Task>>),
     Task(Task),
@@ -31,8 +33,8 @@ impl Page {
         Some(call.into())
     }
 
-    /// Returns where the entry that was selected now is.
-    pub fn fill(&mut self, answer: Value, at: usize) -> usize {
+    /// Takes in the answer to what it wants, and keeps the selection `at` on its entry.
+    pub fn fill(&mut self, answer: Value, at: &mut usize) -> Outcome {
         let mail = |answer| serde_json::from_value::<Mailbag>(answer).unwrap_or_default().mail;
         match self {
             Self::Mailbag(shown) => {
@@ -49,9 +51,9 @@ impl Page {
             }
             Self::Mail(_, shown) => {
                 *shown = mail(answer).pop();
-                0
+                Outcome::Stay
             }
-            Self::Task(_) => at,
+            Self::Task(_) => Outcome::Stay,
         }
     }
 
@@ -64,15 +66,17 @@ impl Page {
             Self::Task(task) => (None, Some(task)),
         };
         match (self, input, mail, task) {
-            (Self::Mailbag(_), Input::Enter, Some(mail), _) => open(Self::Mail(mail.id, None)),
+            (Self::Mailbag(_), Input::Enter, Some(mail), _) if mail.from == MUXHIVE => {
+                open(Self::Mail(mail.id, None))
+            }
             (Self::Tasks(_), Input::Enter, _, Some(task)) => open(Self::Task(task.clone())),
             (Self::Mail(..), Input::Esc, ..) => open(Self::Mailbag(None)),
             (Self::Task(_), Input::Esc, ..) => open(Self::Tasks(None)),
             (_, Input::Esc | Input::Char('q'), ..) => Outcome::Close,
             (_, Input::Char('r'), Some(mail), _) if mail.from == MUXHIVE => {
-                Outcome::Fail("muxhive's own notices take no reply")
+                Outcome::NoBox("muxhive's own notices take no reply")
             }
-            (_, Input::Char('r'), Some(mail), _) => {
+            (Self::Mailbag(_), Input::Enter | Input::Char('r'), Some(mail), _) => {
                 let to = if mail.from == OPERATOR { &mail.to } else { &mail.from };
                 Outcome::Open(to.clone(), Kind::Write(Purpose::Reply(mail.id), Editor::default()))
             }
@@ -81,10 +85,11 @@ impl Page {
                     'f' => TaskChange::Release,
                     'u' => TaskChange::Unblock,
                     'X' => TaskChange::Cancel,
-                    _ => return Outcome::Stay,
+                    _ => return Outcome::NoSuchKey,
                 };
                 Outcome::Ask(HiveCall::TaskChange { id: task.id, change }.into())
             }
+            (_, Input::Char(_), ..) => Outcome::NoSuchKey,
             _ => Outcome::Stay,
         }
     }
@@ -93,11 +98,10 @@ impl Page {
         let (key, back) = (|key, does| (Input::Char(key), does), (Input::Esc, "back"));
         match self {
             Self::Mailbag(_) => vec![back, (Input::Enter, "read"), key('r', "reply")],
-            Self::Mail(..) => vec![key('r', "reply"), back],
             Self::Tasks(_) => {
                 vec![back, (Input::Enter, "show"), key('f', "free"), key('u', "unblock"), key('X', "cancel")]
             }
-            Self::Task(_) => vec![back],
+            Self::Mail(..) | Self::Task(_) => vec![back],
         }
     }
 
@@ -112,11 +116,7 @@ impl Page {
 
     pub fn draw(&self, at: usize, cols: usize) -> (String, Vec<Row>) {
         let note = |text| paragraph(text, QUIET, cols);
-        let whole = |text: &str| {
-            Vec::from_iter(
-                fold(text, cols.saturating_sub(2)).iter().map(|line| Row::new(cols).gap(1).put(line, PLAIN)),
-            )
-        };
+        let whole = |text: &str| folded(text, PLAIN, cols);
         let entry = |index: usize, text: &str, about: String, calls: bool| {
             let row =
                 || Row::new(cols).field(if index == at { "▌" } else { "" }, 1, STRONG).hit(Hit::Entry(index));
@@ -165,12 +165,7 @@ impl Page {
     }
 }
 
-fn replace<T>(shown: &mut Option<Vec<T>>, all: Vec<T>, at: usize, id: fn(&T) -> i64) -> usize {
-    let selected = shown.as_ref().and_then(|shown| shown.get(at)).map(id);
-    shown.insert(all).iter().position(|entry| Some(id(entry)) == selected).unwrap_or(0)
-}
-
-fn about_mail(mail: &Mail) -> String {
+pub(super) fn about_mail(mail: &Mail) -> String {
     let act = if mail.asks && mail.act == Act::Query { String::new() } else { format!(" · {}", mail.act) };
     format!("{} {} → {}{act} · {}", mail.id, mail.from, mail.to, mail_state(mail))
 }

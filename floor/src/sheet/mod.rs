@@ -3,7 +3,7 @@
 mod draw;
 mod hive;
 
-use muxhive_protocol::{Act, Approval, HiveCall, Message, MessageState, PaneText, Request};
+use muxhive_protocol::{Act, Approval, HiveCall, Mail, Mailbag, Message, MessageState, PaneText, Request};
 use serde_json::Value;
 
 pub(crate) use hive::Page;
@@ -23,6 +23,16 @@ pub(crate) struct Sheet {
     pub at: usize,
     /// How many entries or lines there were at the last drawing.
     count: usize,
+    pub quote: Quote,
+    /// It was opened from the list of mail, to which Esc goes back.
+    pub from_mailbag: bool,
+}
+
+/// The mail that is shown above a reply to it.
+pub(crate) enum Quote {
+    None,
+    Reading(i64),
+    Read(Box<Mail>),
 }
 
 pub(crate) enum Kind {
@@ -35,7 +45,7 @@ pub(crate) enum Kind {
     Help,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Purpose {
     Message,
     Steer,
@@ -51,10 +61,27 @@ impl Purpose {
     pub fn is_letter(self) -> bool {
         !matches!(self, Self::Rename | Self::Filter)
     }
+
+    /// Returns the key that such a text's draft is kept under, if it is kept.
+    pub fn draft_key(self, target: &str) -> Option<String> {
+        match self {
+            Self::Message => Some(format!("message {target}")),
+            Self::Steer => Some(format!("steer {target}")),
+            Self::Mail => Some(format!("mail {target}")),
+            Self::Reply(id) => Some(format!("reply {id}")),
+            Self::Rename | Self::Filter => None,
+        }
+    }
 }
 
 pub(crate) enum Outcome {
     Stay,
+    /// The key means nothing here, so it may be part of a word.
+    NoSuchKey,
+    /// The key would open a text box, but for this reason none opens.
+    NoBox(&'static str),
+    /// The selected entry has left the list, and another is selected in its place.
+    SelectionGone,
     Fail(&'static str),
     /// Ask, and stay open.
     Ask(Request),
@@ -69,11 +96,28 @@ pub(crate) enum Outcome {
 
 impl Sheet {
     pub fn new(target: String, kind: Kind) -> Self {
-        Self { target, kind, at: 0, count: 0 }
+        let quote = match kind {
+            Kind::Write(Purpose::Reply(id), _) => Quote::Reading(id),
+            _ => Quote::None,
+        };
+        Self { target, kind, at: 0, count: 0, quote, from_mailbag: false }
+    }
+
+    pub fn has_editor(&self) -> bool {
+        matches!(self.kind, Kind::Write(..))
+    }
+
+    /// Returns its text box and the key of its draft, if it has one that is kept.
+    pub fn draft(&mut self) -> Option<(String, &mut Editor)> {
+        let Kind::Write(purpose, editor) = &mut self.kind else { return None };
+        Some((purpose.draft_key(&self.target)?, editor))
     }
 
     /// What it needs from the sidecar now. A request that is shown is never swapped for another.
     pub fn wants(&self) -> Option<Request> {
+        if let Quote::Reading(id) = self.quote {
+            return Some(HiveCall::MailRead { id: Some(id) }.into());
+        }
         let target = self.target.clone();
         match &self.kind {
             Kind::Hive(page) => page.wants(),
@@ -94,11 +138,9 @@ impl Sheet {
                 messages.sort_by_key(|message| {
                     !matches!(message.state, MessageState::Queued | MessageState::Sending)
                 });
-                let selected = shown.as_ref().and_then(|shown| shown.get(self.at)).map(|message| message.id);
-                self.at = messages.iter().position(|message| Some(message.id) == selected).unwrap_or(0);
-                *shown = Some(messages);
+                return replace(shown, messages, &mut self.at, |message| message.id.0);
             }
-            Kind::Hive(page) => self.at = page.fill(answer, self.at),
+            Kind::Hive(page) => return page.fill(answer, &mut self.at),
             Kind::Preview(shown) => {
                 *shown = serde_json::from_value(answer).ok().map(|read: PaneText| read.text)
             }
@@ -111,7 +153,11 @@ impl Sheet {
                     return Outcome::Finish(Request::Jump { target: self.target.clone() });
                 }
             }
-            Kind::Write(..) | Kind::Halt | Kind::Help => {}
+            Kind::Write(..) => {
+                let mail = serde_json::from_value::<Mailbag>(answer).unwrap_or_default().mail.pop();
+                self.quote = mail.map_or(Quote::None, |mail| Quote::Read(Box::new(mail)));
+            }
+            Kind::Halt | Kind::Help => {}
         }
         Outcome::Stay
     }
@@ -119,7 +165,17 @@ impl Sheet {
     pub fn input(&mut self, input: Input) -> Outcome {
         let target = self.target.clone();
         if let Kind::Write(purpose, editor) = &mut self.kind {
-            return write(*purpose, editor, target, input);
+            let scrolls = match input {
+                Input::PageUp | Input::PageDown => true,
+                Input::Up | Input::Down => !editor.text().contains('\n'),
+                _ => false,
+            };
+            if input == Input::Esc && self.from_mailbag {
+                return Outcome::Open(String::new(), Kind::Hive(Page::Mailbag(None)));
+            }
+            if !scrolls || !matches!(self.quote, Quote::Read(_)) {
+                return write(*purpose, editor, target, input);
+            }
         }
         if let Some(to) = input.moves(self.at, self.count, PAGE) {
             self.at = to;
@@ -146,10 +202,11 @@ impl Sheet {
                     ('f', Some(id)) => Outcome::Ask(Request::QueueFirst { id }),
                     ('x', Some(id)) => Outcome::Ask(Request::QueueCancel { id }),
                     ('t', Some(id)) => Outcome::Ask(Request::QueueRetry { id }),
-                    _ => Outcome::Stay,
+                    _ => Outcome::NoSuchKey,
                 }
             }
             (Kind::Help, key) if HELP.iter().any(|(listed, _)| *listed == key) => Outcome::Pass(key),
+            (_, Input::Char(_)) => Outcome::NoSuchKey,
             _ => Outcome::Stay,
         }
     }
@@ -178,6 +235,19 @@ impl Sheet {
             Kind::Halt => vec![key('y', "halt"), back],
             Kind::Help => vec![back],
         }
+    }
+}
+
+/// Shows a new list, and keeps the selection `at` on the entry that it was on.
+fn replace<T>(shown: &mut Option<Vec<T>>, all: Vec<T>, at: &mut usize, id: fn(&T) -> i64) -> Outcome {
+    let selected = shown.as_ref().and_then(|shown| shown.get(*at)).map(id);
+    let all = shown.insert(all);
+    let moved_to = all.iter().position(|entry| Some(id(entry)) == selected);
+    *at = moved_to.unwrap_or(0);
+    if selected.is_some() && moved_to.is_none() && !all.is_empty() {
+        Outcome::SelectionGone
+    } else {
+        Outcome::Stay
     }
 }
 

@@ -4,16 +4,15 @@ use muxhive_protocol::{HiveCall, Millis, Request, Response};
 use serde_json::Value;
 
 use super::{Action, POLL_MS, View};
-use crate::editor::Editor;
 use crate::frame::Remark;
-use crate::sheet::{Kind, Purpose, Sheet};
-use crate::text;
+use crate::sheet::{Purpose, Quote, Sheet};
 
 impl View {
-    /// Keeps an open sheet live.
+    /// Keeps an open sheet live, and the line about what was last sent.
     pub fn tick(&mut self, now: Millis) -> Option<Action> {
+        self.guard.expire(now);
         self.polled.filter(|polled| now.abs_diff(*polled) >= POLL_MS / 2 && !self.hidden)?;
-        self.poll()
+        self.poll().or_else(|| self.follow_sent(now))
     }
 
     pub(super) fn poll(&mut self) -> Option<Action> {
@@ -27,23 +26,44 @@ impl View {
         if is_poll(request) {
             self.polled = Some(now);
         }
+        if !wanted && self.hear_of_sent(request, &response) {
+            return None;
+        }
         match response {
             Response::Error(why) => {
+                self.clear_remark();
                 self.remark = Some(Remark::Failure(why));
-                self.sheet.take_if(|_| wanted);
-                self.give_back(request);
+                if wanted {
+                    self.give_up_on_sheet();
+                }
+                self.reopen_unsent(request);
                 None
             }
             Response::Ok(answer) if wanted => {
                 let outcome = self.sheet.as_mut()?.fill(answer);
-                self.follow(outcome)
+                let action = self.follow(outcome);
+                if self.sheet.is_none() {
+                    self.guard.changed("Only its pane can take the answer");
+                }
+                action
             }
-            Response::Ok(answer) => self.succeeded(request, answer),
+            Response::Ok(answer) => self.succeeded(request, answer, now),
+        }
+    }
+
+    /// Closes a sheet whose contents cannot be read. A text box stays, since the person may be typing in it.
+    fn give_up_on_sheet(&mut self) {
+        match &mut self.sheet {
+            Some(sheet) if sheet.has_editor() => sheet.quote = Quote::None,
+            _ => {
+                self.sheet = None;
+                self.guard.changed("That has closed");
+            }
         }
     }
 
     /// What was written for a request that failed is opened again.
-    fn give_back(&mut self, request: &Request) {
+    fn reopen_unsent(&mut self, request: &Request) {
         let (purpose, target, text) = match request {
             Request::Send { target, text } => (Purpose::Message, target, text),
             Request::Steer { target, text } => (Purpose::Steer, target, text),
@@ -55,30 +75,22 @@ impl View {
             },
             _ => return,
         };
-        match self.sheet {
-            None => {
-                self.sheet = Some(Sheet::new(target.clone(), Kind::Write(purpose, Editor::holding(text))))
-            }
-            Some(_) => drop(self.drafts.insert((purpose, target.clone()), Editor::holding(text))),
-        }
+        self.give_back(purpose, target, text);
     }
 
-    fn succeeded(&mut self, request: &Request, answer: Value) -> Option<Action> {
+    fn succeeded(&mut self, request: &Request, answer: Value, now: Millis) -> Option<Action> {
         let said = match request {
             Request::Next if answer.is_null() => "Nobody needs you.".to_owned(),
             Request::Jump { .. } | Request::Next => return Some(Action::Leave),
             Request::Steer { .. } if self.errand => return Some(Action::Close),
             Request::Status { target } => {
-                let sheet = self.sheet.as_mut().filter(|sheet| Some(&sheet.target) == target.as_ref())?;
-                let agent = &answer["agents"][0];
-                sheet.target = agent["name"].as_str()?.to_owned();
+                let name = answer["agents"][0]["name"].as_str()?;
+                self.address_steer(target.as_deref()?, name);
                 return None;
             }
-            Request::Send { target, .. } => {
-                format!(
-                    "The message to {target} is {}.",
-                    text::message(&serde_json::from_value(answer).ok()?)
-                )
+            Request::Send { .. } => {
+                self.sent_message(&serde_json::from_value(answer).ok()?);
+                return None;
             }
             Request::Steer { target, .. } => format!("{target} has your steer."),
             Request::Approve { .. } => "Approved.".to_owned(),
@@ -86,10 +98,12 @@ impl View {
             request if is_poll(request) => return None,
             Request::Hive(_) if answer["copies"].is_array() => {
                 let copy = serde_json::from_value::<muxhive_protocol::Sent>(answer).ok()?.copies.pop()?;
-                format!("Mail {} to {}: {}.", copy.id, copy.to, copy.outlook)
+                self.sent_mail(copy, now);
+                return None;
             }
             _ => return self.poll(),
         };
+        self.clear_remark();
         self.remark = Some(Remark::Success(said));
         None
     }

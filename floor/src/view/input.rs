@@ -14,19 +14,31 @@ const SNOOZE_SECS: u64 = 30 * 60;
 
 impl View {
     pub fn input(&mut self, input: Input) -> Option<Action> {
-        self.remark = None;
+        if self.guard.swallows(&input) {
+            return None;
+        }
+        self.clear_remark();
         if let Input::Click(row, column) = input {
             let (_, hit) = self.hits.get(row)?.iter().find(|(columns, _)| columns.contains(&column))?;
             return self.click(hit.clone());
         }
+        if matches!(input, Input::Paste(_)) && !self.sheet.as_ref().is_some_and(Sheet::has_editor) {
+            return self.follow(Outcome::Fail("no text box is open to take that paste; m opens one"));
+        }
         let Some(sheet) = &mut self.sheet else { return self.command(input) };
         let is_esc = input == Input::Esc;
+        let is_no = input == Input::Char('n');
         let outcome = sheet.input(input);
         if let Kind::Write(Purpose::Filter, editor) = &sheet.kind {
             (self.filter, self.selected) =
                 (if is_esc { String::new() } else { editor.text().to_lowercase() }, 0);
         }
-        self.follow(outcome)
+        self.keep_draft();
+        let action = self.follow(outcome);
+        if is_no && self.sheet.is_none() {
+            self.guard.declined();
+        }
+        action
     }
 
     fn click(&mut self, hit: Hit) -> Option<Action> {
@@ -47,40 +59,46 @@ impl View {
     pub(super) fn follow(&mut self, outcome: Outcome) -> Option<Action> {
         match outcome {
             Outcome::Stay => None,
+            Outcome::NoSuchKey => self.ignore_words("That is no key here"),
+            Outcome::NoBox(reason) => self.ignore_words(reason),
+            Outcome::SelectionGone => {
+                self.guard.changed("What was selected has left the list");
+                None
+            }
             Outcome::Fail(why) => {
                 self.remark = Some(Remark::Failure(why.into()));
                 None
             }
             Outcome::Ask(request) => Some(Action::Ask(request)),
             Outcome::Finish(request) => {
-                self.sheet = None;
+                self.finish_sheet();
                 Some(Action::Ask(request))
             }
             Outcome::Pass(input) => {
                 self.sheet = None;
                 self.command(input)
             }
-            Outcome::Open(target, mut kind) => {
-                if let Kind::Write(purpose, editor) = &mut kind {
-                    *editor = self.drafts.remove(&(*purpose, target.clone())).unwrap_or_default();
+            Outcome::Open(target, kind) => {
+                if let Kind::Write(Purpose::Reply(_), _) = kind {
                     self.replied_to.clone_from(&target);
                 }
-                self.sheet = Some(Sheet::new(target, kind));
+                let in_mailbag = matches!(self.sheet, Some(Sheet { kind: Kind::Hive(Page::Mailbag(_)), .. }));
+                let mut sheet = Sheet::new(target, kind);
+                sheet.from_mailbag = in_mailbag;
+                self.open(sheet);
                 self.poll()
             }
             Outcome::Close => {
-                self.close_sheet();
+                self.sheet = None;
                 self.errand.then_some(Action::Close)
             }
         }
     }
 
-    pub(super) fn close_sheet(&mut self) {
-        if let Some(Sheet { target, kind: Kind::Write(purpose, editor), .. }) = self.sheet.take()
-            && purpose.is_letter()
-        {
-            self.drafts.insert((purpose, target), editor);
-        }
+    /// Keeps the rest of what the person is typing from running as commands.
+    fn ignore_words(&mut self, reason: &'static str) -> Option<Action> {
+        self.guard.words(reason);
+        None
     }
 
     /// A key on the floor itself.
@@ -117,16 +135,17 @@ impl View {
 
     /// A key that is about the selected agent.
     fn act(&mut self, input: Input) -> Option<Action> {
-        let agent = self.agent()?;
+        let is_text = matches!(input, Input::Char(_));
+        let Some(agent) = self.agent() else {
+            return if is_text { self.ignore_words("No agent is selected") } else { None };
+        };
         let (target, free, snoozed) = (agent.name.clone(), agent.control == Control::None, agent.snoozed);
         let ask = |request| Some(Action::Ask(request));
         let asks = agent.state == muxhive_protocol::State::NeedsYou;
         let question =
             agent.hive.as_ref().and_then(|hive| hive.question.as_ref()).map(|question| question.id);
         let question = question.filter(|_| agent.approval.is_none());
-        let mut write = |purpose| {
-            Kind::Write(purpose, self.drafts.remove(&(purpose, target.clone())).unwrap_or_default())
-        };
+        let write = |purpose| Kind::Write(purpose, Editor::default());
         let kind = match input {
             Input::Enter => return ask(Request::Jump { target }),
             Input::Char('p') if free => {
@@ -144,13 +163,11 @@ impl View {
             Input::Char('Q') => Kind::Queue(None),
             Input::Char('v') => Kind::Preview(None),
             Input::Char('H') => Kind::Halt,
-            Input::Char('a') if asks => {
-                question.map_or(Kind::Approval(None), |id| Kind::Hive(Page::Mail(id, None)))
-            }
-            Input::Char('a') => return self.follow(Outcome::Fail("it has not asked for anything")),
+            Input::Char('a') if asks => question.map_or(Kind::Approval(None), |id| write(Purpose::Reply(id))),
+            Input::Char('a') => return self.ignore_words("It has not asked for anything"),
+            _ if is_text => return self.ignore_words("That is no key here, and m writes a message"),
             _ => return None,
         };
-        self.sheet = Some(Sheet::new(target, kind));
-        self.poll()
+        self.follow(Outcome::Open(target, kind))
     }
 }

@@ -1,20 +1,26 @@
 //! What the person has selected and opened, and drawing it.
 
 mod answers;
+mod guard;
 mod input;
+mod sent;
+mod writing;
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
-use muxhive_protocol::{Agent, Floor, Layout, Millis, Request, Style};
+use muxhive_protocol::{Agent, AgentId, Floor, Layout, Millis, Request, Style};
 use ratatui::text::Line;
 
 use crate::change::Change;
+use crate::drafts::Drafts;
 use crate::editor::Editor;
 use crate::frame::{self, Frame, Remark};
+use crate::group::Group;
 use crate::office::Office;
 use crate::row::Hit;
 use crate::sheet::{Kind, Purpose, Sheet};
+use guard::TypingGuard;
+use sent::Sent;
 
 /// The sidecar pushes at least every 5 s; after this much silence it counts as lost.
 pub const LOST_AFTER: Millis = 8000;
@@ -50,18 +56,21 @@ pub struct View {
     pub layout: Option<Layout>,
     feed: Feed,
     selected: usize,
+    /// The agent that was selected when the sidecar was lost.
+    last_selected: Option<AgentId>,
     top: usize,
     filter: String,
     sheet: Option<Sheet>,
     /// It was opened for one steer, and closes after that.
     errand: bool,
-    /// What was written and not sent, for each agent.
-    drafts: BTreeMap<(Purpose, String), Editor>,
+    drafts: Drafts,
+    guard: TypingGuard,
     /// When the sheet last asked for its contents; None while the answer is out.
     polled: Option<Millis>,
     /// Whom the latest reply was for.
     replied_to: String,
     remark: Option<Remark>,
+    sent: Option<Sent>,
     office: Office,
     hits: Vec<Vec<(Range<usize>, Hit)>>,
 }
@@ -77,14 +86,17 @@ impl View {
             layout,
             feed,
             selected,
+            last_selected: None,
             top,
             filter,
             sheet,
             errand,
             drafts,
+            guard: TypingGuard::default(),
             polled,
             replied_to: String::new(),
             remark,
+            sent: None,
             office,
             hits,
         }
@@ -92,13 +104,12 @@ impl View {
 
     /// Starts again at the top of the floor. Only what the person has written is kept.
     pub fn reopen(&mut self, now: Millis) {
-        self.close_sheet();
         *self = Self { drafts: std::mem::take(&mut self.drafts), layout: self.layout, ..Self::new(now) };
     }
 
     /// Opens on a steer for the agent in this pane.
     pub fn steer(&mut self, pane: String) -> Action {
-        self.sheet = Some(Sheet::new(pane.clone(), Kind::Write(Purpose::Steer, Editor::default())));
+        self.open(Sheet::new(pane.clone(), Kind::Write(Purpose::Steer, Editor::default())));
         self.errand = true;
         Action::Ask(Request::Status { target: Some(pane) })
     }
@@ -119,16 +130,26 @@ impl View {
     }
 
     fn keep_selection(&mut self, change: impl FnOnce(&mut Feed)) {
-        let selected = self.agent().map(|agent| agent.id);
+        let selected = self.agent().map(|agent| agent.id).or(self.last_selected);
         change(&mut self.feed);
         let agents = self.agents();
         let moved_to = agents.iter().position(|agent| Some(agent.id) == selected);
-        self.selected = moved_to.unwrap_or(self.selected).min(agents.len().saturating_sub(1));
+        let count = agents.len();
+        self.selected = moved_to.unwrap_or(self.selected).min(count.saturating_sub(1));
+        self.last_selected = selected.filter(|_| self.floor().is_none());
+        if selected.is_some() && moved_to.is_none() && count > 0 && self.sheet.is_none() {
+            self.guard.changed("The selected agent has left the list");
+        }
     }
 
     /// The host knows that the sidecar has gone.
     pub fn lose(&mut self) {
-        (self.feed, self.polled) = (Feed::Lost, Some(0));
+        self.last_selected = self.agent().map(|agent| agent.id).or(self.last_selected);
+        self.feed = Feed::Lost;
+        self.polled = Some(0);
+        if self.sent.is_some() {
+            self.clear_remark();
+        }
     }
 
     pub fn style(&self) -> Style {
@@ -155,6 +176,8 @@ impl View {
         {
             self.lose();
         }
+        self.guard.expire(now);
+        let warning = self.guard.warning().map(Remark::Warning);
         let (office, still) = (self.shows_office(), self.hidden || self.style().reduced_motion);
         let mut drawn = match &self.feed {
             Feed::Waiting { .. } => frame::waiting(self.sheet.as_mut(), cols, rows),
@@ -167,7 +190,7 @@ impl View {
                     elapsed: now.saturating_sub(*received),
                     banner: self.banner,
                     filter: &self.filter,
-                    remark: self.remark.as_ref(),
+                    remarks: [self.remark.as_ref(), warning.as_ref()],
                     office,
                     cols,
                     rows,
@@ -204,7 +227,8 @@ impl View {
 fn shown<'a>(floor: &'a Floor, filter: &str) -> Vec<&'a Agent> {
     let has = |agent: &Agent, word: &str| {
         let given = [&agent.topic, &agent.branch, &agent.cwd].into_iter().flatten().map(String::as_str);
-        let mut fields = [&*agent.name, &agent.harness, agent.state.word()].into_iter().chain(given);
+        let known = [&*agent.name, &agent.harness, agent.state.word(), Group::of(agent).word()];
+        let mut fields = known.into_iter().chain(given);
         fields.any(|field| field.to_lowercase().contains(word))
     };
     let fits = |agent: &&Agent| filter.split_whitespace().all(|word| has(agent, word));

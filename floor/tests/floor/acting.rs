@@ -1,18 +1,13 @@
 //! What keys and clicks ask for.
 
-use muxhive_floor::{Action, Input, View};
+use muxhive_floor::{Action, Input};
 use muxhive_protocol::*;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::fixtures::*;
 
 fn asks(request: Request) -> Option<Action> {
     Some(Action::Ask(request))
-}
-
-fn answers(view: &mut View, action: Option<Action>, answer: Value) -> Option<Action> {
-    let Some(Action::Ask(request)) = action else { panic!("nothing was asked: {action:?}") };
-    view.answer(&request, Response::Ok(answer), 0)
 }
 
 fn send(text: &str) -> Request {
@@ -138,7 +133,7 @@ fn a_question_is_read_and_answered_and_a_refused_answer_is_given_back() {
     let shown = screen(&mut view, 60, 12, 0);
     assert!(shown.contains("red or blue") && !shown.contains('\x1b'), "{shown}");
     let reply: Request = HiveCall::MailReply { id: 7, body: "red".into(), act: None }.into();
-    assert_eq!(press(&mut view, "rred\n"), asks(reply.clone()));
+    assert_eq!(press(&mut view, "red\n"), asks(reply.clone()));
     view.answer(&reply, Response::Error("api is gone".into()), 0);
     assert_eq!(press(&mut view, "\n"), asks(reply));
 }
@@ -156,4 +151,45 @@ fn the_selection_stays_on_its_task_as_the_list_changes() {
         press(&mut view, "f"),
         asks(HiveCall::TaskChange { id: 2, change: TaskChange::Release }.into())
     );
+}
+
+#[test]
+fn the_line_about_a_sent_message_follows_it_until_it_has_ended() {
+    // zellij's plugin is not sent the messages that are delivered.
+    for (listed, said) in [
+        (json!([message(4, "delivered")]), "is delivered"),
+        (json!([]), "is delivered"),
+        (json!([message(4, "cancelled")]), "is cancelled"),
+    ] {
+        let mut floor = busy_floor();
+        floor.agents[0].queued = 1;
+        let mut view = showing(floor);
+        let sent = press(&mut view, "mx\n");
+        answers(&mut view, sent, message(4, "queued"));
+        let asked = view.tick(1000);
+        answers(&mut view, asked, json!({"messages": [message(4, "queued")]}));
+        assert!(screen(&mut view, 80, 24, 0).contains("The message to api is queued"));
+        assert_eq!(view.tick(2000), None, "its queue has not changed");
+
+        view.update(busy_floor(), 0);
+        let asked = view.tick(3000);
+        answers(&mut view, asked, json!({"messages": listed}));
+        let shown = screen(&mut view, 80, 24, 0);
+        assert!(shown.contains(said) && !shown.contains("is queued"), "{shown}");
+        assert_eq!(view.tick(4000), None);
+    }
+}
+
+#[test]
+fn the_line_about_a_sent_mail_stops_saying_that_it_waits() {
+    let mut view = showing(busy_floor());
+    let sent = press(&mut view, "wx\n");
+    let mail = json!({"id": 3, "from": "operator", "to": "api", "act": "request", "body": "x", "read": false,
+        "thread": 3, "hops": 0, "at": 0, "asks": false});
+    let mut answer = json!(Sent { mail: serde_json::from_value(mail).unwrap(), copies: Vec::new() });
+    answer["copies"] = json!([{"id": 3, "to": "api", "outlook": "a nudge waits: the agent is busy"}]);
+    answers(&mut view, sent, answer);
+    assert!(screen(&mut view, 80, 24, 0).contains("Mail 3 to api: a nudge waits"));
+    view.tick(6000);
+    assert!(screen(&mut view, 80, 24, 6000).contains("Mail 3 to api was sent."));
 }

@@ -2,6 +2,7 @@
 
 use muxhive_floor::{Action, Input, View, bar};
 use muxhive_protocol::*;
+use serde_json::{Value, json};
 
 pub fn agent(id: i64, name: &str, state: State) -> Agent {
     Agent {
@@ -126,4 +127,15 @@ pub fn click(view: &mut View, text: &str) -> Option<Action> {
         .find_map(|(row, line)| Some((row, line[..line.find(text)?].chars().count())));
     let (row, column) = found.unwrap_or_else(|| panic!("no {text:?} in\n{screen}"));
     view.input(Input::Click(row, column))
+}
+
+/// Answers the request of this action as the sidecar would.
+pub fn answers(view: &mut View, action: Option<Action>, answer: Value) -> Option<Action> {
+    let Some(Action::Ask(request)) = action else { panic!("nothing was asked: {action:?}") };
+    view.answer(&request, Response::Ok(answer), 0)
+}
+
+/// A message to `api`, as the sidecar lists it.
+pub fn message(id: i64, state: &str) -> Value {
+    json!({"id": id, "to": "api", "from": "operator", "state": state, "text": "x", "queued_at": 0})
 }

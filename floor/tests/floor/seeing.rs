@@ -173,3 +173,23 @@ fn any_text_stays_text_and_fits_at_every_width() {
     }
     assert_eq!(printable("a\x1b[1m\nb\u{202e}漢"), "a␛[1m b\u{fffd}漢");
 }
+
+#[test]
+fn paused_halted_and_retrying_agents_are_counted_apart_from_those_that_work_or_idle() {
+    let agents = vec![
+        Agent { control: Control::Paused, ..agent(1, "a", State::Working) },
+        Agent { control: Control::Paused, ..agent(2, "b", State::Idle) },
+        Agent { control: Control::Halted, ..agent(3, "c", State::Idle) },
+        Agent { activity: Some(Activity::Retrying), ..agent(4, "d", State::Working) },
+        Agent { control: Control::Pausing, ..agent(5, "e", State::Working) },
+        Agent { control: Control::Paused, ..agent(6, "f", State::Error) },
+    ];
+    let floor = Floor { agents, ..Floor::default() };
+    let counts = "✗ 1 error  ■ 1 halted  ‖ 2 paused  ↻ 1 retrying  ● 1 working";
+    assert_eq!(bar_text(&floor, 100), counts);
+    assert_eq!(bar_text(&floor, 20), "✗1 ■1 ‖2 ↻1 ●1");
+    assert!(muxhive_floor::plain(counts, &Style { ascii: true, ..Style::default() }).is_ascii());
+    let mut view = showing(floor);
+    assert_eq!(screen(&mut view, 100, 30, 0).lines().next().unwrap().trim(), counts);
+    assert_eq!(press(&mut view, "/retrying\n\n"), jump_to("d"));
+}

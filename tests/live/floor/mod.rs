@@ -5,6 +5,7 @@ mod first_run;
 mod notices;
 mod panes;
 mod shortcuts;
+mod writing;
 
 use crate::rig::Journey;
 
@@ -15,6 +16,7 @@ pub fn journeys() -> Vec<Journey> {
         notices::journeys(),
         panes::journeys(),
         first_run::journeys(),
+        writing::journeys(),
     ];
     all.into_iter().flatten().collect()
 }

@@ -207,12 +207,12 @@ fn question(mux: MuxKind) {
     person.press(&["Escape"]);
     person.sees("asks: Postgres");
     person.press(&["a"]);
+    person.types("Postgres");
     person.sees("waits for an answer");
-    person.press(&["r"]);
     person.sees("Reply to api");
-    person.types("SQLite-it-is");
+    println!("{}", person.screen());
     person.press(&["Enter"]);
-    until("the model to get the answer", || rig.model.has_seen("> SQLite-it-is"));
+    until("the model to get the answer", || rig.model.has_seen("> Postgres"));
     agent.is(REST);
 
     step("mail from the floor, and the list of it");

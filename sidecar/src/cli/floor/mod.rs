@@ -19,7 +19,7 @@ use muxhive_protocol::{Floor, Layout, Request, Response};
 use super::out::Out;
 use crate::client::Client;
 use crate::sidecar::lock;
-use crate::{config, process};
+use crate::{config, drafts, process};
 use screen::Screen;
 
 const RETRY: Duration = Duration::from_millis(500);
@@ -116,7 +116,11 @@ fn show(
     let mut view = View::new(now());
     (view.banner, view.layout) = (banner, args.look.view);
     let mut action = args.steer.map(|target| view.steer(target));
+    let keeps_drafts = banner.is_none();
     loop {
+        if keeps_drafts {
+            sync_drafts(&mut view);
+        }
         match action {
             Some(Action::Ask(request)) => requests.send(request)?,
             Some(Action::Leave) if !args.popup => {}
@@ -152,7 +156,25 @@ fn show(
     while !asker.is_finished() && now() < deadline {
         thread::sleep(Duration::from_millis(10));
     }
+    // A text that could not be sent becomes a draft again.
+    for news in inbox.try_iter().filter(|_| keeps_drafts) {
+        if let News::Answer(request, response) = news {
+            view.answer(&request, response, now());
+            sync_drafts(&mut view);
+        }
+    }
     Ok(())
+}
+
+/// Loads and saves drafts before the next drawing, so that whatever the person has seen outlives even a kill.
+fn sync_drafts(view: &mut View) {
+    for request in view.take_draft_requests() {
+        match drafts::serve(request) {
+            Ok(Some(draft)) => view.draft_loaded(&draft),
+            Ok(None) => {}
+            Err(error) => view.draft_failed(&format!("{error:#}")),
+        }
+    }
 }
 
 /// Whether this is a pane of tmux that no client shows.

@@ -19,6 +19,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use muxhive_core::screen::Capture;
+use muxhive_floor::DraftRequest;
 use muxhive_floor::link::{Instance, News, Order};
 use muxhive_protocol::{Floor, HiveCall, Keys, Request, Response, Split};
 
@@ -46,7 +47,7 @@ pub fn connect(socket: &Path, actions: Actions) -> Result<Arc<dyn Mux>> {
     let ((to_caller, answers), (to_server, wishes)) = (mpsc::channel(), mpsc::channel());
     let listener = move |json: &str| {
         let sent = serde_json::from_str(json).map(|(from, news)| match news {
-            News::Opened | News::Ask(..) => to_server.send((from, news)).is_ok(),
+            News::Opened | News::Ask(..) | News::Draft(_) => to_server.send((from, news)).is_ok(),
             _ => to_caller.send((from, news)).is_ok(),
         });
         if let Err(error) = sent {
@@ -72,6 +73,7 @@ fn serve(zellij: &Weak<Zellij>, wishes: &Receiver<(Instance, News)>, actions: &A
         let Some(zellij) = zellij.upgrade() else { return };
         let served = match news {
             News::Ask(id, request) => zellij.ask(from, id, request, actions),
+            News::Draft(request) => zellij.serve_draft(from, request),
             _ => {
                 let mut session = zellij.session();
                 session.plugins.start_afresh();
@@ -122,6 +124,14 @@ fn shorten(response: &mut Response) {
 impl Zellij {
     fn session(&self) -> MutexGuard<'_, Session> {
         self.session.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn serve_draft(&self, from: Instance, request: DraftRequest) -> Result<()> {
+        let Some(draft) = crate::drafts::serve(request)? else { return Ok(()) };
+        let session = &mut *self.session();
+        // An order to a pane that has just been closed would start it again.
+        session.look()?;
+        session.plugins.order(&mut session.wire, from, &Order::Draft { to: from, draft })
     }
 
     fn ask(&self, from: Instance, id: u64, request: Request, actions: &Actions) -> Result<()> {

@@ -1,0 +1,99 @@
+//! What was written and not sent outlives the view.
+
+use std::collections::BTreeMap;
+
+use muxhive_floor::{Action, Draft, DraftRequest, Input, View};
+use muxhive_protocol::*;
+use serde_json::json;
+
+use crate::fixtures::*;
+
+/// The host's copies of the drafts.
+#[derive(Default)]
+struct Host(BTreeMap<String, String>);
+
+impl Host {
+    fn serve(&mut self, view: &mut View) {
+        for request in view.take_draft_requests() {
+            match request {
+                DraftRequest::Load(key) => {
+                    view.draft_loaded(&Draft { text: self.0.get(&key).cloned().unwrap_or_default(), key });
+                }
+                DraftRequest::Save(Draft { key, text }) => _ = self.0.insert(key, text),
+            }
+        }
+    }
+
+    /// Presses each character and serves the view after it. Returns what the last one asked for.
+    fn press(&mut self, view: &mut View, keys: &str) -> Option<Action> {
+        let mut last = None;
+        for key in keys.chars() {
+            last = press(view, &key.to_string());
+            self.serve(view);
+        }
+        last
+    }
+}
+
+fn send(text: &str) -> Request {
+    Request::Send { target: "api".into(), text: text.into() }
+}
+
+#[test]
+fn each_text_comes_back_in_the_next_view_until_it_is_sent() {
+    let mut host = Host::default();
+    for keys in ["mhalf", "wa mail", "sa steer", "jmfor docs"] {
+        host.press(&mut showing(busy_floor()), keys);
+    }
+    for (keys, request) in [
+        ("m done\n", send("half done")),
+        ("w\n", HiveCall::MailSend { to: "api".into(), body: "a mail".into(), act: Act::Request }.into()),
+        ("s\n", Request::Steer { target: "api".into(), text: "a steer".into() }),
+        ("jm\n", Request::Send { target: "docs".into(), text: "for docs".into() }),
+        ("mnew\n", send("new")),
+    ] {
+        assert_eq!(host.press(&mut showing(busy_floor()), keys), Some(Action::Ask(request)));
+    }
+}
+
+#[test]
+fn what_is_typed_before_the_stored_draft_has_come_follows_it() {
+    let mut host = Host::default();
+    host.press(&mut showing(busy_floor()), "mhalf");
+    let mut view = showing(busy_floor());
+    press(&mut view, "m do");
+    host.serve(&mut view);
+    assert_eq!(host.press(&mut view, "ne\n"), Some(Action::Ask(send("half done"))));
+}
+
+#[test]
+fn a_draft_that_another_floor_has_sent_is_not_offered_again() {
+    let (mut host, mut docked) = (Host::default(), showing(busy_floor()));
+    host.press(&mut docked, "monce");
+    docked.input(Input::Esc);
+    host.press(&mut showing(busy_floor()), "m\n");
+    assert_eq!(host.press(&mut docked, "mnext\n"), Some(Action::Ask(send("next"))));
+}
+
+#[test]
+fn a_text_that_was_refused_is_a_draft_again_before_the_one_begun_since() {
+    let (mut host, mut view) = (Host::default(), showing(busy_floor()));
+    host.press(&mut view, "mfirst\nmsecond");
+    view.answer(&send("first"), Response::Error("the disk is full".into()), 0);
+    host.serve(&mut view);
+    assert_eq!(host.press(&mut showing(busy_floor()), "m\n"), Some(Action::Ask(send("first\nsecond"))));
+}
+
+#[test]
+fn the_steer_key_opens_on_the_draft_of_the_agent_in_the_pane() {
+    let mut host = Host::default();
+    host.press(&mut showing(busy_floor()), "sgo");
+    let mut view = showing(busy_floor());
+    let asked = view.steer("%1".into());
+    host.press(&mut view, " le");
+    answers(&mut view, Some(asked), json!({"agents": [{"name": "api"}]}));
+    host.serve(&mut view);
+    let steer = Request::Steer { target: "api".into(), text: "go left".into() };
+    assert_eq!(host.press(&mut view, "ft\n"), Some(Action::Ask(steer)));
+    assert!(host.0.values().all(String::is_empty), "{:?}", host.0);
+}

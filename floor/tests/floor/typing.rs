@@ -1,0 +1,150 @@
+//! What a person types is text, and never a run of commands.
+
+use muxhive_floor::{Action, Input, View};
+use muxhive_protocol::*;
+use serde_json::{Value, json};
+
+use crate::fixtures::*;
+
+/// Presses each character, and returns all that the keys asked for.
+fn type_all(view: &mut View, keys: &str) -> Vec<Action> {
+    keys.chars().filter_map(|key| press(view, &key.to_string())).collect()
+}
+
+fn with_question() -> View {
+    let mut floor = busy_floor();
+    let question = Some(Gist { id: 7, text: "Which database?".into() });
+    floor.agents[0].hive = Some(Membership { question, ..Membership::default() });
+    showing(floor)
+}
+
+fn mail(body: &str) -> Value {
+    json!({"mail": [{"id": 7, "from": "api", "to": "operator", "act": "query", "body": body,
+        "read": true, "thread": 7, "hops": 1, "at": 0, "asks": true}]})
+}
+
+fn reply(body: &str) -> Action {
+    Action::Ask(HiveCall::MailReply { id: 7, body: body.into(), act: None }.into())
+}
+
+fn with_permission_request() -> View {
+    let mut view = showing(busy_floor());
+    let asked = press(&mut view, "a");
+    let approval = json!({"id": 7, "agent": "api", "summary": "rm -r x", "answerable": true, "age_ms": 0});
+    answers(&mut view, asked, json!({"approvals": [approval]}));
+    view
+}
+
+#[test]
+fn what_is_typed_after_a_is_the_whole_answer() {
+    for answer in ["Postgres", "redis, quickly", "q", "just go"] {
+        let mut view = with_question();
+        let asked = press(&mut view, "a");
+        answers(&mut view, asked, mail("Which database?"));
+        assert_eq!(type_all(&mut view, &format!("{answer}\n")), [reply(answer)]);
+    }
+}
+
+#[test]
+fn an_answer_may_begin_before_its_question_is_read_or_when_reading_it_fails() {
+    for response in [Response::Ok(mail("Which database?")), Response::Error("the store is busy".into())] {
+        let mut view = with_question();
+        let Some(Action::Ask(read)) = press(&mut view, "a") else { panic!("the question was not read") };
+        press(&mut view, "Post");
+        view.answer(&read, response, 0);
+        view.input(Input::Paste("gres".into()));
+        assert_eq!(type_all(&mut view, " please\n"), [reply("Postgres please")]);
+    }
+}
+
+#[test]
+fn what_is_typed_under_an_open_mail_is_the_reply_and_a_long_mail_scrolls() {
+    let body: String = (1..=40).map(|n| format!("line {n}.\n")).collect();
+    let mut view = showing(busy_floor());
+    let listed = press(&mut view, "M");
+    answers(&mut view, listed.clone(), mail(&body));
+    let opened = press(&mut view, "\n");
+    answers(&mut view, opened, mail(&body));
+    press(&mut view, "Post");
+    for _ in 0..5 {
+        screen(&mut view, 60, 16, 0);
+        view.input(Input::PageDown);
+    }
+    let shown = screen(&mut view, 60, 16, 0);
+    assert!(shown.contains("line 40.") && shown.contains(" Post\n"), "{shown}");
+    assert_eq!(view.input(Input::Esc), listed);
+    answers(&mut view, listed, mail(&body));
+    press(&mut view, "r");
+    assert_eq!(type_all(&mut view, "gres\n"), [reply("Postgres")]);
+}
+
+#[test]
+fn words_at_a_permission_request_decide_it_by_their_first_letter_or_not_at_all() {
+    let deny = Action::Ask(Request::Deny { id: 7, reason: None });
+    for (words, actions) in [
+        ("use yarn\n", vec![]),
+        ("yes please\n", vec![Action::Ask(Request::Approve { id: 7 })]),
+        ("nope, use pnpm\n", vec![deny]),
+    ] {
+        assert_eq!(type_all(&mut with_permission_request(), words), actions, "{words}");
+    }
+}
+
+#[test]
+fn an_answer_to_a_dialog_that_only_the_pane_can_take_runs_no_command() {
+    let mut view = showing(busy_floor());
+    let asked = press(&mut view, "a");
+    assert_eq!(answers(&mut view, asked, json!({"approvals": []})), jump_to("api"));
+    assert_eq!(type_all(&mut view, "postgres\n"), []);
+}
+
+#[test]
+fn words_with_no_box_to_take_them_run_no_command_until_esc_or_a_pause() {
+    let mut view = showing(crowd(2));
+    assert_eq!(type_all(&mut view, "apostgres\nPostgres"), []);
+    assert!(screen(&mut view, 80, 24, 0).contains("Letters are ignored"));
+    assert_eq!(view.input(Input::Esc), None);
+    assert_eq!(press(&mut view, "u"), Some(Action::Ask(Request::Unread { target: "agent-1".into() })));
+
+    press(&mut view, "x");
+    screen(&mut view, 80, 24, 0);
+    assert!(!screen(&mut view, 80, 24, 3000).contains("Letters are ignored"));
+    assert_eq!(press(&mut view, "q"), Some(Action::Close));
+}
+
+#[test]
+fn a_message_begun_before_the_floor_has_come_runs_no_command() {
+    let mut view = View::new(0);
+    press(&mut view, "m");
+    view.update(crowd(2), 0);
+    assert_eq!(type_all(&mut view, "push it\n"), []);
+}
+
+#[test]
+fn a_key_for_an_agent_that_has_just_left_does_not_reach_its_neighbour() {
+    let mut view = showing(crowd(2));
+    press(&mut view, "j");
+    view.update(crowd(1), 0);
+    assert_eq!(type_all(&mut view, "p"), []);
+}
+
+#[test]
+fn the_selection_returns_to_its_agent_when_the_sidecar_does() {
+    let mut floor = crowd(3);
+    let mut view = showing(floor.clone());
+    press(&mut view, "j");
+    view.lose();
+    floor.agents[2].state = State::NeedsYou;
+    view.update(floor, 0);
+    assert_eq!(view.input(Input::Enter), jump_to("agent-2"));
+}
+
+#[test]
+fn a_key_for_a_message_that_has_just_arrived_does_not_cancel_the_next() {
+    let queue = |first| json!({"messages": [message(1, first), message(2, "queued")]});
+    let mut view = showing(busy_floor());
+    let asked = press(&mut view, "Q");
+    answers(&mut view, asked.clone(), queue("queued"));
+    answers(&mut view, asked, queue("delivered"));
+    assert_eq!(type_all(&mut view, "x"), []);
+}

@@ -1,0 +1,111 @@
+//! What the person writes on the floor, and what the floor and the bar then say of it.
+
+use std::path::Path;
+
+use muxhive_protocol::{Activity, Control, State};
+use nix::sys::signal::Signal;
+
+use crate::rig::{CLAUDE, Journey, Latch, MuxKind, PROJECT, Pass, Rig};
+use crate::rig::{each_mux, ending_with, signal, step, until, until_some};
+
+pub fn journeys() -> Vec<Journey> {
+    let mut journeys = each_mux("MUX::a_draft_outlives_the_floor_however_it_closes", &[], drafts);
+    journeys.extend(each_mux("claude::MUX::the_floor_follows_a_message_until_it_arrives", &[], follows));
+    journeys.push(Journey::new("claude::tmux::the_bar_counts_paused_halted_and_retrying", Pass::Full, bar));
+    journeys
+}
+
+fn drafts(mux: MuxKind) {
+    let rig = Rig::new(mux);
+    rig.up();
+    rig.open(&Path::new(PROJECT).join("api")).reports("idle");
+    rig.shell().visit();
+    let person = &rig.person;
+    let open_message = || {
+        rig.shortcut(person, "F");
+        person.sees("m message");
+        person.press(&["m"]);
+        person.sees("Message to api");
+    };
+
+    step("Esc, and q");
+    open_message();
+    person.types("half");
+    person.sees(" half");
+    person.press(&["Escape"]);
+    person.sees("q close");
+    person.press(&["q"]);
+    person.no_longer_sees("q close");
+    open_message();
+    person.sees(" half");
+
+    step("the multiplexer closes it");
+    person.types(" written");
+    person.sees("half written");
+    match mux {
+        MuxKind::Tmux => _ = rig.mux.command(&["display-popup", "-C"]),
+        MuxKind::Zellij => _ = person.press(&["C-p", "x"]),
+    }
+    person.no_longer_sees("half written");
+    rig.up();
+    rig.has_keys();
+    open_message();
+    person.sees("half written");
+
+    if mux == MuxKind::Tmux {
+        step("it is killed");
+        person.types(" twice");
+        person.sees("half written twice");
+        signal(until_some("the floor", || ending_with(&["floor", "--popup"])), Signal::SIGKILL);
+        person.no_longer_sees("half written");
+        open_message();
+        person.sees("half written twice");
+    }
+
+    step("once sent, it is no draft");
+    person.press(&["Enter"]);
+    until("the message", || rig.muxhive.messages().iter().any(|it| it.text.starts_with("half written")));
+    person.press(&["q"]);
+    person.no_longer_sees("q close");
+    open_message();
+    person.types("fresh");
+    person.sees(" fresh");
+    assert!(!person.screen().contains("half written"), "{}", person.screen());
+}
+
+fn follows(mux: MuxKind) {
+    let rig = Rig::with_hooks(&CLAUDE, mux);
+    let (agent, person, thought) = (rig.start(&CLAUDE, "api"), &rig.person, Latch::new());
+    agent.prompt(&thought.thinking());
+    agent.is(&[State::Working]);
+    rig.shell().visit();
+    rig.shortcut(person, "F");
+    person.sees("m message");
+    person.types("mafterwards");
+    person.press(&["Enter"]);
+    person.sees("The message to api is queued");
+    thought.open();
+    rig.model.receives("afterwards", 0);
+    person.sees("The message to api is delivered");
+    println!("{}", person.screen());
+}
+
+fn bar() {
+    let rig = Rig::with_hooks(&CLAUDE, MuxKind::Tmux);
+    let agent = rig.launch_by("CLAUDE_CODE_MAX_RETRIES=10 claude", &CLAUDE, "api");
+    agent.ready();
+    let (person, thought) = (&rig.person, Latch::new());
+    agent.prompt(&format!("{} DO[run mark held]", thought.thinking()));
+    person.sees("1 working");
+    rig.muxhive.ok(&["pause", "api"]);
+    thought.open();
+    agent.status_when("the pause", |it| it.control == Control::Paused);
+    person.sees("1 paused");
+    rig.muxhive.ok(&["halt", "api"]);
+    person.sees("1 halted");
+    rig.muxhive.ok(&["resume", "api"]);
+    agent.settles();
+    agent.prompt("DO[fail 429]");
+    agent.status_when("a retry", |it| it.activity == Some(Activity::Retrying));
+    person.sees("1 retrying");
+}
