@@ -20,6 +20,9 @@ pub const GLANCE: Duration = Duration::from_millis(400);
 /// The same where there may be no last look.
 pub const FIRST_LOOK: Duration = Duration::from_secs(5);
 
+/// The name in the log and in refusals of an agent that has none.
+const OFF_FLOOR: &str = "an agent that is not on the floor";
+
 #[derive(Clone)]
 pub struct Caller {
     pub sidecar: Arc<Sidecar>,
@@ -28,12 +31,13 @@ pub struct Caller {
     acting: Option<String>,
     /// That agent's seat. A shared daemon's child has none.
     pub seat: Option<AgentId>,
-    under_harness: bool,
+    /// It descends from an agent CLI that is not on the floor, such as a headless run.
+    off_floor: bool,
 }
 
 impl Caller {
     pub fn operator(sidecar: Arc<Sidecar>, place: Place) -> Self {
-        Self { sidecar, place: Some(place), acting: None, seat: None, under_harness: false }
+        Self { sidecar, place: Some(place), acting: None, seat: None, off_floor: false }
     }
 
     pub async fn identify(sidecar: &Arc<Sidecar>, peer: Option<u32>, places: Vec<Place>) -> Result<Self> {
@@ -48,22 +52,24 @@ impl Caller {
         ensure!(peer.is_none() || !lineage.is_empty(), "the caller has ended");
         let nearest =
             sidecar.read(|roster, _| lineage.nearest(roster).map(|it| (it.who.id, it.who.name.clone())));
+        let off_floor = under_harness && daemon.is_none() && nearest.is_none();
         // A daemon descends from the agent that happened to start it, and has that one's pane in its environment.
         let (seat, acting) = match (&daemon, nearest) {
             (Some(harness), _) => (None, Some(format!("a {harness} agent"))),
             (None, Some((id, name))) => (Some(id), Some(name)),
+            (None, None) if off_floor => (None, Some(OFF_FLOOR.to_owned())),
             (None, None) => (None, peer.is_none().then(|| "a process in another sandbox".to_owned())),
         };
         let place = lineage.innermost(places);
         let place = place.map(|place| Place { pane: place.pane.filter(|_| daemon.is_none()), ..place });
-        Ok(Self { sidecar: sidecar.clone(), place, acting, seat, under_harness })
+        Ok(Self { sidecar: sidecar.clone(), place, acting, seat, off_floor })
     }
 
     /// As the hive knows it. A shared daemon's child is the agent whose session it names. And since `setup --mcp`
     /// lets every agent in unasked, one that is not on the floor must not pass for the operator.
     pub fn in_hive(&self, session: Option<&str>, from_agent: bool) -> Self {
-        if self.is_operator() && (from_agent || self.under_harness) {
-            return Self { acting: Some("an agent that is not on the floor".into()), ..self.clone() };
+        if self.off_floor || self.is_operator() && from_agent {
+            return Self { acting: Some(OFF_FLOOR.into()), ..self.clone() };
         }
         let found = self.sidecar.read(|roster, _| {
             let is_its = |seat: &&Seat| session.is_some() && seat.who.session.as_deref() == session;
