@@ -10,6 +10,7 @@ pub mod payload;
 pub mod place;
 pub mod redirect;
 pub mod shim;
+pub mod subprocess;
 mod tool;
 mod trim;
 

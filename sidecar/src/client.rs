@@ -179,13 +179,21 @@ pub fn wait_for<T: DeserializeOwned>(request: &Request, limit: Option<Duration>)
     }
 }
 
+/// The launcher only starts the sidecar and exits, so this is reached only when the system is stuck.
+const LAUNCH_TIMEOUT: Duration = Duration::from_secs(30);
+
 /// Returns the file that takes the sidecar's stderr.
 fn launch() -> Result<fs::File> {
     let complaints = tempfile::tempfile_in(server::folder::private(paths::run_dir())?)?;
     let mut launcher = Command::new(upgrade::binary()?);
     launcher.envs(slack::tokens::for_sidecar());
     launcher.args(["sidecar", "--detach"]).stdin(Stdio::null()).stdout(Stdio::null());
-    launcher.stderr(complaints.try_clone()?).status().context("cannot start the sidecar")?;
+    let mut launcher =
+        launcher.stderr(complaints.try_clone()?).spawn().context("cannot start the sidecar")?;
+    if muxhive_hooks::subprocess::wait(&mut launcher, LAUNCH_TIMEOUT)?.is_none() {
+        launcher.kill()?;
+        bail!("cannot start the sidecar: its launcher did not finish within {LAUNCH_TIMEOUT:?}");
+    }
     Ok(complaints)
 }
 

@@ -12,6 +12,7 @@ use anyhow::{Context, Result, ensure};
 use muxhive_floor::printable;
 use muxhive_hooks::os;
 use nix::fcntl::OFlag;
+use tokio::sync::mpsc;
 
 use crate::config::{Channel, Notices};
 use crate::mux::Mux;
@@ -25,6 +26,9 @@ const LONGEST: usize = 300;
 /// How long a program has to show one.
 const PATIENCE: Duration = Duration::from_secs(10);
 
+/// At most this many notices wait for the programs that show them.
+const MOST_PENDING: usize = 256;
+
 pub struct Announcement {
     pub agent: Option<String>,
     /// A state's word, or `notice`.
@@ -33,8 +37,16 @@ pub struct Announcement {
     pub pane: Option<String>,
 }
 
-/// One at a time, in order.
+/// A notice that waits for the programs that show it, with the errors of its other channels.
+struct Pending {
+    programs: Vec<(&'static str, Command)>,
+    errors: Vec<anyhow::Error>,
+}
+
+/// Sends notices one at a time, in order. Programs run apart, so that one which hangs delays no other channel.
 pub async fn keep_sending(sidecar: Arc<Sidecar>) {
+    let (queue, pending) = mpsc::channel(MOST_PENDING);
+    tokio::spawn(keep_running_programs(sidecar.clone(), pending));
     loop {
         sidecar.until(|roster, _| (!roster.unsent.is_empty()).then_some(())).await;
         let (unsent, config) =
@@ -43,19 +55,42 @@ pub async fn keep_sending(sidecar: Arc<Sidecar>) {
         let up = sidecar.muxes.all().into_iter().filter(|it| sidecar.muxes.mode(it.server) == Some(Mode::Up));
         let muxes: Vec<_> =
             up.filter(|watched| !watched.hangs()).map(|watched| watched.mux.clone()).collect();
+        let queue = queue.clone();
         let send = move || {
-            Ok(unsent.iter().flat_map(|it| send(it, &config.config.notices, &muxes)).collect::<Vec<_>>())
+            let pending = unsent.iter().map(|it| send(it, &config.config.notices, &muxes));
+            let dropped = pending.filter_map(|it| queue.try_send(it).err()).count();
+            ensure!(
+                dropped == 0,
+                "{MOST_PENDING} notices wait for a program that is slow, so {dropped} skip it"
+            );
+            Ok(())
         };
-        let faults = blocking(send).await.unwrap_or_else(|panic| vec![panic]);
-        faults.iter().for_each(|fault| tracing::warn!("cannot send a notice: {fault:#}"));
-        sidecar.update(|roster, _| roster.notice_fault = faults.first().map(|fault| format!("{fault:#}")));
+        if let Err(error) = blocking(send).await {
+            record(&sidecar, &[error]);
+        }
     }
 }
 
-/// Returns what went wrong. One channel's fault stops no other.
-fn send(announcement: &Announcement, notices: &Notices, muxes: &[Arc<dyn Mux>]) -> Vec<anyhow::Error> {
+async fn keep_running_programs(sidecar: Arc<Sidecar>, mut pending: mpsc::Receiver<Pending>) {
+    while let Some(Pending { programs, mut errors }) = pending.recv().await {
+        for (name, mut program) in programs {
+            errors.extend(blocking(move || run(&mut program).context(name)).await.err());
+        }
+        record(&sidecar, &errors);
+    }
+}
+
+/// Logs what went wrong with a notice, and keeps the first error for `doctor`.
+fn record(sidecar: &Sidecar, errors: &[anyhow::Error]) {
+    errors.iter().for_each(|error| tracing::warn!("cannot send a notice: {error:#}"));
+    sidecar.update(|roster, _| roster.notice_fault = errors.first().map(|error| format!("{error:#}")));
+}
+
+/// Sends a notice by the channels that need no program, and returns the rest. One channel's error stops no other.
+fn send(announcement: &Announcement, notices: &Notices, muxes: &[Arc<dyn Mux>]) -> Pending {
     let text = printable(&announcement.text.chars().take(LONGEST).collect::<String>());
     let mut results = Vec::new();
+    let mut programs = Vec::new();
     for channel in &notices.via {
         match channel {
             Channel::Multiplexer => results.extend(muxes.iter().map(|mux| mux.say(&text, None))),
@@ -64,7 +99,7 @@ fn send(announcement: &Announcement, notices: &Notices, muxes: &[Arc<dyn Mux>]) 
                     .iter()
                     .map(|mux| mux.terminals()?.iter().try_for_each(|terminal| ring(terminal, &text))),
             ),
-            Channel::Desktop => results.push(run(&mut os::desktop_notice(&text))),
+            Channel::Desktop => programs.push(("the desktop's notifier", os::desktop_notice(&text))),
         }
     }
     if let Some(command) = &notices.command {
@@ -74,10 +109,11 @@ fn send(announcement: &Announcement, notices: &Notices, muxes: &[Arc<dyn Mux>]) 
             ("MUXHIVE_AGENT", announcement.agent.as_deref().unwrap_or_default()),
             ("MUXHIVE_PANE", announcement.pane.as_deref().unwrap_or_default()),
         ];
-        results
-            .push(run(Command::new("/bin/sh").args(["-c", command]).envs(facts)).context("notices.command"));
+        let mut shell = Command::new("/bin/sh");
+        shell.args(["-c", command]).envs(facts);
+        programs.push(("notices.command", shell));
     }
-    results.into_iter().filter_map(Result::err).collect()
+    Pending { programs, errors: results.into_iter().filter_map(Result::err).collect() }
 }
 
 /// OSC 9 and the bell, which also pass through ssh. Text that began with a number would be read as a command.

@@ -121,6 +121,8 @@ fn ps(pid: u32, options: &[&str]) -> Option<String> {
 }
 
 fn output(program: &str, arguments: &[&str]) -> Option<String> {
-    let output = Command::new(program).args(arguments).env("LC_ALL", "C").env("TZ", "UTC").output().ok()?;
+    let mut command = Command::new(program);
+    command.args(arguments).env("LC_ALL", "C").env("TZ", "UTC").stdin(std::process::Stdio::null());
+    let output = crate::subprocess::run(&mut command, std::time::Duration::from_secs(5)).ok()?;
     output.status.success().then(|| String::from_utf8_lossy(&output.stdout).into_owned())
 }

@@ -1,12 +1,16 @@
 //! Which zellij serves a session, and whether it is new enough.
 
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Command;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use muxhive_hooks::os;
 
+use crate::process;
+
 const OLDEST: (u32, u32) = (0, 45);
+const TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Before 0.44 the socket lay in a folder named after the version, beside today's.
 pub fn of_old_socket(socket: &Path) -> Option<String> {
@@ -17,7 +21,7 @@ pub fn of_old_socket(socket: &Path) -> Option<String> {
 
 /// None if the server's binary has been replaced since it started.
 pub fn of_server(pid: u32) -> Option<String> {
-    let output = Command::new(os::executable(pid)?).arg("--version").stdin(Stdio::null()).output().ok()?;
+    let output = process::output(Command::new(os::executable(pid)?).arg("--version"), None, TIMEOUT).ok()?;
     Some(String::from_utf8(output.stdout).ok()?.trim().strip_prefix("zellij ")?.to_owned())
 }
 
