@@ -23,8 +23,6 @@ fn link_for_a_quick_start() {
     if !target.ends_with("linux-gnu") || env::var("HOST") != Ok(target) || features.contains("crt-static") {
         return;
     }
-    // At a fixed address, no pointer in its tables has to be patched.
-    println!("cargo::rustc-link-arg-bins=-no-pie");
     // With the unwinder inside, there is one shared library less to load.
     let found = Command::new("cc").arg("-print-file-name=libgcc_eh.a").output();
     if found.is_ok_and(|found| found.stdout.starts_with(b"/")) {
