@@ -20,8 +20,9 @@ fn git(dir: &Path, arguments: &[&str]) -> Result<String> {
     for variable in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"] {
         git.env_remove(variable);
     }
-    let output = process::output(git.arg("-C").arg(dir).args(arguments), None, LIMIT)?;
-    ensure!(output.status.success(), "git: {}", String::from_utf8_lossy(&output.stderr).trim());
+    let output = process::output(git.arg("-C").arg(dir).args(arguments), None, LIMIT).context("git")?;
+    let said = String::from_utf8_lossy(&output.stderr);
+    ensure!(output.status.success(), "git: {:.2000} ({})", said.trim(), output.status);
     Ok(String::from_utf8_lossy(&output.stdout).trim_end().to_owned())
 }
 
@@ -44,10 +45,45 @@ pub fn add(dir: &Path, name: &str) -> Result<String> {
     if Path::new(&path).exists() {
         bail!("{path} exists already; choose another name, or start in it with --cwd and no --worktree");
     }
-    git(dir, &["worktree", "add", "-b", &format!("muxhive/{name}"), &path])
-        .context("cannot make the worktree; choose another name")?;
-    fs::write(folder.join(".gitignore"), "*\n")?;
-    Ok(path)
+    let branch = format!("muxhive/{name}");
+    ensure!(
+        !has_branch(dir, &branch)?,
+        "the branch {branch} exists already; choose another name, or delete it"
+    );
+    let made = git(dir, &["worktree", "add", "-b", &branch, &path])
+        .and_then(|_| Ok(fs::write(folder.join(".gitignore"), "*\n")?));
+    let Err(error) = made else { return Ok(path) };
+    // git keeps the worktree and its branch when a `post-checkout` hook fails.
+    match discard(dir, &path, &branch) {
+        Ok(()) => {
+            remove_if_empty(&folder);
+            bail!("cannot make the worktree, and nothing of it is left: {error:#}")
+        }
+        Err(why) => {
+            bail!("cannot make the worktree: {error:#}; remove {path} and {branch} yourself: {why:#}")
+        }
+    }
+}
+
+fn has_branch(dir: &Path, branch: &str) -> Result<bool> {
+    Ok(!git(dir, &["branch", "--list", branch])?.is_empty())
+}
+
+/// Removes whatever a failed `git worktree add` made. No agent has run in it, so it holds nobody's work.
+fn discard(dir: &Path, path: &str, branch: &str) -> Result<()> {
+    if Path::new(path).exists() {
+        // The second `--force` overrides the lock that an interrupted checkout leaves.
+        git(dir, &["worktree", "remove", "--force", "--force", path])?;
+    }
+    if has_branch(dir, branch)? {
+        git(dir, &["branch", "-D", branch])?;
+    }
+    Ok(())
+}
+
+/// Returns the worktree of muxhive's that `dir` lies in, going by its path alone.
+pub fn containing(dir: &str) -> Option<&str> {
+    Path::new(dir).ancestors().find(|it| it.parent().is_some_and(|parent| parent.ends_with(FOLDER)))?.to_str()
 }
 
 /// Removes it, unless something in it would be lost. Returns what became of it, for the person.
@@ -77,12 +113,14 @@ fn remove(path: &Path) -> Result<()> {
     if let Some(name) = own.strip_prefix("refs/heads/muxhive/") {
         git(&main, &["branch", "-D", &format!("muxhive/{name}")])?;
     }
-    let folder = main.join(FOLDER);
-    if fs::read_dir(&folder).is_ok_and(|entries| entries.count() == 1)
-        && fs::remove_file(folder.join(".gitignore")).is_ok()
-    {
-        // Only an empty folder goes.
-        folder.ancestors().take(2).for_each(|empty| drop(fs::remove_dir(empty)));
-    }
+    remove_if_empty(&main.join(FOLDER));
     Ok(())
+}
+
+/// Removes the folder of the worktrees, and `.muxhive` above it, once they hold nothing else.
+fn remove_if_empty(folder: &Path) {
+    if fs::read_dir(folder).is_ok_and(|entries| entries.count() == 1) {
+        _ = fs::remove_file(folder.join(".gitignore"));
+    }
+    folder.ancestors().take(2).for_each(|empty| drop(fs::remove_dir(empty)));
 }

@@ -16,6 +16,7 @@ use muxhive_protocol::{
 use rusqlite::Connection;
 
 use super::{Roster, Seat};
+use crate::hive::worktree;
 use crate::store::hive;
 
 #[derive(Default)]
@@ -116,7 +117,14 @@ impl Roster {
         self.list(id, now)?;
         let name = self.seat(id)?.who.name.clone();
         if !self.members.has(&name) {
-            self.put_member(&name, Some(Member::default()));
+            // A worktree outlasts the membership of an agent that leaves while it runs there.
+            let is_unowned =
+                |path: &&str| self.members.iter().all(|(_, it)| it.worktree.as_deref() != Some(path));
+            let worktree = self.seat(id)?.who.cwd.as_deref().and_then(worktree::containing);
+            let worktree = worktree.filter(is_unowned).map(str::to_owned);
+            let mut member = Member::default();
+            member.worktree = worktree;
+            self.put_member(&name, Some(member));
             self.seat_mut(id)?.agent.taught = false;
             self.record(id, by, "join", "", now);
         }

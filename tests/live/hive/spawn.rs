@@ -1,6 +1,7 @@
 //! `spawn`, its cap and its worktrees.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
 
@@ -15,6 +16,12 @@ pub fn journeys() -> Vec<Journey> {
     let mut journeys = matrix("hive_spawns_a_member_without_taking_the_focus", &[], spawns);
     journeys.extend(each_mux("claude::MUX::hive_caps_what_agents_spawn", &[], cap));
     journeys.push(Journey::new("tmux::hive_never_removes_a_worktree_with_work", Pass::Quick, worktrees));
+    journeys.push(Journey::new(
+        "tmux::hive_leaves_nothing_of_a_failed_worktree",
+        Pass::Full,
+        failed_checkout,
+    ));
+    journeys.push(Journey::new("tmux::hive_member_that_joins_again_has_its_worktree", Pass::Full, rejoin));
     journeys
 }
 
@@ -65,6 +72,59 @@ fn git(dir: &Path, line: &str) {
         .args(line.split(' '))
         .current_dir(dir);
     assert!(git.status().unwrap().success(), "git {line}");
+}
+
+fn rig_in_a_repository() -> Rig {
+    let rig = Rig::new(MuxKind::Tmux);
+    rig.up();
+    git(Path::new(PROJECT), "init -q");
+    git(Path::new(PROJECT), "commit -q --allow-empty -m first");
+    rig
+}
+
+#[track_caller]
+fn assert_no_worktree_is_left() {
+    for left in [".muxhive", ".git/worktrees/api", ".git/refs/heads/muxhive/api"] {
+        assert!(!Path::new(PROJECT).join(left).exists(), "{left} is left");
+    }
+}
+
+fn failed_checkout() {
+    let rig = rig_in_a_repository();
+    let spawn = ["spawn", "api", "--worktree", "--", "cat"];
+    let script = "#!/bin/sh\ntouch half-made\necho no-lfs-here >&2\nexit 2\n";
+    let hook = write_file("project/.git/hooks/post-checkout", script);
+    fs::set_permissions(&hook, fs::Permissions::from_mode(0o755)).unwrap();
+    refused(&rig, &spawn, "no-lfs-here");
+    assert_no_worktree_is_left();
+
+    step("a branch that was there before stays");
+    git(Path::new(PROJECT), "branch muxhive/api");
+    refused(&rig, &spawn, "the branch muxhive/api exists already");
+    git(Path::new(PROJECT), "branch -d muxhive/api");
+
+    step("with the hook gone, the same name works");
+    fs::remove_file(hook).unwrap();
+    rig.muxhive.ok(&spawn);
+}
+
+fn rejoin() {
+    let rig = rig_in_a_repository();
+    let spawned: Colleague = rig.muxhive.json(&["spawn", "api", "--worktree", "--", "cat"]);
+    let worktree = spawned.worktree.unwrap();
+    assert!(rig.muxhive.ok(&["leave", "api"]).contains("an agent runs in it"));
+    let joined: Colleague = rig.muxhive.json(&["join", "api"]);
+    assert_eq!(joined.worktree.as_ref(), Some(&worktree));
+
+    step("another member in the same worktree does not own it");
+    let guest: Colleague = rig.muxhive.json(&["spawn", "guest", "--cwd", &worktree, "--", "cat"]);
+    assert_eq!(guest.worktree, None);
+    for name in ["api", "guest"] {
+        rig.muxhive.ok(&["pane", "close", name, "--force"]);
+    }
+    until("them to end", || rig.muxhive.agents().iter().all(|agent| agent.state == State::Gone));
+    assert!(rig.muxhive.ok(&["leave", "api"]).contains("is removed"));
+    assert_no_worktree_is_left();
 }
 
 fn worktrees() {

@@ -58,7 +58,9 @@ pub async fn spawn(visit: &Visit, spawn: Spawn) -> Result<Colleague> {
         roster.join(id, &by, now)?;
         let parent = caller.seat.map(|_| by.clone());
         roster.change_member(&name, |it| {
-            (it.role, it.parent, it.worktree) = (role.filter(|it| !it.is_empty()), parent, worktree)
+            it.role = role.filter(|it| !it.is_empty());
+            it.parent = parent;
+            it.worktree = worktree.or(it.worktree.take());
         });
         caller.seat.map_or(Ok(()), |parent| pass_on_leash(roster, parent, id))
     })?;
