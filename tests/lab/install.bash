@@ -12,11 +12,11 @@ retry() {
   "$@" || { sleep 5 && "$@"; } || { sleep 30 && "$@"; }
 }
 
-# system_packages PROGRAM=PACKAGE...: installs the Debian package of each program that is missing.
+# system_packages PROGRAM=PACKAGE...: installs the Debian package of each program or file that is missing.
 system_packages() {
   local missing=() pair apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
   for pair in "$@"; do
-    command -v "${pair%=*}" >/dev/null || missing+=("${pair#*=}")
+    command -v "${pair%=*}" >/dev/null || [[ $pair = /* && -e ${pair%=*} ]] || missing+=("${pair#*=}")
   done
   if [ ${#missing[@]} = 0 ]; then return; fi
   command -v apt-get >/dev/null || fail "install these with your package manager, then try again: ${missing[*]}"

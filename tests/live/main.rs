@@ -23,6 +23,7 @@ mod slack;
 mod store;
 mod stress;
 mod tmux;
+mod tmux_releases;
 mod upkeep;
 mod wrapper;
 mod zellij;
@@ -55,6 +56,7 @@ fn main() -> std::process::ExitCode {
         hive::journeys(),
         hooks::journeys(),
         tmux::journeys(),
+        tmux_releases::journeys(),
         zellij::journeys(),
         zellij_hand::journeys(),
     ];

@@ -9,15 +9,19 @@ use super::{Moment, PROJECT, process, stdout, until, until_some};
 pub struct Person {
     /// The name of their terminal's server.
     terminal: &'static str,
+    /// The flag with which their terminal pastes control bytes as they are, if it needs one.
+    pub raw_paste: Option<&'static str>,
     /// Where the rig last took them. muxhive's own jumps do not show here: ask the multiplexer about those.
     pane: Mutex<Option<String>>,
 }
 
 impl Person {
     pub(super) fn sit_down(terminal: &'static str) -> Self {
-        let person = Self { terminal, pane: Mutex::default() };
+        let mut person = Self { terminal, raw_paste: None, pane: Mutex::default() };
         let options = "set -g status off ; set -g remain-on-exit on ; set -g default-terminal xterm-256color";
         stdout(person.terminal().args(options.split(' ')).args("; new -d -x 120 -y 40 cat".split(' ')));
+        let usage = stdout(person.terminal().args(["list-commands", "paste-buffer"]));
+        person.raw_paste = usage.contains('S').then_some("-S");
         person
     }
 
@@ -106,7 +110,7 @@ impl Person {
 
     fn input(&self, text: &str, flags: &[&str]) {
         let mut command = self.terminal();
-        command.args(["load-buffer", "-", ";", "paste-buffer", "-d"]).args(flags);
+        command.args(["load-buffer", "-", ";", "paste-buffer", "-d"]).args(flags).args(self.raw_paste);
         let output = process::finish(&mut command, text.as_bytes());
         assert!(output.code == Some(0), "the person's terminal took no input: {output}");
     }

@@ -93,6 +93,10 @@ fn tools(journey: &str) -> Result<Vec<PathBuf>> {
         tools.push(lab.join("zellij"));
         needed.push(lab.join("zellij/bin/zellij"));
     }
+    if let Some(release) = journey.split("::").find(|part| part.starts_with("tmux-")) {
+        tools.push(lab.join("tmux").join(release));
+        needed.push(lab.join("tmux").join(release).join("bin/tmux"));
+    }
     if journey.contains("slack_sdk") {
         tools.push(lab.join("slack"));
         needed.push(lab.join("slack/slack_sdk"));

@@ -93,11 +93,13 @@ fn passes_on() {
     pane.run(&format!("muxhive run -- sh -c 'stty raw -echo; echo r\"\"aw; head -c {} >bytes'", bytes.len()));
     pane.shows("\nraw");
     fs::write("/tmp/bytes", &bytes).unwrap();
-    rig.mux.command(&["load-buffer", "/tmp/bytes", ";", "paste-buffer", "-dr", "-t", &pane.id]);
+    let paste = ["load-buffer", "/tmp/bytes", ";", "paste-buffer", "-dr", "-t", &pane.id];
+    rig.mux.command(&[&paste, rig.person.raw_paste.as_slice()].concat());
     until("the bytes", || file("bytes") == bytes);
     pane.returns_to_shell();
 
     step("a resize, signals, Ctrl-Z and Ctrl-C");
+    // The script runs until a signal ends it, and a shell runs its traps only between commands.
     let script = "trap 'stty size' WINCH; trap 'echo got usr1' USR1; trap 'echo got term' TERM; \
                   trap 'exit 7' INT; echo ready; while :; do sleep 0.1; done";
     write_file("project/traps", script);

@@ -1,11 +1,11 @@
-//! What `up` adds to a running tmux's status line, and its messages. No file is touched.
+//! What `up` adds to a running tmux's status line. No file is touched.
 
 use anyhow::Result;
 use muxhive_floor::Segment;
 use muxhive_hooks::os;
 use muxhive_protocol::{Floor, State, Style};
 
-use super::{Tmux, panes};
+use super::Tmux;
 use crate::sidecar::lock;
 
 /// The sidecar pushes `@muxhive`, and the second until which that is good. `%s` is tmux's own clock.
@@ -13,36 +13,21 @@ const SEGMENT: &str = "#{?#{e|<:%s,#{@muxhive_until}},#{@muxhive},muxhive: sidec
 const COLUMNS: usize = 48;
 const GOOD_FOR_SECS: u64 = 15;
 
-/// How long a message shows, unless a key is pressed.
-const MESSAGE_MS: u64 = 2500;
-
-/// How many messages share the line.
-const MOST_JOINED: usize = 4;
-
 pub struct Shown {
     text: String,
     until: u64,
 }
 
-pub fn option(tmux: &Tmux, name: &str) -> Result<String> {
-    let value = tmux.run(&[&["show", "-gqv", name]])?;
-    Ok(value.strip_suffix('\n').unwrap_or(&value).to_owned())
-}
-
-fn set(tmux: &Tmux, name: &str, value: &str) -> Result<()> {
-    tmux.run(&[&["set", "-g", "--", name, value]]).map(drop)
-}
-
 pub fn up(tmux: &Tmux) -> Result<Vec<String>> {
-    let right = option(tmux, "status-right")?;
+    let right = tmux.option("status-right")?;
     // The person may have put `#{@muxhive}` where they want it.
     if !has_segment(tmux)? {
-        let length = option(tmux, "status-right-length")?;
-        if option(tmux, "@muxhive_length")?.is_empty() || !is_widened(tmux, &length)? {
-            set(tmux, "@muxhive_length", &length)?;
-            set(tmux, "status-right-length", &widened(&length).to_string())?;
+        let length = tmux.option("status-right-length")?;
+        if tmux.option("@muxhive_length")?.is_empty() || !is_widened(tmux, &length)? {
+            tmux.set_option("@muxhive_length", &length)?;
+            tmux.set_option("status-right-length", &widened(&length).to_string())?;
         }
-        set(tmux, "status-right", &format!("{SEGMENT}{right}"))?;
+        tmux.set_option("status-right", &format!("{SEGMENT}{right}"))?;
     }
     *lock(&tmux.shown) = None;
     problems(tmux)
@@ -59,20 +44,19 @@ fn widened(length: &str) -> usize {
 }
 
 fn is_widened(tmux: &Tmux, length: &str) -> Result<bool> {
-    Ok(length.parse() == Ok(widened(&option(tmux, "@muxhive_length")?)))
+    Ok(length.parse() == Ok(widened(&tmux.option("@muxhive_length")?)))
 }
 
 /// Whatever the person has changed since `up` stays as they have it.
 pub fn down(tmux: &Tmux) -> Result<()> {
-    let (right, saved) = (option(tmux, "status-right")?, option(tmux, "@muxhive_length")?);
+    let (right, saved) = (tmux.option("status-right")?, tmux.option("@muxhive_length")?);
     if right.contains(SEGMENT) {
-        set(tmux, "status-right", &right.replace(SEGMENT, ""))?;
+        tmux.set_option("status-right", &right.replace(SEGMENT, ""))?;
     }
-    if !saved.is_empty() && is_widened(tmux, &option(tmux, "status-right-length")?)? {
-        set(tmux, "status-right-length", &saved)?;
+    if !saved.is_empty() && is_widened(tmux, &tmux.option("status-right-length")?)? {
+        tmux.set_option("status-right-length", &saved)?;
     }
-    let unset = ["@muxhive", "@muxhive_until", "@muxhive_length"].map(|name| ["set", "-gu", name]);
-    tmux.run(&unset.each_ref().map(|command| &command[..])).map(drop)
+    tmux.unset_options(&["@muxhive", "@muxhive_until", "@muxhive_length"])
 }
 
 pub fn show(tmux: &Tmux, floor: &Floor) -> Result<()> {
@@ -103,32 +87,6 @@ fn styled(segment: &Segment, look: &Style) -> String {
     format!("#[{style}]{words}#[default]{gap}")
 }
 
-/// The text goes through an option, whose value tmux draws but does not expand.
-pub fn say(tmux: &Tmux, text: &str, pane: Option<&str>) -> Result<()> {
-    let (text, delay) = (joined(tmux, text, pane).replace('#', "##"), MESSAGE_MS.to_string());
-    for client in panes::clients(tmux)?.iter().filter(|client| pane.is_none_or(|pane| client.pane == pane)) {
-        let show = ["display-message", "-d", &delay, "-c", &client.name, "#{@muxhive_message}"];
-        tmux.run(&[
-            &["set", "-g", "--", "@muxhive_message", &text],
-            &show,
-            &["set", "-gu", "@muxhive_message"],
-        ])?;
-    }
-    Ok(())
-}
-
-/// A message replaces the one before it, so it carries those that are not yet due to go.
-fn joined(tmux: &Tmux, text: &str, pane: Option<&str>) -> String {
-    if pane.is_some() {
-        return text.to_owned();
-    }
-    let (mut said, now) = (lock(&tmux.said), os::now());
-    said.retain(|(_, at)| now.abs_diff(*at) < MESSAGE_MS);
-    said.insert(0, (text.to_owned(), now));
-    said.truncate(MOST_JOINED);
-    said.iter().map(|(text, _)| text.as_str()).collect::<Vec<_>>().join(" | ")
-}
-
 pub fn problems(tmux: &Tmux) -> Result<Vec<String>> {
     let mut problems = Vec::new();
     if !has_segment(tmux)? {
@@ -143,7 +101,7 @@ pub fn problems(tmux: &Tmux) -> Result<Vec<String>> {
                     "session {name} has no status line to show the bar in; `tmux set status on`"
                 ));
             }
-            Some(("01", name)) if problems.is_empty() && option(tmux, "status-right")?.contains(SEGMENT) => {
+            Some(("01", name)) if problems.is_empty() && tmux.option("status-right")?.contains(SEGMENT) => {
                 problems
                     .push(format!("session {name} has a status-right of its own; add #{{@muxhive}} to it"));
             }

@@ -3,19 +3,37 @@
 use anyhow::Result;
 use muxhive_protocol::{Keys, Shortcut};
 
-use super::{Tmux, bar};
+use super::{Tmux, escapes};
 use crate::mux::purpose;
+use crate::quote::quoted;
 use crate::upgrade;
 
 const NOTE: &str = "muxhive: ";
 
+/// A key is bound in this table for a moment, to learn how tmux spells it.
+const SCRATCH_TABLE: &str = "muxhive-scratch";
+
+/// Whether the prefix table has this key. All tables are listed, since tmux 3.7 prints nothing for a single match.
 fn is_bound(tmux: &Tmux, key: &str) -> Result<bool> {
-    let (binding, listed) = tmux.attempt(&[&["list-keys", "-T", "prefix", "--", key]], None)?;
-    Ok(listed.is_ok() && !binding.trim().is_empty())
+    let listing = tmux.run(&[
+        &["bind", "-T", SCRATCH_TABLE, "--", key, "send-prefix"],
+        &["list-keys"],
+        &["unbind", "-a", "-T", SCRATCH_TABLE],
+    ])?;
+    Ok(keys_in(&listing, SCRATCH_TABLE).any(|spelt| keys_in(&listing, "prefix").any(|bound| bound == spelt)))
+}
+
+/// Returns the keys of one table, from lines such as `bind-key -r -T prefix Up select-pane -U`.
+fn keys_in<'a>(listing: &'a str, table: &'a str) -> impl Iterator<Item = &'a str> {
+    listing.lines().filter_map(move |line| {
+        let mut words = line.split_whitespace().skip_while(|word| *word != "-T").skip(1);
+        if words.next()? == table { words.next() } else { None }
+    })
 }
 
 pub fn unbind(tmux: &Tmux) -> Result<()> {
-    let (noted, _) = tmux.attempt(&[&["list-keys", "-N", "-P", "", "-T", "prefix"]], None)?;
+    // `-a` adds the keys with no note, so that one key of ours is not a single match.
+    let (noted, _) = tmux.attempt(&[&["list-keys", "-N", "-a", "-P", "", "-T", "prefix"]], None)?;
     let keys = noted.lines().filter_map(|line| line.trim_start().split_once(' '));
     let mut ours = keys.filter(|(_, note)| note.trim_start().starts_with(NOTE));
     ours.try_for_each(|(key, _)| tmux.run(&[&["unbind", "--", key]]).map(drop))
@@ -24,8 +42,9 @@ pub fn unbind(tmux: &Tmux) -> Result<()> {
 /// Returns a line for each key.
 pub fn bind(tmux: &Tmux, keys: &Keys) -> Result<Vec<String>> {
     unbind(tmux)?;
-    let program = format!("'{}'", upgrade::binary()?.to_string_lossy().replace('\'', r"'\''"));
-    let (prefix, mut notes) = (bar::option(tmux, "prefix")?, Vec::new());
+    // Since 3.5 a popup's command goes to the person's own shell, which may be fish.
+    let program = quoted(&upgrade::binary()?.to_string_lossy());
+    let (prefix, mut notes) = (tmux.option("prefix")?, Vec::new());
     for (shortcut, key) in keys.all().map(|(shortcut, key)| (shortcut, key.in_tmux())) {
         if is_bound(tmux, key)? {
             notes.push(format!(
@@ -43,7 +62,7 @@ pub fn bind(tmux: &Tmux, keys: &Keys) -> Result<Vec<String>> {
 
 /// The flags of `run-shell`, and its command, in which it expands the pane's id.
 fn action(shortcut: Shortcut, program: &str) -> (&'static str, String) {
-    let program = program.replace('#', "##");
+    let program = escapes::format(program);
     let popup = |size: &str, arguments: &str| {
         let program = program.replace('\\', r"\\").replace('"', "\\\"").replace('$', r"\$");
         ("-C", format!("display-popup -E {size} \"{program} floor --popup{arguments}\""))

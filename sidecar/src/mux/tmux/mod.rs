@@ -1,8 +1,11 @@
 //! tmux, through its command line. Control mode would be faster, but it counts as a client: it changes where
 //! `tmux attach` goes, and stops applications from hearing of the focus.
 
+mod abilities;
 mod bar;
+mod escapes;
 mod keys;
+mod notice;
 mod panes;
 
 use std::os::unix::net::UnixStream;
@@ -12,17 +15,17 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use muxhive_core::screen::Capture;
 use muxhive_hooks::os;
 use muxhive_protocol::{Floor, Keys, Split};
 
+use self::abilities::Abilities;
 use super::{Mux, Opening, Pane, WriteError};
 use crate::process;
 use crate::sidecar::lock;
 use crate::writer::Keystrokes;
 
-const OLDEST: (u32, u32) = (3, 3);
 const LIMIT: Duration = Duration::from_secs(4);
 
 pub struct Tmux {
@@ -30,6 +33,7 @@ pub struct Tmux {
     socket: PathBuf,
     server: u32,
     version: String,
+    abilities: Abilities,
     writes: AtomicU64,
     people: Mutex<panes::People>,
     shown: Mutex<Option<bar::Shown>>,
@@ -46,28 +50,15 @@ pub fn connect(socket: &Path) -> Result<Arc<dyn Mux>> {
     let program = os::peer_pid(&stream).and_then(os::executable).filter(|path| path.is_file());
     let program = program
         .filter(|path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"tmux")));
-    let (writes, people, shown, said, bound) = Default::default();
+    let (version, abilities, writes, people, shown, said, bound) = Default::default();
     let (program, socket) = (program.unwrap_or_else(|| "tmux".into()), socket.to_owned());
     let mut tmux =
-        Tmux { program, socket, server: 0, version: String::new(), writes, people, shown, said, bound };
+        Tmux { program, socket, server: 0, version, abilities, writes, people, shown, said, bound };
     let answer = tmux.run(&[&["display", "-p", "#{pid} #{version}"]])?;
     let (pid, version) = answer.trim().split_once(' ').unwrap_or((answer.trim(), "older than 2.4"));
-    check_version(version)?;
+    tmux.abilities = Abilities::parse(&tmux.run(&abilities::PROBE)?, version)?;
     (tmux.server, tmux.version) = (pid.parse().context("tmux did not give its pid")?, version.to_owned());
     Ok(Arc::new(tmux))
-}
-
-fn check_version(version: &str) -> Result<()> {
-    let mut numbers = version.split(|c: char| !c.is_ascii_digit()).filter_map(|number| number.parse().ok());
-    // A build from git has no number.
-    let recent = numbers.next().zip(numbers.next()).is_none_or(|found| found >= OLDEST);
-    ensure!(
-        recent,
-        "this tmux is {version}, and muxhive needs {}.{} or later; upgrade it",
-        OLDEST.0,
-        OLDEST.1
-    );
-    Ok(())
 }
 
 impl Tmux {
@@ -77,7 +68,7 @@ impl Tmux {
         // Without TMUX_PANE, no command is about the pane that started the sidecar.
         tmux.args(["-u", "-S"]).arg(&self.socket).env_remove("TMUX").env_remove("TMUX_PANE");
         for (index, command) in commands.iter().enumerate() {
-            tmux.args((index > 0).then_some(";")).args(command.iter().map(|word| literal(word)));
+            tmux.args((index > 0).then_some(";")).args(command.iter().map(|word| escapes::argument(word)));
         }
         let output = process::output(&mut tmux, input, LIMIT).context("tmux")?;
         let complaint = String::from_utf8_lossy(&output.stderr);
@@ -88,13 +79,37 @@ impl Tmux {
 
     fn run(&self, commands: &[&[&str]]) -> Result<String> {
         let (output, ran) = self.attempt(commands, None)?;
-        ran.map(|()| output)
+        ran.map(|()| self.unescaped(output))
     }
-}
 
-/// tmux takes a `;` at the end of any argument for the end of the command.
-fn literal(word: &str) -> String {
-    word.strip_suffix(';').map_or_else(|| word.to_owned(), |start| format!("{start}\\;"))
+    /// Undoes what this tmux does to all that it prints, except to the rows of a capture.
+    fn unescaped(&self, printed: String) -> String {
+        if self.abilities.escapes_dollars { escapes::restore_dollars(&printed).into_owned() } else { printed }
+    }
+
+    /// Returns a global option's exact value, which is empty if it is not set.
+    fn option(&self, name: &str) -> Result<String> {
+        Ok(escapes::option_value(&self.run(&[&["show", "-gq", name]])?))
+    }
+
+    fn set_option(&self, name: &str, value: &str) -> Result<()> {
+        self.run(&[&["set", "-g", "--", name, value]]).map(drop)
+    }
+
+    fn unset_options(&self, names: &[&str]) -> Result<()> {
+        let commands: Vec<_> = names.iter().map(|name| ["set", "-gu", name]).collect();
+        self.run(&commands.iter().map(|command| &command[..]).collect::<Vec<_>>()).map(drop)
+    }
+
+    /// Returns a pane's folder. It goes through an option, since `display -p` can escape control characters.
+    fn folder_of(&self, pane: &str) -> Result<String> {
+        let shown = self.run(&[
+            &["set", "-sF", "-t", pane, "@muxhive_folder", "#{pane_current_path}"],
+            &["show", "-s", "@muxhive_folder"],
+            &["set", "-su", "@muxhive_folder"],
+        ])?;
+        Ok(escapes::option_value(&shown))
+    }
 }
 
 impl Mux for Tmux {
@@ -125,7 +140,8 @@ impl Mux for Tmux {
             "#{{&&:#{{==:#{{pane_pid}},{pid}}},#{{&&:{in_time},\
              #{{==:#{{pane_dead}}#{{pane_in_mode}}#{{pane_input_off}},000}}}}}}"
         );
-        let paste = format!("paste-buffer -r -d -b {buffer} -t {pane} ; display -p sent");
+        let unescaped = if self.abilities.escapes_pastes { "-S" } else { "" };
+        let paste = format!("paste-buffer {unescaped} -r -d -b {buffer} -t {pane} ; display -p sent");
         let refuse = format!("delete-buffer -b {buffer} ; display -p refused");
         let commands: [&[&str]; 4] = [
             &["load-buffer", "-b", &buffer, "-"],
@@ -154,11 +170,12 @@ impl Mux for Tmux {
     }
 
     fn up(&self) -> Result<Vec<String>> {
+        notice::up(self)?;
         Ok([lock(&self.bound).clone(), bar::up(self)?].concat())
     }
 
     fn down(&self) -> Result<()> {
-        keys::unbind(self).and(bar::down(self))
+        keys::unbind(self).and(bar::down(self)).and(notice::down(self))
     }
 
     fn show(&self, floor: &Floor) -> Result<()> {
@@ -174,7 +191,7 @@ impl Mux for Tmux {
     }
 
     fn say(&self, text: &str, pane: Option<&str>) -> Result<()> {
-        bar::say(self, text, pane)
+        notice::say(self, text, pane)
     }
 
     fn terminals(&self) -> Result<Vec<PathBuf>> {
@@ -183,12 +200,9 @@ impl Mux for Tmux {
     }
 
     fn split(&self, pane: &str, Split { down, cwd, command }: &Split) -> Result<String> {
-        // `split-window` would expand that format for the session's active pane.
-        let own = || {
-            self.run(&[&["display", "-p", "-t", pane, "#{pane_current_path}"]])
-                .map(|it| it.trim_end_matches('\n').into())
-        };
-        let cwd = cwd.clone().map_or_else(own, Ok)?.replace('#', "##");
+        // `split-window` would expand `#{pane_current_path}` for the session's active pane.
+        let cwd = cwd.clone().map_or_else(|| self.folder_of(pane), Ok)?;
+        let cwd = escapes::format(&cwd);
         let mut split = vec!["split-window", "-d", if *down { "-v" } else { "-h" }, "-t", pane, "-c", &cwd];
         split.extend(["-P", "-F", "#{pane_id}", "--"]);
         // tmux gives a command of one word to a shell.
@@ -198,7 +212,7 @@ impl Mux for Tmux {
     }
 
     fn open(&self, Opening { title, cwd, command, near, instead_of }: &Opening) -> Result<String> {
-        let cwd = cwd.replace('#', "##");
+        let cwd = escapes::format(cwd);
         let tail = ["-c", &cwd, "--"].into_iter().chain(command.iter().map(String::as_str));
         if let Some(pane) = instead_of {
             let respawn: Vec<&str> = ["respawn-pane", "-k", "-t", pane].into_iter().chain(tail).collect();
@@ -212,21 +226,5 @@ impl Mux for Tmux {
 
     fn close(&self, pane: &str) -> Result<()> {
         self.run(&[&["kill-pane", "-t", pane]]).map(drop)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_tmux_that_is_too_old_is_told_what_is_needed() {
-        assert_eq!(
-            check_version("3.2a").unwrap_err().to_string(),
-            "this tmux is 3.2a, and muxhive needs 3.3 or later; upgrade it"
-        );
-        for version in ["3.3a", "3.10", "next-3.7", "master", "openbsd-7.4"] {
-            assert!(check_version(version).is_ok(), "{version}");
-        }
     }
 }

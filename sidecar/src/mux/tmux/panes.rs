@@ -64,7 +64,7 @@ fn client(line: &str) -> Option<Client> {
     Some(Client { name: name.to_owned(), pane: pane.to_owned(), activity: activity.parse().ok()?, focused })
 }
 
-fn fields<const N: usize>(line: &str) -> Option<[&str; N]> {
+pub fn fields<const N: usize>(line: &str) -> Option<[&str; N]> {
     line.splitn(N, ' ').collect::<Vec<_>>().try_into().ok()
 }
 
@@ -123,7 +123,8 @@ pub fn capture(tmux: &Tmux, panes: &[&Pane]) -> Result<Vec<Option<Capture>>> {
         let (output, _) = tmux.attempt(&commands, None)?;
         let mut lines = output.split_inclusive('\n');
         for pane in batch {
-            captures.push(parse(&pane.id, &mut lines));
+            let capture = parse(&pane.id, &mut lines);
+            captures.push(capture.map(|it| Capture { title: tmux.unescaped(it.title), ..it }));
             if captures.last().is_some_and(Option::is_none) {
                 break;
             }
