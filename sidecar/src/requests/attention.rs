@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result, anyhow, bail};
 use muxhive_core::delivery::text;
+use muxhive_core::secrets;
 use muxhive_floor::printable;
 use muxhive_protocol::{Agent, Control, Notice, Shortcut};
 
@@ -51,7 +52,7 @@ pub async fn notify(caller: &Caller, target: Option<String>, words: String) -> R
     if id != caller.seat {
         caller.must_be_operator("notify for another agent")?;
     }
-    let text: String = words.trim().chars().take(LONGEST_NOTICE).collect();
+    let text = secrets::mask_and_cut(words.trim(), LONGEST_NOTICE);
     caller.sidecar.update(|roster, now| {
         id.map_or(Ok(()), |id| roster.list(id, now))?;
         let agent = id.and_then(|id| roster.seats.get_mut(&id)).map(|seat| {

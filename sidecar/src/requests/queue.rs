@@ -9,6 +9,7 @@ use tokio::time::timeout;
 
 use super::caller::Caller;
 use crate::roster::{Roster, Seat};
+use crate::store::erase;
 use crate::store::messages::{self, Addressed};
 
 /// How long `send` watches a message that nothing holds, so as to say how it went.
@@ -120,6 +121,10 @@ pub async fn edit(caller: &Caller, id: MessageId, edit: Edit) -> Result<Message>
         Edit::Cancel | Edit::Retry => {}
     }
     let change = |roster: &mut Roster, now| {
+        ensure!(
+            edit != Edit::Retry || !erase::was_masked(&letter, now),
+            "message {id} is over a day old, and its secrets have been masked; send it again with `muxhive send`"
+        );
         let Ok(seat) = roster.seat_mut(agent) else {
             bail!("message {id} is {}, and {name} has left the floor", letter.state)
         };

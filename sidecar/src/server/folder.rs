@@ -1,4 +1,4 @@
-//! The socket's folder. It is in /tmp, where anyone could have made it first.
+//! Keeps the sidecar's folders private. The socket's is in /tmp, where anyone could have made it first.
 
 use std::fs::{self, DirBuilder, Permissions};
 use std::io::ErrorKind;
@@ -17,6 +17,21 @@ pub fn private(dir: PathBuf) -> Result<PathBuf> {
     }
     fs::set_permissions(&dir, Permissions::from_mode(0o700))?;
     Ok(dir)
+}
+
+/// Takes all access to a folder, and to what is directly in it, from the group and from others.
+pub fn close_to_others(dir: &Path) {
+    let entries = fs::read_dir(dir).into_iter().flatten().flatten();
+    let inside = entries.filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink()));
+    for path in inside.map(|entry| entry.path()).chain([dir.to_owned()]) {
+        let mode = path.metadata().map_or(0, |about| about.mode());
+        // On a read-only disk this fails, and the light still works.
+        if mode & 0o077 != 0
+            && let Err(error) = fs::set_permissions(&path, Permissions::from_mode(mode & 0o700))
+        {
+            tracing::warn!("cannot close {} to others: {error}", path.display());
+        }
+    }
 }
 
 /// A folder that does not exist yet passes.

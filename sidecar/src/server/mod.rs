@@ -3,6 +3,7 @@
 mod admission;
 pub mod folder;
 mod line;
+mod log;
 pub mod state_folder;
 
 use std::fs::{self, File};
@@ -12,9 +13,6 @@ use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use file_rotate::compression::Compression;
-use file_rotate::suffix::AppendCount;
-use file_rotate::{ContentLimit, FileRotate};
 use muxhive_hooks::{harness, os, paths};
 use tokio::net::UnixListener;
 use tokio::signal::unix::{SignalKind, signal};
@@ -30,9 +28,6 @@ use crate::store::muxes::{Mode, MuxRow};
 use crate::store::{self, muxes};
 use crate::watch::{self, Muxes};
 use crate::{config, leash, notices, requests, setup, upgrade};
-
-/// The log is cut at this size, and one older file is kept.
-const LOG_BYTES: usize = 2 << 20;
 
 const CHORES: Duration = Duration::from_secs(1);
 
@@ -59,6 +54,7 @@ pub fn run() -> Result<()> {
     let restrained = leash::file::restrained();
     let damage = store::file::salvage_if_damaged(&store::file::path(), &restrained)?;
     let db = store::open(&store::file::path())?;
+    folder::close_to_others(&paths::state_dir());
     let mut muxes = muxes::all(&db)?;
     let (profiles, now) = (Arc::new(Profiles::load(None)), os::now());
     let (mut roster, store) = Roster::restore(db, profiles.clone(), now).with_context(|| {
@@ -105,8 +101,7 @@ fn only_instance(dir: &Path) -> Result<File> {
 }
 
 fn start_log() {
-    let limit = ContentLimit::BytesSurpassed(LOG_BYTES);
-    let log = FileRotate::new(log_file(), AppendCount::new(1), limit, Compression::None, None);
+    let log = log::LogFile::open(&log_file());
     let level = std::env::var("MUXHIVE_LOG").ok().and_then(|level| level.parse().ok());
     let format =
         tracing_subscriber::fmt().with_target(false).with_max_level(level.unwrap_or(tracing::Level::INFO));
@@ -138,6 +133,7 @@ async fn serve(sidecar: &Arc<Sidecar>, run_lock: &mut File) -> Result<Option<Pat
     tokio::spawn(chores(sidecar.clone()));
     tokio::spawn(crate::hive::watchdog::keep_watch(sidecar.clone()));
     tokio::spawn(keep_pruning(sidecar.clone()));
+    tokio::spawn(store::erase::keep_sweeping(sidecar.store.clone()));
     tokio::spawn(notices::keep_sending(sidecar.clone()));
     tokio::spawn(crate::slack::keep_connected(sidecar.clone()));
     let mut check = interval(CHORES);

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use muxhive_core::leash::Leash;
+use muxhive_core::secrets::holds_secret;
 use muxhive_core::usage::Meter;
 use muxhive_protocol::{AgentId, Millis, MuxKind, ProcessKey};
 use rusqlite::{Connection, OptionalExtension, params};
@@ -81,10 +82,25 @@ pub enum Parting {
 }
 
 pub fn save(db: &Connection, row: &AgentRow) -> Result<()> {
+    if drops_secret(db, row) {
+        super::erase::request();
+    }
     let sql = "INSERT INTO agents (id, name, record) VALUES (?1, ?2, ?3)
                ON CONFLICT (id) DO UPDATE SET name = ?2, record = ?3";
     db.prepare_cached(sql)?.execute(params![row.who.id.0, row.who.name, serde_json::to_string(row)?])?;
     Ok(())
+}
+
+/// Returns whether the stored row has a steer, goal or reason with a secret that this row no longer has.
+fn drops_secret(db: &Connection, row: &AgentRow) -> bool {
+    fn texts(leash: &Leash) -> impl Iterator<Item = &String> {
+        leash.steers.iter().chain(&leash.goal).chain(&leash.reason)
+    }
+    let stored = db
+        .prepare_cached("SELECT record -> 'leash' FROM agents WHERE id = ?")
+        .and_then(|mut select| select.query_row([row.who.id.0], |row| row.get::<_, String>(0)));
+    let stored: Leash = stored.ok().and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default();
+    texts(&stored).any(|old| texts(&row.leash).all(|new| new != old) && holds_secret(old))
 }
 
 pub fn leave(db: &Connection, id: AgentId, now: Millis) -> Result<()> {

@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 use muxhive_core::delivery::Letter;
-use muxhive_protocol::{AgentId, MessageId};
+use muxhive_core::secrets::mask;
+use muxhive_protocol::{AgentId, MessageId, MessageState};
 use rusqlite::{Connection, Params, Row, params};
 
 /// `queue list` shows every open message, and so many of the latest ended ones.
@@ -18,7 +19,13 @@ pub struct Addressed {
     pub letter: Letter,
 }
 
+/// Stores a message. Its text is kept exactly until it has been delivered, and its secrets are masked from then on.
 pub fn save(db: &Connection, agent: AgentId, letter: &Letter) -> Result<()> {
+    let masked = (letter.state == MessageState::Delivered).then(|| mask(&letter.text));
+    let text = masked.as_ref().unwrap_or(&letter.text);
+    if *text != letter.text {
+        super::erase::request();
+    }
     let sql = "INSERT OR REPLACE INTO messages
                (id, agent, place, sender, text, state, queued_at, sent_at, review, forced, note, reply, command)
                VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
@@ -27,14 +34,14 @@ pub fn save(db: &Connection, agent: AgentId, letter: &Letter) -> Result<()> {
         agent.0,
         letter.order,
         letter.from,
-        letter.text,
+        text,
         letter.state.word(),
         letter.queued_at as i64,
         letter.sent_at.map(|at| at as i64),
         letter.review,
         letter.forced,
-        letter.note,
-        letter.reply,
+        letter.note.as_deref().map(mask),
+        letter.reply.as_deref().map(mask),
         letter.command,
     ])?;
     Ok(())

@@ -1,6 +1,7 @@
 //! The hive store. One thread owns it, so that its I/O never delays a hook.
 
 pub mod agents;
+pub mod erase;
 pub mod file;
 pub mod hive;
 pub mod log;
@@ -31,7 +32,7 @@ const MIGRATIONS: &[&str] =
 
 /// FULL, because a message that is `queued` again after a power cut would be typed twice.
 const SETTINGS: &str = "PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL; PRAGMA journal_mode = WAL;
-                        PRAGMA journal_size_limit = 4194304; PRAGMA cache_size = -512";
+                        PRAGMA journal_size_limit = 4194304; PRAGMA cache_size = -512; PRAGMA secure_delete = ON";
 
 const RETRY: Duration = Duration::from_secs(1);
 
@@ -160,8 +161,10 @@ fn serve(mut db: Connection, inbox: &mpsc::Receiver<Job>, status: &Status) {
             }
             format!("cannot write {}: {error:#}; check the disk's space and the file's owner", path(&db))
         });
+        erase::run_if_due(&db);
         for call in calls {
             call(fault.clone().map_or(Ok(&db), |fault| Err(anyhow!(fault))));
+            erase::run_if_due(&db);
         }
         if !reads.is_empty() {
             // What has yet to be written is made visible, if it fits in memory, and is then rolled back.

@@ -1,6 +1,7 @@
 //! The board and memory in the store.
 
 use anyhow::{Context, Result};
+use muxhive_core::secrets::holds_secret;
 use muxhive_protocol::{Memory, Millis, Pin};
 use rusqlite::{Connection, Row, params};
 
@@ -52,7 +53,13 @@ pub fn count_memories(db: &Connection, owner: &str) -> Result<u32> {
 }
 
 pub fn forget(db: &Connection, id: i64) -> Result<()> {
-    db.execute("DELETE FROM memory WHERE id = ?", [id])?;
+    let text: String =
+        db.query_row("DELETE FROM memory WHERE id = ? RETURNING text", [id], |row| row.get(0))?;
+    if holds_secret(&text) {
+        // The index keeps a deleted memory's words until it is merged.
+        db.execute("INSERT INTO memory_words (memory_words) VALUES ('optimize')", [])?;
+        crate::store::erase::request();
+    }
     Ok(())
 }
 
