@@ -161,7 +161,7 @@ enum Command {
     /// Add, list or remove messages that are queued by the clock
     #[command(subcommand)]
     Schedule(schedule::Command),
-    /// Write the members, mail, tasks, board, memory and log as readable files
+    /// Write the hive, and the agents' messages, controls, schedules and usage, as readable files
     Export {
         /// A new or empty folder; with none, one is made here
         dir: Option<std::path::PathBuf>,

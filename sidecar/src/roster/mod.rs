@@ -251,6 +251,7 @@ impl Roster {
     }
 
     pub fn tell(&mut self, agent: Option<String>, text: String, now: Millis) {
+        let text = muxhive_core::secrets::mask(&text);
         tracing::info!(agent, "notice: {text}");
         let whole = agent.as_ref().map_or(text.clone(), |agent| format!("{agent}: {text}"));
         self.announce(agent.clone(), "notice", whole, now);
