@@ -25,6 +25,8 @@ pub struct Meter {
     pub context_size: Option<u64>,
     /// The fewest tokens that the context has held since it was last compacted, or asked to be.
     low_water: Option<u64>,
+    /// Whether the person has been told that the context's size is unknown.
+    warned_of_size: bool,
     /// The harness's own count of the session's cost, as last seen.
     session_cost: Option<f64>,
 }
@@ -144,7 +146,8 @@ impl Meter {
         self.low_water.is_none_or(|low| tokens.saturating_sub(low) >= size / 100 * GROWTH)
     }
 
-    fn tokens(&self) -> Option<u64> {
+    /// Returns how many tokens the context holds, if a request has said so since it was last emptied.
+    pub fn tokens(&self) -> Option<u64> {
         self.context.map(|(tokens, _)| tokens).filter(|tokens| *tokens > 0)
     }
 
@@ -152,6 +155,13 @@ impl Meter {
         let tokens = self.tokens()?;
         let assumed = rules.context_sizes.iter().find(|size| **size >= tokens).or(rules.context_sizes.last());
         Some(self.context_size.or(assumed.copied())?.max(1))
+    }
+
+    /// Returns true once, when the context holds tokens and nothing gives its size.
+    pub fn take_size_warning(&mut self, rules: &UsageRules) -> bool {
+        let is_due = !self.warned_of_size && self.tokens().is_some() && self.size(rules).is_none();
+        self.warned_of_size |= is_due;
+        is_due
     }
 
     /// How full the context is, in percent, and whether its size is assumed.

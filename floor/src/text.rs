@@ -39,9 +39,13 @@ pub fn dollars(totals: &Totals) -> Option<String> {
     Some(format!("{}${:.2}", if totals.cost_estimated { "~" } else { "" }, totals.cost?))
 }
 
-/// `40%`, or `~40%` where the context's size is assumed.
+/// Returns `40%`, or `~40%` where the person's profile gives the context's size, or `190k tokens` where nothing does.
 pub fn context(agent: &Agent) -> Option<String> {
-    Some(format!("{}{}%", if agent.context_estimated { "~" } else { "" }, agent.context?))
+    Some(match (agent.context, agent.context_tokens) {
+        (Some(percent), _) => format!("{}{percent}%", if agent.context_estimated { "~" } else { "" }),
+        (None, Some(tokens @ ..1000)) => format!("{tokens} tokens"),
+        (None, tokens) => format!("{}k tokens", tokens? / 1000),
+    })
 }
 
 /// The most columns that a terminal may give to printable text.

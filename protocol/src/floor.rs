@@ -187,9 +187,12 @@ pub struct Agent {
     pub log: Option<String>,
     /// Percent, from `muxhive report --progress`.
     pub progress: Option<u8>,
-    /// How full its context is, in percent.
+    /// How full its context is, in percent. None while the context's size is unknown.
     pub context: Option<u8>,
-    /// The harness has not said how large the context is.
+    /// How many tokens its context holds.
+    #[serde(default)]
+    pub context_tokens: Option<u64>,
+    /// The context's size comes from the person's profile, and not from the harness.
     pub context_estimated: bool,
     pub usage: Option<Totals>,
     /// Its own gates, without the config's.

@@ -39,6 +39,7 @@ pub fn agent(id: i64, name: &str, state: State) -> Agent {
         log: None,
         progress: None,
         context: None,
+        context_tokens: None,
         context_estimated: false,
         usage: None,
         gates: Vec::new(),

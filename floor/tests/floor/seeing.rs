@@ -193,3 +193,11 @@ fn paused_halted_and_retrying_agents_are_counted_apart_from_those_that_work_or_i
     assert_eq!(screen(&mut view, 100, 30, 0).lines().next().unwrap().trim(), counts);
     assert_eq!(press(&mut view, "/retrying\n\n"), jump_to("d"));
 }
+
+#[test]
+fn a_context_of_unknown_size_is_shown_in_tokens() {
+    for (context, shown) in [(None, "context 190k tokens"), (Some(19), "context 19%")] {
+        let agents = vec![Agent { context, context_tokens: Some(190_020), ..agent(1, "api", State::Idle) }];
+        assert!(screen(&mut showing(Floor { agents, ..Floor::default() }), 80, 12, 0).contains(shown));
+    }
+}

@@ -38,11 +38,16 @@ pub fn usage(target: Option<String>, days: u32, out: Out) -> Result<()> {
         };
         let heading = ["DAY", "NAME", "HARNESS", "INPUT", "CACHE READ", "OUTPUT", "COST"];
         let note = if all.totals.cost_estimated {
-            "\n~ is estimated from list prices; see docs/leash.md."
+            "\n~ is estimated from the prices in a profile; see docs/leash.md."
         } else {
             ""
         };
-        table(heading, usage.iter().chain([&all]).map(row)) + note
+        let mut total = row(&all);
+        if all.totals.cost.is_some() && usage.iter().any(|day| day.totals.cost.is_none()) {
+            let [.., cost] = &mut total;
+            cost.push_str(" or more");
+        }
+        table(heading, usage.iter().map(row).chain([total])) + note
     })
 }
 

@@ -19,6 +19,15 @@ impl Seat {
     pub(super) fn hold_to(&mut self, standing: Limits) {
         self.agent.reins.standing = if self.who.hooked { standing } else { Limits::default() };
     }
+
+    /// Returns true once, if a whole turn has not told the size of a context that could be compacted.
+    fn take_size_warning(&mut self, now: Millis) -> bool {
+        let agent = &mut self.agent;
+        let turn_is_over = agent.light.state().at_rest() && agent.light.settled(now);
+        turn_is_over
+            && agent.profile.typing.compact.is_some()
+            && agent.meter.take_size_warning(&agent.profile.usage)
+    }
 }
 
 impl Roster {
@@ -61,6 +70,14 @@ impl Roster {
         let (name, on_screen) = (seat.who.name.clone(), seat.shows_permission_dialog());
         let asks = seat.approvals.follow(&seat.agent.light, on_screen, now);
         let (trips, steers) = (seat.agent.take_trips(), seat.agent.take_late_steers());
+        let cannot_compact = self.config.config.compaction.at.is_some() && seat.take_size_warning(now);
+        if cannot_compact {
+            let harness = &seat.who.harness;
+            let warning = format!(
+                "its context's size is unknown, so it is NOT compacted; set usage.context_sizes in harnesses/{harness}.toml"
+            );
+            self.tell(Some(name.clone()), warning, now);
+        }
         if let Some(lapse) = lapse.filter(|_| is_news) {
             self.tell(Some(name.clone()), lapse.to_owned(), now);
         }

@@ -267,6 +267,7 @@ impl Seat {
             log: self.log.clone(),
             progress: self.progress,
             context: context.map(|(percent, _)| percent),
+            context_tokens: meter.tokens(),
             context_estimated: context.is_some_and(|(_, estimated)| estimated),
             usage: meter.totals,
             gates: leash.gates.clone(),

@@ -237,6 +237,7 @@ fn agent(index: usize) -> Agent {
         log: None,
         progress: None,
         context: Some((31 + 17 * index % 60) as u8),
+        context_tokens: None,
         context_estimated: false,
         usage: None,
         gates: Vec::new(),
