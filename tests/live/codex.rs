@@ -2,14 +2,19 @@
 
 use std::path::Path;
 
-use muxhive_protocol::Hold;
 use muxhive_protocol::State::{NeedsYou, Working};
+use muxhive_protocol::{Colleague, Hold};
 
-use crate::rig::{Agent, CODEX, Journey, Latch, MuxKind, PROJECT, REST, Rig, each_mux, step};
+use crate::rig::{Agent, CODEX, Journey, Latch, MuxKind, PROJECT, Pass, REST, Rig, each_mux, step};
 
 pub fn journeys() -> Vec<Journey> {
     let mut journeys = each_mux("codex::MUX::two_in_one_directory_have_separate_lights_and_queues", &[], two);
     journeys.extend(each_mux("codex::MUX::question_in_plan_mode_needs_you_and_holds", &[], question));
+    journeys.push(Journey::new(
+        "codex::tmux::first_prompt_waits_for_the_hook_review",
+        Pass::Full,
+        first_prompt,
+    ));
     journeys
 }
 
@@ -63,5 +68,19 @@ fn question(mux: MuxKind) {
     agent.holds(&message, Hold::Dialog);
     agent.turns(&[Working], "a question is answered", agent.answer(&["Enter"]));
     thought.open();
+    agent.receives(&message);
+}
+
+fn first_prompt() {
+    let rig = Rig::with_hooks(&CODEX, MuxKind::Tmux);
+    let spawn = ["spawn", "helper", "--harness", "codex", "--cwd", PROJECT, "--prompt", "thefirstprompt"];
+    let helper: Colleague = rig.muxhive.json(&spawn);
+    let agent = Agent::new(&CODEX, rig.pane(&helper.pane.unwrap()));
+    let review = CODEX.hook_review.as_ref().unwrap();
+    agent.shows(review.shows);
+    let message = rig.muxhive.messages().remove(0);
+    agent.holds(&message, Hold::Dialog);
+    agent.visit();
+    agent.answer(review.accept);
     agent.receives(&message);
 }
