@@ -178,6 +178,8 @@ pub struct Typing {
     pub interrupt: Vec<String>,
     /// The command that compacts the conversation.
     pub compact: Option<String>,
+    /// The slash commands that take arguments. A message that starts with one is taken for a mistake.
+    pub commands_with_arguments: Vec<String>,
 }
 
 /// For what the harness does not say itself. A figure that rests on these is shown as estimated.

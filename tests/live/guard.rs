@@ -3,11 +3,12 @@
 use muxhive_protocol::{Hold, Message, MessageState, State};
 use nix::sys::signal::Signal;
 
-use crate::rig::{Agent, Harness, Journey, Latch, MuxKind, Rig, matrix, stays, step, until};
+use crate::rig::{Agent, Harness, Journey, Latch, MuxKind, Rig, each_harness, matrix, stays, step, until};
 
 pub fn journeys() -> Vec<Journey> {
     let mut journeys = matrix("holds_until_the_person_is_done", &["claude::tmux"], holds);
     journeys.extend(matrix("guard_sees_what_the_screen_hides", &[], hidden));
+    journeys.extend(each_harness("release_straight_after_a_refusal_lets_the_queue_go", &[], release));
     journeys
 }
 
@@ -87,6 +88,22 @@ fn review(agent: &Agent) {
     agent.rig.muxhive.ok(&["queue", "release", "api"]);
     agent.receives(&message);
     agent.settles();
+}
+
+fn release(harness: &'static Harness) {
+    let rig = Rig::with_hooks(harness, MuxKind::Tmux);
+    let agent = rig.start(harness, "api");
+    agent.prompt("DO[run touch refused]");
+    agent.shows(harness.permission.shows);
+    let queued = ["firstbehind", "secondbehind"].map(|text| agent.send(text));
+    agent.is_held(&queued[0], Hold::Dialog);
+    agent.answer(harness.refuse);
+    agent.no_longer_shows(harness.permission.shows);
+    rig.muxhive.ok(&["queue", "release", "api"]);
+    for message in &queued {
+        agent.has_receipt(message);
+        until("the model to get it", || rig.model.has_seen(&message.text));
+    }
 }
 
 fn copy_mode(agent: &Agent) {

@@ -2,12 +2,24 @@
 
 use std::fs;
 
-use crate::rig::{Agent, CLAUDE, Harness, Journey, MuxKind, Rig, each_mux, matrix, step};
+use muxhive_protocol::{Floor, Hold, MessageState};
+use nix::sys::signal::Signal;
+
+use crate::rig::{
+    Agent, CLAUDE, Harness, Journey, MuxKind, OPENCODE, Pass, REST, Rig, each_mux, matrix, signal, step,
+    until, write_file,
+};
 
 pub fn journeys() -> Vec<Journey> {
     let quick = ["claude::zellij", "codex::tmux", "gemini::tmux", "opencode::zellij"];
     let mut journeys = matrix("send_arrives_once_whole_and_as_text", &quick, texts);
     journeys.extend(each_mux("claude::MUX::crowd_of_senders_each_arrive_in_order", &[], crowd));
+    let alone: [(&str, fn()); 3] = [
+        ("claude::tmux::slash_command_without_its_flag_is_refused", slash_command),
+        ("claude::tmux::notice_goes_when_its_cause_does", notice),
+        ("opencode::tmux::message_follows_a_turn_that_no_look_saw", unseen_turn),
+    ];
+    journeys.extend(alone.map(|(name, body)| Journey::new(name, Pass::Full, body)));
     journeys
 }
 
@@ -92,6 +104,75 @@ fn crowd(mux: MuxKind) {
             [1, 2].map(|part| arrived.iter().position(|prompt| prompt.trim() == text(sender, part)));
         assert!(first.is_some() && first < second, "sender {sender} is out of order: {arrived:#?}");
     }
+}
+
+fn slash_command() {
+    let rig = Rig::with_hooks(&CLAUDE, MuxKind::Tmux);
+    let agent = rig.start(&CLAUDE, "api");
+    for args in [
+        &["send", "api", "/compact"][..],
+        &["send", "api", "/compact keep the plan"],
+        &["schedule", "add", "api", "--every", "5s", "/compact"],
+        &["spawn", "helper", "--harness", "claude", "--prompt", "/compact"],
+    ] {
+        let refusal = rig.muxhive.run(args, b"");
+        assert!(refusal.code == Some(1) && refusal.stderr.contains("--command"), "{args:?}: {refusal}");
+    }
+    assert_eq!((rig.muxhive.messages().len(), rig.muxhive.agents().len()), (0, 1));
+
+    step("paths and sentences go");
+    agent.deliver("/etc/hosts is misconfigured");
+    let sentence = rig.muxhive.run(&["send", "api", "/login returns anerror"], b"");
+    assert!(sentence.code == Some(0) && sentence.stderr.contains("--command"), "{sentence}");
+    rig.model.receives("/login returns anerror", 0);
+}
+
+fn notice() {
+    let rig = Rig::with_hooks(&CLAUDE, MuxKind::Tmux);
+    // The writer gives up on a paste that the box does not show as the message.
+    let hide_drafts = "[screen.rules.hidden]\norder = 1\nwhen.screen = 'latecomer'\ninput = 'unrecognised'\n";
+    let profile = write_file(".config/muxhive/harnesses/claude.toml", hide_drafts);
+    let agent = rig.start(&CLAUDE, "api");
+    let is_told =
+        |words| rig.muxhive.json::<Floor>(&["status"]).notices.iter().any(|it| it.text.contains(words));
+    let message = agent.send("latecomer");
+    until("the notice", || is_told("queue retry"));
+
+    step("the person submits it");
+    fs::write(&profile, "no profile").unwrap();
+    agent.press(&["Enter"]);
+    until("its receipt", || rig.muxhive.message(message.id).state == MessageState::Delivered);
+    assert!(!is_told("queue retry"), "the notice has outlived its cause");
+
+    step("the same for a profile with an error");
+    until("the notice", || is_told("claude.toml"));
+    fs::remove_file(profile).unwrap();
+    until("the notice to go", || !is_told("claude.toml"));
+}
+
+/// On a fast machine a turn can fit between two looks. Here tmux stops at the Enter, so that one does.
+fn unseen_turn() {
+    let rig = Rig::with_hooks(&OPENCODE, MuxKind::Tmux);
+    let agent = rig.start(&OPENCODE, "api");
+    agent.deliver("thefirstturn is slow");
+    agent.settles();
+    rig.muxhive.ok(&["queue", "hold", "api"]);
+    let [first, second] = ["severallines one\ntwo\nthree\nfour", "!touch x"].map(|text| agent.send(text));
+    let server = rig.mux.command(&["display", "-p", "#{pid}"]).trim().parse().unwrap();
+    let script = format!("cd; mkdir pasted || {{ mkdir entered && kill -STOP {server}; }}; exit 0");
+    let hook = format!("run-shell -b 'sh {}'", write_file("stop-at-enter", &script).display());
+    rig.mux.command(&["set-hook", "-g", "after-paste-buffer", &hook]);
+
+    rig.muxhive.ok(&["queue", "release", "api"]);
+    agent.receives(&first);
+    agent.turns(REST, "a turn that no look saw", crate::rig::Moment::now());
+    signal(server, Signal::SIGCONT);
+    until("the second message to go", || {
+        let second = rig.muxhive.message(second.id);
+        assert_ne!(second.hold, Some(Hold::Person), "nobody has typed");
+        second.state == MessageState::Delivered
+    });
+    agent.model_gets(&second);
 }
 
 /// Numbered lines, so that a lost or repeated piece shows.

@@ -13,6 +13,61 @@ const LONGEST: usize = 500;
 /// How long a hook has to give the receipt, before the screen's is taken.
 const HOOK_MS: Millis = 1500;
 
+/// The usual folders at the root of a file system, whose paths look like slash commands.
+const ROOT_FOLDERS: &[&str] = &[
+    "Applications",
+    "Library",
+    "System",
+    "Users",
+    "Volumes",
+    "app",
+    "bin",
+    "boot",
+    "data",
+    "dev",
+    "etc",
+    "home",
+    "lib",
+    "media",
+    "mnt",
+    "nix",
+    "opt",
+    "private",
+    "proc",
+    "root",
+    "run",
+    "sbin",
+    "srv",
+    "sys",
+    "tmp",
+    "usr",
+    "var",
+    "workspace",
+];
+
+/// Returns the first word of a text if that has the form of a slash command, and not of a path.
+pub fn leading(text: &str) -> Option<&str> {
+    let word = text.split_whitespace().next()?;
+    let name = word.strip_prefix('/')?;
+    let is_name = name.starts_with(char::is_alphabetic)
+        && name.chars().all(|c| c.is_alphanumeric() || matches!(c, '-' | '_' | ':'));
+    (is_name && !ROOT_FOLDERS.contains(&name)).then_some(word)
+}
+
+/// Refuses a plain message that was meant as a slash command, since the model would get it as a paid prompt.
+/// That is a `/name` alone, or a command with its arguments; a sentence such as `/login returns 500` is not.
+pub fn check_not_command(text: &str, profile: &Profile) -> Result<(), String> {
+    let known = &profile.typing.commands_with_arguments;
+    let is_meant = |word: &&str| *word == text.trim() || known.iter().any(|command| command == word);
+    // A CLI with no known commands gets the text unchanged.
+    let Some(word) = leading(text).filter(|word| !known.is_empty() && is_meant(word)) else { return Ok(()) };
+    let to_run = match profile.can(Ability::Command) {
+        true => "run it with --command (`muxhive send` and `schedule add` take that)",
+        false => "type it in the pane, as this CLI takes no --command",
+    };
+    Err(format!("{word} is a slash command: {to_run}, or put it in quotes to send it as text"))
+}
+
 /// Why a text can be no command to this harness, with the mend.
 pub fn check(text: &str, profile: &Profile) -> Result<(), String> {
     if !profile.can(Ability::Command) {

@@ -135,3 +135,17 @@ fn compaction_gives_way_to_a_draft_a_message_and_an_esc() {
     assert_eq!(bench.agent.compaction(80), None);
     assert_eq!(fills(&mut bench, 90).agent.compaction(80), Some("/compact"));
 }
+
+#[test]
+fn a_plain_message_that_was_meant_as_a_command_is_refused_and_a_path_is_not() {
+    for harness in ["claude", "codex", "gemini", "opencode", "pi"] {
+        let check = |text| command::check_not_command(text, &profile(harness));
+        for text in ["/compact", " /clear\n", "/compact keep the plan", "/my-plugin:deploy"] {
+            assert!(check(text).is_err_and(|error| error.contains("--command")), "{harness}: {text}");
+        }
+        for text in ["/etc/hosts is wrong", "/tmp", "/README.md", "/login returns 500", "\"/compact\"", "/"] {
+            assert_eq!(check(text), Ok(()), "{harness}: {text}");
+        }
+    }
+    assert_eq!(command::check_not_command("/quit", &profile("generic")), Ok(()));
+}

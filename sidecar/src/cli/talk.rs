@@ -4,7 +4,7 @@ use std::io::Read;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use muxhive_core::delivery::text;
+use muxhive_core::delivery::{self, text};
 use muxhive_core::screen::Rules;
 use muxhive_protocol::{Floor, Hold, MAX_MESSAGE, Message, MessageId, MessageState, Request};
 use serde::{Deserialize, Serialize};
@@ -103,6 +103,9 @@ pub fn send(args: SendArgs, out: Out) -> Result<()> {
             ),
             false => error,
         })?;
+    if let Some(word) = delivery::command::leading(&sent.text).filter(|_| !command) {
+        eprintln!("{word} goes as text; --command would run it as a slash command");
+    }
     if wait.is_none() && !reply {
         return out.print(&sent, line);
     }

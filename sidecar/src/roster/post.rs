@@ -21,8 +21,10 @@ impl Seat {
     /// Whether its harness can be sent this.
     pub fn accepts(&self, text: &str, is_command: bool) -> Result<()> {
         let profile = &self.agent.profile;
-        let checked =
-            if is_command { command::check(text, profile) } else { text::check_for(text, &profile.typing) };
+        let checked = match is_command {
+            true => command::check(text, profile),
+            false => command::check_not_command(text, profile).and(text::check_for(text, &profile.typing)),
+        };
         text::check(text).and(checked).map_err(|fault| anyhow!(fault))
     }
 }

@@ -73,6 +73,7 @@ impl Roster {
         );
         let seat = self.seat(row.agent)?;
         seat.must_not_be_shell()?;
+        seat.accepts(&row.text, row.command)?;
         seat.accepts(&run_of(&row).1, row.command)?;
         self.list(row.agent, now)?;
         self.schedules.last_id += 1;

@@ -90,6 +90,8 @@ fn queue(
     now: Millis,
 ) -> Result<(String, Queued)> {
     roster.seat(agent)?.must_not_be_shell()?;
+    // The sender's mark would hide a slash command.
+    roster.seat(agent)?.accepts(text, false)?;
     let letter = roster.post(agent, &said.sender(), said.marked(text), false, now)?;
     let progress = outbox::at_hand(roster, letter.id, now).context("the message is not in its queue")?;
     let (told, word) = Told::queued(&progress.message);

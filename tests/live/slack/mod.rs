@@ -124,6 +124,9 @@ fn round_trip() {
     slack.send(&with(slack.message(ANA, "DO[say welcome]"), changes));
     slack.hears(&notice, "api: welcome");
 
+    step("a slash command is not passed on as a prompt");
+    slack.hears(&slack.say(ANA, "api: /compact"), "Not sent: /compact is a slash command");
+
     slack.settles();
     assert_eq!(rig.muxhive.messages().len(), 4);
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
+use muxhive_core::delivery::command::check_not_command;
 use muxhive_core::hive::check;
 use muxhive_core::profile::Run;
 use muxhive_protocol::{Act, AgentId, Colleague, OPERATOR, Spawn};
@@ -27,6 +28,12 @@ pub async fn spawn(visit: &Visit, spawn: Spawn) -> Result<Colleague> {
         .map_or(Ok(()), |prompt| check("first prompt", prompt))
         .map_err(anyhow::Error::msg)?;
     let (command, adopt_as) = program(caller, &spawn)?;
+    if let Some(prompt) = &spawn.prompt {
+        let profiles = sidecar.profiles();
+        let runs = profiles.processes().find(|(_, rules)| rules.recognise(&command, None).is_some());
+        let profile = profiles.get(adopt_as.as_deref().or(runs.map(|(id, _)| id)).unwrap_or(GENERIC))?;
+        check_not_command(prompt, &profile).map_err(anyhow::Error::msg)?;
+    }
     let (watched, near) = home(caller).await?;
     sidecar.store.check_writable().await.context("nothing is started")?;
     let _turn = sidecar.launch_turn.lock().await;
