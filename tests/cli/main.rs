@@ -2,6 +2,7 @@
 
 mod commands;
 mod hive;
+mod lasting;
 mod limits;
 mod packaging;
 mod privacy;

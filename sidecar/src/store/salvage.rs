@@ -74,7 +74,8 @@ fn copy(old: &Connection, new: &Connection, table: &str) -> Result<(usize, bool)
     let (width, record) = (all.column_count(), all.column_index("record").ok());
     let mut insert = new.prepare(&format!("INSERT INTO {table} VALUES ({})", vec!["?"; width].join(", ")))?;
     let by_rowid = old.prepare(&format!("SELECT *, rowid FROM {table} WHERE rowid >= ? ORDER BY rowid"));
-    let Ok(mut select) = by_rowid.or_else(|_| old.prepare(&format!("SELECT *, 0 FROM {table} WHERE ? = 0")))
+    let Ok(mut select) =
+        by_rowid.or_else(|_| old.prepare(&format!("SELECT *, 0 FROM {table} WHERE ? = 0 ORDER BY 1, 2")))
     else {
         return Ok((0, false));
     };
