@@ -8,6 +8,7 @@ mod floor;
 mod guard;
 mod hive;
 mod hooks;
+mod identity;
 mod leash;
 mod lifecycle;
 mod light;
@@ -55,6 +56,7 @@ fn main() -> std::process::ExitCode {
         codex::journeys(),
         hive::journeys(),
         hooks::journeys(),
+        identity::journeys(),
         tmux::journeys(),
         tmux_releases::journeys(),
         zellij::journeys(),

@@ -76,7 +76,7 @@ impl Light {
     }
 
     pub(super) fn settle(&mut self, rules: &LightRules, now: Millis) -> Option<Ending> {
-        if now < self.settles_at || !self.kind().is_some_and(Kind::at_rest) || self.life != Life::Foreground {
+        if now < self.settles_at || !self.kind().is_some_and(Kind::at_rest) || self.life > Life::Detached {
             return None;
         }
         if self.live[SCREEN].is_some() {

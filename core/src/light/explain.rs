@@ -8,9 +8,9 @@ impl Light {
     pub fn explain(&self, now: Millis) -> Vec<Testimony> {
         let mut sources: Vec<Testimony> = self.claims().map(|claim| self.testimony(claim, now)).collect();
         let evidence = self.evidence(now);
-        if self.life != Life::Foreground || self.shown.is_none() {
+        if self.life > Life::Detached || self.shown.is_none() {
             let why = match self.life {
-                Life::Foreground => "no source has anything positive to say",
+                Life::Foreground | Life::Detached => "no source has anything positive to say",
                 Life::Suspended | Life::Dead => "the process beats every other source",
             };
             let (source, detail, age_ms) = (evidence.source, evidence.detail, evidence.age_ms);
@@ -30,7 +30,7 @@ impl Light {
     }
 
     fn testimony(&self, claim: &Claim, now: Millis) -> Testimony {
-        let shown = self.shown.as_ref().filter(|_| self.life == Life::Foreground);
+        let shown = self.shown.as_ref().filter(|_| self.life <= Life::Detached);
         let won = shown.is_some_and(|shown| (shown.source, &shown.detail) == (claim.source, &claim.detail));
         let why = match shown {
             None => "the process beats it".to_owned(),

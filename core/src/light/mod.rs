@@ -45,6 +45,8 @@ pub enum Life {
     /// It has its pane's keyboard.
     #[default]
     Foreground,
+    /// It runs on a terminal that its pane is not known to show: in a background service, or in an editor.
+    Detached,
     /// Ctrl-Z, or a job in the background.
     Suspended,
     Dead,

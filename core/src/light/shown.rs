@@ -80,6 +80,7 @@ impl Light {
             (Life::Suspended, _) => (Source::Process, "suspended, or in the background", self.since),
             (_, Some(claim)) => (claim.source, claim.detail.as_str(), claim.since),
             (_, None) if self.starting(now) => (Source::Process, "starting", self.since),
+            (Life::Detached, None) => (Source::Process, "its pane does not show it", self.since),
             (_, None) => (Source::Screen, "no rule matches", self.since),
         };
         Evidence { source, detail: detail.to_owned(), age_ms: now.saturating_sub(since) }

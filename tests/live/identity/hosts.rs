@@ -1,0 +1,64 @@
+//! Agents under a program with a terminal of its own.
+
+use muxhive_protocol::Hold;
+use muxhive_protocol::State::{Gone, NeedsYou};
+
+use super::{is_detached, obeys_a_pause};
+use crate::rig::{CLAUDE, MuxKind, REST, Rig, step, write_file};
+
+/// Holds a terminal in a server process that has none, and passes keys on as it likes, as Neovim does.
+const EDITOR: &str = "import os, pty
+if os.fork() == 0:
+    os.setsid()
+    pty.spawn(['bash', '--norc', '-ic', 'claude; exit'])
+else:
+    os.wait()
+";
+
+pub fn script(mux: MuxKind) {
+    let rig = Rig::with_hooks(&CLAUDE, mux);
+    let agent = rig.launch_by("script -qc claude /dev/null", &CLAUDE, "api");
+    agent.ready();
+    assert_eq!(agent.is(REST).degraded, []);
+
+    step("its light, its guard, its receipts and its leash");
+    agent.prompt("DO[run touch x]");
+    agent.shows(CLAUDE.permission.shows);
+    agent.is(&[NeedsYou]);
+    let message = agent.send("throughscript");
+    agent.holds(&message, Hold::Dialog);
+    agent.answer(CLAUDE.permission.accept);
+    agent.receives(&message);
+    agent.settles();
+    obeys_a_pause(&agent, "api", "held");
+
+    step("exit");
+    agent.settles();
+    agent.type_command(CLAUDE.exit);
+    agent.press(&["Enter"]);
+    agent.is(&[Gone]);
+}
+
+pub fn editor() {
+    let rig = Rig::with_hooks(&CLAUDE, MuxKind::Tmux);
+    let editor = write_file("editor.py", EDITOR);
+    let agent = rig.launch_by(&format!("python3 {}", editor.display()), &CLAUDE, "api");
+    agent.ready();
+    assert!(is_detached(&agent.is(REST)));
+
+    step("hooks give its light and carry its leash");
+    agent.prompt("DO[run touch x]");
+    agent.shows(CLAUDE.permission.shows);
+    agent.is(&[NeedsYou]);
+    agent.answer(CLAUDE.permission.accept);
+    agent.settles();
+    obeys_a_pause(&agent, "api", "held");
+
+    step("a message waits, though the pane looks just like the agent, until the person vouches for the host");
+    agent.settles();
+    let message = agent.send("intotheeditor");
+    agent.holds(&message, Hold::Gone);
+    rig.muxhive.ok(&["adopt", "api", "--harness", "claude"]);
+    agent.receives(&message);
+    assert_eq!(rig.muxhive.agents().len(), 1);
+}
