@@ -1,5 +1,6 @@
 //! Tokens, cost and context.
 
+use muxhive_core::profile::UsageRules;
 use muxhive_core::usage::Meter;
 use muxhive_protocol::Usage;
 
@@ -15,6 +16,12 @@ fn request(id: u64, input: u64, output: u64) -> Usage {
     }
 }
 
+/// A size and a price, as a person would give them in their profile.
+fn own_rules() -> UsageRules {
+    toml::from_str("context_sizes = [200_000]\nprices.sonnet = { input = 3, cache_read = 0.3, output = 15 }")
+        .unwrap()
+}
+
 #[test]
 fn the_total_keeps_growing_when_the_harnesss_counter_starts_again() {
     let mut meter = Meter::default();
@@ -26,7 +33,7 @@ fn the_total_keeps_growing_when_the_harnesss_counter_starts_again() {
 
 #[test]
 fn a_transcript_that_is_read_again_adds_nothing() {
-    let (mut meter, rules) = (Meter::default(), &profile("claude").usage);
+    let (mut meter, rules) = (Meter::default(), &own_rules());
     for _ in 0..2 {
         (0..1000).for_each(|id| _ = meter.count(&request(id, 10, 1), id * 100, rules));
     }
@@ -35,7 +42,7 @@ fn a_transcript_that_is_read_again_adds_nothing() {
 
 #[test]
 fn a_request_that_is_reported_as_it_grows_counts_once() {
-    let (mut meter, rules) = (Meter::default(), &profile("claude").usage);
+    let (mut meter, rules) = (Meter::default(), &own_rules());
     for output in [1, 500, 500] {
         meter.count(&request(1, 1000, output), 0, rules);
     }
@@ -46,7 +53,7 @@ fn a_request_that_is_reported_as_it_grows_counts_once() {
 
 #[test]
 fn the_history_of_a_resumed_session_fills_the_context_and_costs_nothing() {
-    let (mut meter, rules) = (Meter::since(1000), &profile("claude").usage);
+    let (mut meter, rules) = (Meter::since(1000), &own_rules());
     assert_eq!(meter.count(&request(1, 50_000, 0), 999, rules), None);
     meter.fill(&request(1, 50_000, 0), 999);
     assert_eq!(meter.context(rules), Some((25, true)));
@@ -58,4 +65,23 @@ fn the_history_of_a_resumed_session_fills_the_context_and_costs_nothing() {
 fn a_model_with_no_price_has_no_cost() {
     let added = Meter::default().count(&request(1, 10, 1), 0, &profile("opencode").usage).unwrap();
     assert_eq!((added.totals.cost, added.spent.tokens), (None, 11));
+}
+
+#[test]
+fn no_built_in_profile_guesses_a_context_size_or_a_price() {
+    for (harness, model) in
+        [("claude", "claude-opus-5-6"), ("codex", "gpt-6.3-astra"), ("gemini", "gemini-3.8-flash")]
+    {
+        let (mut meter, rules) = (Meter::default(), &profile(harness).usage);
+        for (id, tokens) in [(1, 190_000), (2, 210_000)] {
+            let usage = Usage { model: Some(model.into()), ..request(id, tokens, 0) };
+            let added = meter.count(&usage, id, rules).unwrap();
+            meter.fill(&usage, id);
+            assert_eq!(
+                (meter.context(rules), added.totals.cost, added.spent.cost),
+                (None, None, 0.0),
+                "{model}"
+            );
+        }
+    }
 }
