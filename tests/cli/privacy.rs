@@ -1,10 +1,13 @@
 //! What `export` holds, who can read muxhive's files, and where a secret may be found, with no agent.
 
 use std::fs::{self, Permissions};
+use std::io::{BufRead, BufReader, Write};
 use std::os::unix::fs::PermissionsExt;
+use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 
 use rusqlite::Connection;
+use serde_json::json;
 
 use crate::commands::Hive;
 use crate::setup::home::{Home, finish};
@@ -148,8 +151,18 @@ fn the_hive_keeps_a_secret_for_its_readers_and_masks_it_in_logs_notices_and_expo
     );
     assert_eq!(holding(&hive, "out", "db://ana:[masked]@host").len(), 3);
 
-    ok(&hive, &["memory", "add", "PASSWORD=forgettable"]);
-    ok(&hive, &["memory", "forget", "2"]);
+    // With no key for a repeat, the store keeps no copy of the answer.
+    for call in [
+        json!({"call": "memory_add", "text": "PASSWORD=forgettable"}),
+        json!({"call": "memory_forget", "id": 2}),
+    ] {
+        let mut request = json!({"v": 1, "op": "hive"});
+        request.as_object_mut().unwrap().extend(call.as_object().unwrap().clone());
+        let mut socket = UnixStream::connect(hive.0.run_dir().join("sock")).unwrap();
+        writeln!(socket, "{request}").unwrap();
+        let answer = BufReader::new(socket).lines().next().unwrap().unwrap();
+        assert!(answer.contains("forgettable"), "{answer}");
+    }
     until("a forgotten secret to leave the files", || holding(&hive, STATE, "forgett").is_empty());
 }
 

@@ -39,6 +39,10 @@ impl Bridge {
 
     /// The program is a shell, whatever its `name`.
     fn start(home: Home, name: &str, scheme: &str, options: &[&str]) -> Self {
+        Self::with_variables(home, name, scheme, options, &[])
+    }
+
+    fn with_variables(home: Home, name: &str, scheme: &str, options: &[&str], more: &[(&str, &str)]) -> Self {
         let program = format!("./{name}");
         std::os::unix::fs::symlink("/bin/sh", home.path(&program)).unwrap();
         let (model, pty) =
@@ -47,6 +51,7 @@ impl Bridge {
         let wrapper = home
             .muxhive(&[&["run", "--proxy"], options, &["--", &program, "-c", script]].concat())
             .env("ANTHROPIC_BASE_URL", format!("{scheme}://{}/base", model.local_addr().unwrap()))
+            .envs(more.iter().copied())
             .stdin(pty.slave.try_clone().unwrap())
             .stdout(pty.slave)
             .spawn()
@@ -230,6 +235,14 @@ fn a_port_that_is_taken_leaves_the_program_running_with_its_own_url() {
     assert!(
         bridge.heard()["fault"].as_str().unwrap().starts_with(&format!("cannot listen on 127.0.0.1:{port}"))
     );
+}
+
+#[test]
+fn a_proxy_of_the_environment_is_never_bypassed() {
+    let variables = [("ANTHROPIC_BASE_URL", "https://model.test"), ("HTTPS_PROXY", "http://proxy.test")];
+    let bridge = Bridge::with_variables(Home::new(), "sh", "http", &[], &variables);
+    assert_eq!(bridge.url, "https://model.test");
+    assert!(bridge.heard()["fault"].as_str().unwrap().starts_with("HTTPS_PROXY is set"));
 }
 
 #[test]

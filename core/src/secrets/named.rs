@@ -2,6 +2,9 @@
 
 use std::ops::Range;
 
+/// Every name of a secret holds one of these, so most names are ruled out before they are split into words.
+const HINTS: &[&str] = &["auth", "cred", "key", "pass", "pat", "pwd", "secret", "token"];
+
 /// A name that ends in one of these names a secret, also where nothing parts its words, as in `PGPASSWORD`.
 const ENDINGS: &[&str] = &[
     "password",
@@ -91,6 +94,11 @@ enum Tie {
 
 /// Returns whether a variable, key, flag or header of this name usually holds a secret.
 pub fn is_secret_name(name: &str) -> bool {
+    let holds =
+        |part: &&str| name.as_bytes().windows(part.len()).any(|it| it.eq_ignore_ascii_case(part.as_bytes()));
+    if !HINTS.iter().any(holds) {
+        return false;
+    }
     let words = split(name);
     let in_capitals = is_variable(name);
     let names_secret = |index: usize| {
@@ -157,6 +165,8 @@ pub(super) fn value_of(text: &str, name: Range<usize>) -> Option<Range<usize>> {
     let is_secret = match tie {
         _ if value.len() > LONGEST_PLAIN => true,
         _ if super::is_placeholder(value) || is_plain(value) => false,
+        // Advice such as `TOKEN=xoxb-…` shows only a prefix.
+        _ if value.len() <= 5 && value.ends_with('-') && after.starts_with('…') => false,
         Tie::Space => looks_random(value) && value.len() >= 12 && !value.starts_with('-'),
         _ if quoted.is_some() => true,
         Tie::Shell if name.starts_with('-') || is_variable(name) => true,

@@ -9,7 +9,7 @@ use crate::rig::{MuxKind, Rig, signal, step, until};
 pub fn never_twice() {
     let (slack, rig) = (connected(""), Rig::new(MuxKind::Tmux));
     rig.muxhive.sidecar();
-    for dies in [true, false] {
+    for dies in [false, true] {
         step(if dies { "the sidecar dies before Slack has answered" } else { "Slack never answers" });
         slack.state().withholds_answer = true;
         let asked = slack.say(ANA, "status");
