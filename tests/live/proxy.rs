@@ -73,6 +73,12 @@ fn light(harness: &'static Harness) {
     tool.open();
     proxy_says(&agent, &[State::Done], "answered");
 
+    if harness.id == "claude" {
+        step("its tool search stays on, with no ENABLE_TOOL_SEARCH");
+        let request = rig.model.receives("DO[tokens 50000]", 0).raw;
+        assert!(request.contains(r#""name": "ToolSearch""#) && request.contains(r#""defer_loading": true"#));
+    }
+
     step("each request is counted once, also by the next sidecar");
     let is_counted = |it: &protocol::Agent| it.usage.is_some_and(|it| (100_000..110_000).contains(&it.input));
     agent.status_when("its usage", is_counted);
