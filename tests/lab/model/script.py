@@ -9,6 +9,7 @@
     DO[tokens N]   report N input tokens used   DO[loop N CMD]  the same shell call N times
     DO[include PATH] the steps in that file     DO[delegate PATH] have a subagent do the steps in that file
     DO[mcp TOOL JSON] call a tool of the MCP server named muxhive
+    DO[call TOOL JSON] call any tool, by the name that the CLI gives it
     DO[open CMD]   leave CMD open in a terminal DO[type LINE]   type a line into that terminal (both Codex only)
     DO[backoff SECS] have the next DO[fail] ask the CLI to wait that long before it tries again
     DO[schedule TEXT] have the CLI submit TEXT at the next full minute (Claude Code only)
@@ -24,7 +25,7 @@ from typing import Any
 
 Json = dict[str, Any]
 
-TOOLS = {"run", "read", "write", "fetch", "todo", "ask", "subagent", "mcp", "open", "type", "schedule"}
+TOOLS = {"run", "read", "write", "fetch", "todo", "ask", "subagent", "mcp", "call", "open", "type", "schedule"}
 STEP = re.compile(r"DO\[(\w+) ?([^\]]*)\]")
 
 

@@ -47,6 +47,8 @@ def tool_calls(reply: Reply) -> list[tuple[str, Json]]:
         case "mcp":
             tool, arguments = reply.mcp_call()
             return [(f"mcp__muxhive__{tool}", arguments)]
+        case "call":
+            return [reply.mcp_call()]
         case "read":
             return [("Read", {"file_path": arg})]
         case "write":

@@ -14,9 +14,10 @@ if TYPE_CHECKING:
 def call(reply: Reply) -> Json:
     options = [{"label": colour, "description": f"Use {colour}"} for colour in ("Red", "Blue")]
     todos = [("Read the code", "completed"), ("Write the fix", "in_progress"), ("Run the tests", "pending")]
-    tool, arguments = reply.mcp_call() if reply.kind == "mcp" else ("", {})
+    tool, arguments = reply.mcp_call() if reply.kind in ("mcp", "call") else ("", {})
     name, args = {
         "mcp": (f"muxhive_{tool}", arguments),
+        "call": (tool, arguments),
         "run": ("bash", {"command": reply.arg, "description": "Run a command"}),
         "read": ("read", {"filePath": reply.arg}),
         "write": ("write", {"filePath": reply.arg, "content": "hello\n"}),

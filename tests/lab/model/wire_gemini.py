@@ -22,9 +22,10 @@ VERDICT = {
 def call(reply: Reply) -> Json:
     options = [{"label": colour, "description": f"Use {colour}"} for colour in ("Red", "Blue")]
     todos = [("Read the code", "completed"), ("Write the fix", "in_progress"), ("Run the tests", "pending")]
-    tool, arguments = reply.mcp_call() if reply.kind == "mcp" else ("", {})
+    tool, arguments = reply.mcp_call() if reply.kind in ("mcp", "call") else ("", {})
     name, args = {
         "mcp": (f"mcp_muxhive_{tool}", arguments),
+        "call": (tool, arguments),
         "run": ("run_shell_command", {"command": reply.arg}),
         "read": ("read_file", {"file_path": reply.arg}),
         "write": ("write_file", {"file_path": reply.arg, "content": "hello\n"}),

@@ -74,6 +74,8 @@ def output_item(reply: Reply, can_block: bool) -> Json:
         case "mcp":
             tool, arguments = reply.mcp_call()
             return nested(f"mcp__muxhive__{tool}", arguments)
+        case "call":
+            return nested(*reply.mcp_call())
         case "read":  # Codex has no file-read tool,
             return shell(f"cat {reply.arg}")
         case "fetch":  # and its web tool runs on OpenAI's side.
