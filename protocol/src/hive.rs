@@ -74,6 +74,14 @@ pub struct Mailbag {
     pub lesson: Option<String>,
 }
 
+/// Mail as text, no longer than an agent CLI passes on uncut.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct MailPage {
+    pub text: String,
+    /// How the hive works, for a reader that no hook has told.
+    pub lesson: Option<String>,
+}
+
 words! {
     /// How far a task has come. The first three are open.
     TaskStatus { Todo = "todo", Doing = "doing", Blocked = "blocked", Done = "done", Cancelled = "cancelled" }
@@ -270,6 +278,11 @@ pub enum HiveCall {
     /// With no id, the caller's unread mail.
     MailRead {
         id: Option<i64>,
+    },
+    /// Reads like `MailRead`, one [`MailPage`] at a time. A mail is marked read once all its pages have been given.
+    MailPage {
+        id: Option<i64>,
+        page: Option<u32>,
     },
     /// Answered with a [`Task`], as is each change to one.
     TaskAdd {

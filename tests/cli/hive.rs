@@ -159,6 +159,66 @@ fn memory_is_found_by_its_words_and_no_word_is_syntax() {
     assert_eq!([found("zurich"), found("text:* OR '; DROP TABLE memory")], [json!([]), json!([])]);
 }
 
+/// Returns 60 KB of numbered lines.
+fn long_text() -> String {
+    (0..6000).map(|n| format!("line{n:05}\n")).collect()
+}
+
+/// Returns the numbered lines that a page quotes, and checks that an agent CLI would pass it on uncut.
+#[track_caller]
+fn quoted_lines(page: &str) -> String {
+    assert!(page.len() < 9000 && page.lines().count() < 2000, "a page has {} bytes", page.len());
+    page.lines().filter(|line| line.starts_with("> line")).flat_map(|line| [&line[2..], "\n"]).collect()
+}
+
+#[test]
+fn a_long_mail_comes_in_pages_and_is_unread_until_all_were_given() {
+    let hive = hive();
+    let read = || column(&hive.json(&["mail", "list"])["mail"], "read");
+    for text in [&long_text(), "short", &long_text()] {
+        hive.json(&["mail", "send", "operator", text]);
+    }
+    let first = ok(&hive, "mail read");
+    let mut given = quoted_lines(&first);
+    assert!(first.contains("Page 1 of 10.") && first.contains("`muxhive mail read 1 --page 2`"), "{first}");
+    assert!(ok(&hive, "mail read 1 --page 10").contains("--page 2`"), "the last page alone is not the whole");
+    refused(&hive, "mail read 1 --page 11", "the last is page 10");
+    for page in 2..=10 {
+        assert_eq!(read(), json!([false, false, false]));
+        let line = if page % 2 == 0 { "mail read".into() } else { format!("mail read 1 --page {page}") };
+        given += &quoted_lines(&ok(&hive, &line));
+    }
+    assert!(given == long_text());
+    assert_eq!(read(), json!([true, false, false]));
+    assert!(ok(&hive, "mail read").ends_with("> short\n\n1 more unread: run `muxhive mail read` again.\n"));
+
+    ok(&hive, "mail read");
+    hive.kill();
+    assert!(ok(&hive, "mail read").contains("Page 1 of 10."), "a new sidecar does not know what was given");
+    assert!(hive.json(&["mail", "read"])["mail"][0]["body"] == long_text());
+    assert_eq!(read(), json!([true, true, true]));
+}
+
+#[test]
+fn the_board_a_task_and_memory_come_in_pages_and_whole_as_json() {
+    let (hive, text) = (hive(), long_text());
+    hive.json(&["board", "set", "plan", &text]);
+    hive.json(&["task", "add", "job", "--detail", &text]);
+    hive.json(&["memory", "add", &text]);
+    for command in ["board", "task show 1", "memory list", "memory search line00001"] {
+        let mut page = ok(&hive, command);
+        let mut given = quoted_lines(&page);
+        while let Some((_, next)) = page.rsplit_once("--page ") {
+            page = ok(&hive, &format!("{command} --page {}", next.trim_end_matches(['`', '.', '\n'])));
+            given += &quoted_lines(&page);
+        }
+        assert!(given == text, "{command}");
+    }
+    assert!(ok(&hive, "task claim 1").ends_with("run `muxhive task show 1 --page 2`.\n"));
+    assert!(hive.json(&["board"])["board"][0]["text"] == text);
+    refused(&hive, "board --json --page 2", "leave out --page");
+}
+
 #[test]
 fn export_writes_everything_and_overwrites_nothing() {
     let hive = hive();

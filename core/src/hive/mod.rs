@@ -1,6 +1,7 @@
 //! The hive's rules: whom an address means, who may do what to a task, and when a member is woken.
 
 pub mod address;
+pub mod page;
 pub mod task;
 pub mod text;
 pub mod waking;

@@ -3,14 +3,14 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, bail, ensure};
-use muxhive_core::hive::text::{author, gist};
-use muxhive_core::hive::{MAX_QUESTIONS, MAX_UNREAD, address};
-use muxhive_protocol::{Act, MUXHIVE, Mail, Mailbag, Millis, OPERATOR};
+use muxhive_core::hive::text::{author, gist, heading, quoted};
+use muxhive_core::hive::{MAX_QUESTIONS, MAX_UNREAD, address, page};
+use muxhive_protocol::{Act, MUXHIVE, Mail, MailPage, Mailbag, Millis, OPERATOR};
 
 use super::{Clerk, check};
 use crate::store::hive::mail::{self, Draft};
 
-/// One reading gives no more than this, but for a single mail. Harnesses cut a tool's output at about twice as much.
+/// One reading as JSON gives no more than this, except that a single mail is always whole.
 const READING_BYTES: usize = 12_000;
 const READING_MAILS: u32 = 50;
 
@@ -50,7 +50,10 @@ impl Clerk<'_> {
             .map_err(anyhow::Error::msg)?;
         if first.to == self.by {
             mail::close_question(self.db, id)?;
-            self.mark_read(std::slice::from_ref(&first))?;
+            // An answer counts as reading, unless the mail is too long to have been seen at once.
+            if page::fits(&shown(&first)) || self.by == OPERATOR {
+                self.mark_read(std::slice::from_ref(&first))?;
+            }
         }
         self.write(to, act, body, Some(&first), false)
     }
@@ -104,6 +107,49 @@ impl Clerk<'_> {
             mail.iter_mut().for_each(|mail| (mail.read, mail.bounced) = (true, None));
         }
         Ok(Mailbag { mail, more: mail::count_unread(self.db, &self.by)?, lesson: None })
+    }
+
+    /// Gives as much mail as fits on one page, or one page of a longer mail. Another's mail stays unread.
+    pub fn read_page(&mut self, id: Option<i64>, number: Option<u32>) -> Result<MailPage> {
+        let all = match id {
+            Some(id) => vec![mail::get(self.db, id)?],
+            None => mail::unread(self.db, &self.by, READING_MAILS)?,
+        };
+        let Some(first) = all.first() else {
+            return Ok(MailPage { text: "No unread mail.".into(), lesson: None });
+        };
+        let (pages, given) = (page::split(&shown(first)), mail::pages_given(self.db, first.id)?);
+        let number = number.unwrap_or(if id.is_some() { 1 } else { given + 1 });
+        let mut text = page::nth(&pages, number).map_err(anyhow::Error::msg)?.to_owned();
+        let mut whole = 1;
+        for next in all.iter().skip(1).take_while(|_| pages.len() == 1) {
+            let longer = format!("{text}\n\n{}", shown(next));
+            if !page::fits(&longer) {
+                break;
+            }
+            (text, whole) = (longer, whole + 1);
+        }
+        let (id, count) = (first.id, pages.len() as u32);
+        let given = if number == given + 1 { number } else { given };
+        let is_own_unread = first.to == self.by && !first.read;
+        match is_own_unread {
+            true if given == count => self.mark_read(&all[..whole])?,
+            true => mail::set_pages_given(self.db, id, given)?,
+            false => {}
+        }
+        let unread = mail::count_unread(self.db, &self.by)?;
+        let read_on = |next| format!("run `muxhive mail read {id} --page {next}`.");
+        let advice = if is_own_unread && given < count {
+            format!("It stays unread until you have had every page: {}", read_on(given + 1))
+        } else if number < count {
+            format!("For the next, {}", read_on(number + 1))
+        } else if unread > 0 {
+            format!("{unread} more unread: run `muxhive mail read` again.")
+        } else {
+            String::new()
+        };
+        let place = if count > 1 { format!("Page {number} of {count}. ") } else { String::new() };
+        Ok(MailPage { text: format!("{text}\n\n{place}{advice}").trim_end().to_owned(), lesson: None })
     }
 
     /// All are to one recipient.
@@ -166,4 +212,8 @@ impl Clerk<'_> {
         }
         Ok(())
     }
+}
+
+fn shown(mail: &Mail) -> String {
+    format!("{}\n{}", heading(mail), quoted(&mail.body))
 }

@@ -2,12 +2,13 @@
 
 use muxhive_protocol::TaskStatus;
 
-use super::{gets_mail, hive_of, task_is};
+use super::{gets_mail, hive_of, inbox, member, task_is};
 use crate::rig::{Agent, CODEX, Harness, Journey, MuxKind, Pass, Rig, each_harness, step, until, write_file};
 
 pub fn journeys() -> Vec<Journey> {
     let mut journeys = each_harness("hive_teaches_a_member_and_knows_it_at_both_doors", &[], doors);
     journeys.push(Journey::new("codex::tmux::hive_names_the_mend_inside_the_sandbox", Pass::Full, sandbox));
+    journeys.extend(each_harness("hive_gives_a_long_mail_and_board_uncut", &[], long_texts));
     journeys
 }
 
@@ -64,4 +65,34 @@ fn sandbox() {
     let agent = rig.start(&CODEX, "api");
     let turn = agent.prompt("DO[run muxhive mail read]");
     assert!(rig.model.receives(&turn.prompt, 1).raw.contains("muxhive setup --mcp"));
+}
+
+fn long_texts(harness: &'static Harness) {
+    let rig = hive_of(harness, MuxKind::Tmux);
+    let agent = member(&rig, harness, "api", "worker");
+    write_file("ignore-mail", "");
+    let lines = |name: &'static str| (0..900).map(move |n| format!("{name}{n:03} {}", "x".repeat(50)));
+    let text = |name| lines(name).collect::<Vec<_>>().join("\n");
+    let missing = |name, raw: &str| lines(name).filter(|line| !raw.contains(line)).count();
+    rig.muxhive.ok(&["board", "set", "plan", &text("plan")]);
+    rig.muxhive.ok(&["mail", "send", "api", &text("mail")]);
+    rig.model.receives(super::NUDGE, 0);
+    agent.settles();
+
+    step("one reading gives a part of the mail, and neither that nor an answer marks it read");
+    let turn = agent.prompt("DO[run muxhive mail read] DO[run muxhive mail reply 1 soon]");
+    let absent = missing("mail", &rig.model.receives(&turn.prompt, 2).raw);
+    assert!(!inbox(&rig, "api")[0].read, "it is marked read, and the model lacks {absent} lines");
+    agent.settles();
+
+    step("the other pages bring every line, by the command and by MCP");
+    let pages = (1..=7).map(|page| match page % 2 {
+        0 => format!("DO[run muxhive mail read] DO[run muxhive board --page {page}] "),
+        _ => format!("DO[mcp mail_read] DO[mcp board {{\"page\": {page}}}] "),
+    });
+    let steps = write_file("steps", &pages.collect::<String>());
+    let turn = agent.prompt(&format!("DO[include {}]", steps.display()));
+    let raw = rig.model.receives(&turn.prompt, 14).raw;
+    assert_eq!((missing("mail", &raw), missing("plan", &raw)), (0, 0));
+    assert!(inbox(&rig, "api")[0].read);
 }

@@ -10,6 +10,14 @@ use muxhive_protocol::{Act, HiveCall, Spawn, TaskChange};
 
 use crate::cli::seconds;
 
+// This is no doc comment, since clap would show that as the help of each command.
+#[derive(clap::Args, Clone, Copy)]
+pub struct Page {
+    /// Of a long answer
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    page: Option<u32>,
+}
+
 #[derive(Subcommand)]
 pub enum Command {
     /// Give an agent an inbox and a memory, and teach it the hive
@@ -23,7 +31,10 @@ pub enum Command {
     /// Take a member out of the hive, and remove its worktree if that holds no work
     Leave { target: String },
     /// List the members, with role, state, free context, mail and task
-    Roster,
+    Roster {
+        #[command(flatten)]
+        page: Page,
+    },
     /// Send, list, read and answer mail
     #[command(subcommand)]
     Mail(MailCommand),
@@ -37,6 +48,8 @@ pub enum Command {
     Board {
         #[command(subcommand)]
         command: Option<BoardCommand>,
+        #[command(flatten)]
+        page: Page,
     },
     /// Ask the person what only they can answer; the answer comes as mail
     Ask {
@@ -103,9 +116,15 @@ pub enum MailCommand {
         thread: Option<i64>,
         #[arg(long, short = 'n', value_name = "N", default_value_t = 100)]
         limit: u32,
+        #[command(flatten)]
+        page: Page,
     },
     /// Read your unread mail, or one mail
-    Read { id: Option<i64> },
+    Read {
+        id: Option<i64>,
+        #[command(flatten)]
+        page: Page,
+    },
     /// Answer a mail or a question, in its thread
     Reply {
         id: i64,
@@ -136,9 +155,15 @@ pub enum TaskCommand {
         /// Only the open ones
         #[arg(long)]
         open: bool,
+        #[command(flatten)]
+        page: Page,
     },
     /// Show one task in full
-    Show { id: i64 },
+    Show {
+        id: i64,
+        #[command(flatten)]
+        page: Page,
+    },
     /// Take a task before you start it; it fails if another has it
     Claim {
         /// With none, the next that you can start
@@ -184,6 +209,8 @@ pub enum MemoryCommand {
         words: Vec<String>,
         #[arg(long, short = 'n', value_name = "N", default_value_t = 20)]
         limit: u32,
+        #[command(flatten)]
+        page: Page,
     },
     /// List the latest memories
     List {
@@ -191,6 +218,8 @@ pub enum MemoryCommand {
         target: Option<String>,
         #[arg(long, short = 'n', value_name = "N", default_value_t = 50)]
         limit: u32,
+        #[command(flatten)]
+        page: Page,
     },
     /// Drop one of your memories
     Forget { id: i64 },
@@ -213,6 +242,20 @@ impl Command {
         if let Self::Ask { wait, .. } = self { *wait } else { None }
     }
 
+    /// Returns the page of the answer that was asked for.
+    pub(super) fn page(&self) -> Option<u32> {
+        match self {
+            Self::Roster { page }
+            | Self::Board { page, .. }
+            | Self::Mail(MailCommand::List { page, .. } | MailCommand::Read { page, .. })
+            | Self::Task(TaskCommand::List { page, .. } | TaskCommand::Show { page, .. })
+            | Self::Memory(MemoryCommand::Search { page, .. } | MemoryCommand::List { page, .. }) => {
+                page.page
+            }
+            _ => None,
+        }
+    }
+
     /// `read` gives the text that a TEXT stands for.
     pub(super) fn call(self, read: fn(String) -> Result<String>) -> Result<HiveCall> {
         // What is too long for a frame is refused here, in the same words.
@@ -224,7 +267,7 @@ impl Command {
         Ok(match self {
             Self::Join { target, role } => HiveCall::Join { target, role },
             Self::Leave { target } => HiveCall::Leave { target },
-            Self::Roster => HiveCall::Roster,
+            Self::Roster { .. } => HiveCall::Roster,
             Self::Ask { text: question, .. } => HiveCall::Ask { text: text("question", question)? },
             Self::Spawn { name, harness, role, prompt, cwd, worktree, command } => {
                 let cwd = std::path::absolute(cwd.unwrap_or(".".into()))?.components().collect::<PathBuf>();
@@ -244,10 +287,10 @@ impl Command {
                 MailCommand::Send { to, text: body, act } => {
                     HiveCall::MailSend { to, body: text("mail", body)?, act }
                 }
-                MailCommand::List { target, sent, thread, limit } => {
+                MailCommand::List { target, sent, thread, limit, .. } => {
                     HiveCall::MailList { target, sent, thread, limit }
                 }
-                MailCommand::Read { id } => HiveCall::MailRead { id },
+                MailCommand::Read { id, page } => HiveCall::MailPage { id, page: page.page },
                 MailCommand::Reply { id, text: body, act } => {
                     HiveCall::MailReply { id, body: text("mail", body)?, act }
                 }
@@ -259,8 +302,8 @@ impl Command {
                     to,
                     after,
                 },
-                TaskCommand::List { open } => HiveCall::TaskList { open },
-                TaskCommand::Show { id } => HiveCall::TaskShow { id },
+                TaskCommand::List { open, .. } => HiveCall::TaskList { open },
+                TaskCommand::Show { id, .. } => HiveCall::TaskShow { id },
                 TaskCommand::Claim { id, name } => HiveCall::TaskClaim { id, name },
                 TaskCommand::Done { id, result } => {
                     change(id, TaskChange::Done { result: maybe("result", result)? })
@@ -275,13 +318,13 @@ impl Command {
             },
             Self::Memory(command) => match command {
                 MemoryCommand::Add { text: memory } => HiveCall::MemoryAdd { text: text("memory", memory)? },
-                MemoryCommand::Search { words, limit } => {
+                MemoryCommand::Search { words, limit, .. } => {
                     HiveCall::MemorySearch { words: words.join(" "), limit }
                 }
-                MemoryCommand::List { target, limit } => HiveCall::MemoryList { target, limit },
+                MemoryCommand::List { target, limit, .. } => HiveCall::MemoryList { target, limit },
                 MemoryCommand::Forget { id } => HiveCall::MemoryForget { id },
             },
-            Self::Board { command } => match command {
+            Self::Board { command, .. } => match command {
                 None => HiveCall::Board,
                 Some(BoardCommand::Set { key, text: note }) => {
                     HiveCall::BoardSet { entry: key, text: Some(text("board's entry", note)?) }

@@ -1,5 +1,7 @@
 //! `muxhive mcp`: the hive's commands as tools, on stdio. Their names, arguments and words are the command line's own.
 
+use std::any::TypeId;
+
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::{Arg, ArgAction, FromArgMatches, Subcommand};
 use rmcp::model::{
@@ -107,7 +109,9 @@ fn arguments(command: &clap::Command) -> impl Iterator<Item = &Arg> {
 
 fn tool(name: &'static str, command: &clap::Command) -> Tool {
     let property = |argument: &Arg| {
-        let is_number = argument.get_value_parser().type_id() == std::any::TypeId::of::<i64>();
+        let is_number = [TypeId::of::<i64>(), TypeId::of::<u32>()]
+            .iter()
+            .any(|it| argument.get_value_parser().type_id() == *it);
         let one = json!({"type": if is_number { "integer" } else { "string" }});
         let mut schema = match argument.get_action() {
             ArgAction::SetTrue => json!({"type": "boolean"}),
@@ -163,14 +167,15 @@ fn words(tool: &str, mut given: JsonObject) -> Result<Vec<String>> {
 fn call(tool: &str, given: JsonObject, session: Option<String>) -> Result<String> {
     let first_line = |error: clap::Error| anyhow!("{}", error.to_string().lines().next().unwrap_or_default());
     let matches = commands().try_get_matches_from(words(tool, given)?).map_err(first_line)?;
-    let call = Command::from_arg_matches(&matches)?.call(Ok)?;
+    let command = Command::from_arg_matches(&matches)?;
+    let (page, call) = (command.page(), command.call(Ok)?);
     let answer = exchange(Door::Mcp, session, call.clone()).map_err(|error| match error.downcast_ref() {
         Some(Silence::Closed) => {
             anyhow!("muxhive's sidecar is not running; the person can start it with `muxhive up`")
         }
         _ => error,
     })?;
-    show::answer(&call, answer)
+    show::paged(&call, answer, page)
 }
 
 #[cfg(test)]

@@ -5,10 +5,12 @@ pub mod export;
 pub mod mcp;
 mod show;
 
+use std::io::{IsTerminal, stdout};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
+use muxhive_core::hive::page;
 use muxhive_hooks::os;
 use muxhive_protocol::{HiveCall, HiveRequest, Mailbag, OPERATOR, Request, Restored, Sent};
 use serde::de::DeserializeOwned;
@@ -33,13 +35,22 @@ enum Door {
 }
 
 pub fn run(command: Command, out: Out) -> Result<()> {
-    let wait = command.wait();
-    let call = command.call(talk::text_or_stdin)?;
+    let (wait, page) = (command.wait(), command.page());
+    ensure!(!out.json || page.is_none(), "--json gives the whole answer; leave out --page");
+    let call = match command.call(talk::text_or_stdin)? {
+        HiveCall::MailPage { id, .. } if out.json => HiveCall::MailRead { id },
+        call => call,
+    };
     let answer: Value = ask(call.clone())?;
     if let Some(limit) = wait {
         return await_answer(&serde_json::from_value(answer)?, limit, out);
     }
-    let text = show::answer(&call, answer.clone())?;
+    // A person's terminal scrolls, so it gets a table whole.
+    let is_table = matches!(call, HiveCall::Roster | HiveCall::MailList { .. } | HiveCall::TaskList { .. });
+    let text = match is_table && page.is_none() && stdout().is_terminal() {
+        true => show::answer(&call, answer.clone())?,
+        false => show::paged(&call, answer.clone(), page)?,
+    };
     out.print(&answer, |_| text)?;
     if let HiveCall::Restore { .. } = call {
         let failed = serde_json::from_value::<Restored>(answer)?.failed.len();
@@ -82,6 +93,11 @@ fn await_answer(Sent { mail: question, .. }: &Sent, limit: Duration, out: Out) -
         let thread: Mailbag =
             ask(HiveCall::MailList { target: None, sent: false, thread: Some(question.id), limit: 100 })?;
         if let Some(answer) = thread.mail.iter().find(|mail| mail.from == OPERATOR) {
+            if !out.json && !page::fits(&answer.body) {
+                let call = HiveCall::MailPage { id: Some(answer.id), page: None };
+                let text = show::answer(&call, ask(call.clone())?)?;
+                return out.print(answer, |_| text);
+            }
             ask::<Mailbag>(HiveCall::MailRead { id: Some(answer.id) })?;
             return out.print(answer, |answer| answer.body.clone());
         }

@@ -1,17 +1,41 @@
 //! The hive's answers as text, for people and for models. What anyone wrote is quoted under their name.
 
 use anyhow::Result;
+use muxhive_core::hive::page;
 use muxhive_core::hive::task::numbered;
-use muxhive_core::hive::text::{author, heading, quoted};
+use muxhive_core::hive::text::{author, quoted};
 use muxhive_floor::{mail_state, task_state};
 use muxhive_protocol::{
-    Board, Colleague, HiveCall, Mail, Mailbag, Memories, Memory, Pin, Remarked, Restored, Sent, Task, Tasks,
-    Team,
+    Board, Colleague, HiveCall, Mail, MailPage, Mailbag, Memories, Memory, Pin, Remarked, Restored, Sent,
+    Task, Tasks, Team,
 };
 use serde_json::{Value, from_value};
 
 use crate::cli::out::{excerpt, table};
 
+/// Returns one page of an answer, with a last line that says how to get the next.
+pub fn paged(call: &HiveCall, value: Value, number: Option<u32>) -> Result<String> {
+    let again = match call {
+        // The sidecar pages mail, since it has to know what was given. The others cannot be asked for again.
+        HiveCall::MailPage { .. } | HiveCall::MailSend { .. } | HiveCall::Restore { .. } => {
+            return answer(call, value);
+        }
+        HiveCall::TaskShow { .. } | HiveCall::TaskClaim { .. } => {
+            format!("run `muxhive task show {} ", value["id"])
+        }
+        HiveCall::Board => "run `muxhive board ".to_owned(),
+        _ => "ask again with `".to_owned(),
+    };
+    let (pages, number) = (page::split(&answer(call, value)?), number.unwrap_or(1));
+    let (text, count) = (page::nth(&pages, number).map_err(anyhow::Error::msg)?, pages.len());
+    Ok(match number as usize {
+        _ if count == 1 => text.to_owned(),
+        last if last == count => format!("{text}\n\nPage {count} of {count}."),
+        _ => format!("{text}\n\nPage {number} of {count}. For the next, {again}--page {}`.", number + 1),
+    })
+}
+
+/// Returns the whole of an answer.
 pub fn answer(call: &HiveCall, answer: Value) -> Result<String> {
     Ok(match call {
         HiveCall::Join { .. } | HiveCall::Spawn(_) => joined(&from_value(answer)?),
@@ -24,8 +48,13 @@ pub fn answer(call: &HiveCall, answer: Value) -> Result<String> {
             let Sent { copies, .. } = from_value(answer)?;
             copies.iter().map(|copy| format!("mail {} to {}: {}\n", copy.id, copy.to, copy.outlook)).collect()
         }
-        HiveCall::MailList { .. } => mail_table(&from_value::<Mailbag>(answer)?.mail),
-        HiveCall::MailRead { .. } => reading(from_value(answer)?),
+        HiveCall::MailList { .. } | HiveCall::MailRead { .. } => {
+            mail_table(&from_value::<Mailbag>(answer)?.mail)
+        }
+        HiveCall::MailPage { .. } => {
+            let MailPage { text, lesson } = from_value(answer)?;
+            or_else(lesson.into_iter().chain([text]), "")
+        }
         HiveCall::TaskList { .. } => task_table(&from_value::<Tasks>(answer)?.tasks),
         HiveCall::TaskShow { .. } | HiveCall::TaskClaim { .. } => task(&from_value(answer)?),
         HiveCall::TaskAdd { .. } | HiveCall::TaskChange { .. } => task_line(&from_value(answer)?),
@@ -102,15 +131,6 @@ fn mail_table(mail: &[Mail]) -> String {
         [] => "No mail.".to_owned(),
         mail => table(["ID", "FROM", "TO", "ACT", "TEXT", "STATE"], mail.iter().map(row)),
     }
-}
-
-fn reading(Mailbag { mail, more, lesson }: Mailbag) -> String {
-    let all = or_else(
-        mail.iter().map(|mail| format!("{}\n{}", heading(mail), quoted(&mail.body))),
-        "No unread mail.",
-    );
-    let more = (more > 0).then(|| format!("{more} more unread: run `muxhive mail read` again."));
-    or_else(lesson.into_iter().chain([all]).chain(more), "")
 }
 
 fn task_line(task: &Task) -> String {

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use muxhive_core::hive::check;
-use muxhive_protocol::{Act, Mail, MailCopy, Mailbag, OPERATOR, Sent};
+use muxhive_protocol::{Act, Mail, MailCopy, MailPage, Mailbag, OPERATOR, Sent};
 
 use super::Visit;
 use crate::hive::watchdog::unsafe_to_hand;
@@ -87,4 +87,9 @@ pub async fn list(
 pub async fn read(visit: &Visit, id: Option<i64>) -> Result<Mailbag> {
     let read = visit.change(move |clerk| clerk.read(id)).await?;
     Ok(Mailbag { lesson: super::members::lesson_without_hooks(&visit.caller, visit.caller.seat), ..read })
+}
+
+pub async fn read_page(visit: &Visit, id: Option<i64>, page: Option<u32>) -> Result<MailPage> {
+    let read = visit.change(move |clerk| clerk.read_page(id, page)).await?;
+    Ok(MailPage { lesson: super::members::lesson_without_hooks(&visit.caller, visit.caller.seat), ..read })
 }
