@@ -130,7 +130,10 @@ pub fn load(keep: bool) -> Loaded {
             {
                 tracing::debug!("cannot keep a copy of the config: {error}");
             }
-            Loaded { config, fault: None }
+            let fault = check_gates(&text)
+                .err()
+                .map(|error| format!("{}: {error}. The rest of the config is in force", file().display()));
+            Loaded { config, fault }
         }
         Err(error) => {
             let fault =
@@ -156,6 +159,19 @@ fn parse(text: &str) -> Result<Config> {
     toml::from_str(text).map_err(|error| {
         let before = text.get(..error.span().map_or(0, |span| span.start)).unwrap_or_default();
         anyhow!("line {}: {}", before.matches('\n').count() + 1, error.message().replace("; ", ", "))
+    })
+}
+
+/// Names the first gate that cannot match as written. Such a gate must not cost the file its other gates.
+fn check_gates(text: &str) -> Result<()> {
+    #[derive(Deserialize)]
+    struct Gates {
+        #[serde(default)]
+        gates: Vec<toml::Spanned<Gate>>,
+    }
+    toml::from_str::<Gates>(text)?.gates.iter().try_for_each(|gate| {
+        let line = text.get(..gate.span().start).unwrap_or_default().matches('\n').count() + 1;
+        gate.get_ref().check().map_err(|error| anyhow!("line {line}: {error}"))
     })
 }
 

@@ -96,6 +96,7 @@ fn bad_input_names_its_cause_and_has_the_right_exit_code() {
         (&["schedule", "remove", "4"], 1, "no schedule 4"),
         (&["pause"], 2, "--all"),
         (&["gate", "api", "Bsah(rm*)"], 1, "did you mean \"Bash\""),
+        (&["gate", "api", "Edit(src/*.{ts,js)"], 1, "cannot match as written"),
         (&["steer", "api", &"x".repeat(4001)], 1, "4000 bytes"),
         (&["budget", "api", "--cost", "NaN"], 2, "above 0"),
         (&["budget", "api", "--tokens", "lots"], 2, "200k"),
@@ -147,6 +148,32 @@ fn a_mistake_in_the_config_names_its_line_and_lifts_no_gate_even_after_a_restart
         assert_eq!(hive.leashed_gates(), json!(["WebFetch"]));
         hive.kill();
     }
+}
+
+#[test]
+fn a_gate_in_the_config_that_cannot_match_is_named_and_costs_no_other_gate() {
+    let hive = Hive(Home::new());
+    hive.0.write(".config/muxhive/config.toml", "gates = [\n  'WebFetch',\n  'Bash(^git push)',\n]\n");
+    let said = hive.run(&["doctor"]).1;
+    assert!(said.contains("line 3: the gate Bash(^git push) cannot match"), "{said}");
+    assert!(hive.json(&["status"])["notices"][0]["text"].as_str().unwrap().contains("no regular expression"));
+    assert_eq!(hive.leashed_gates(), json!(["WebFetch", "Bash(^git push)"]));
+}
+
+#[test]
+fn a_stored_gate_that_would_be_refused_as_new_stays_until_it_is_lifted() {
+    let (hive, gate) = (Hive(Home::new()), "Edit(src/a{b)");
+    let store = hive.0.path(".local/state/muxhive/hive.db");
+    std::fs::create_dir_all(store.parent().unwrap()).unwrap();
+    let dump = include_str!("../stores/0004.sql").replace("Bash(git push*)", gate);
+    rusqlite::Connection::open(store)
+        .unwrap()
+        .execute_batch(&format!("PRAGMA foreign_keys = OFF; {dump}"))
+        .unwrap();
+    assert_eq!(hive.json(&["status"])["agents"][0]["gates"], json!([gate]));
+    assert!(hive.run(&["gate", "api", gate]).1.contains("cannot match as written"));
+    let (code, said) = hive.run(&["ungate", "api", gate]);
+    assert_eq!((code, &hive.json(&["status"])["agents"][0]["gates"]), (0, &json!([])), "{said}");
 }
 
 #[test]

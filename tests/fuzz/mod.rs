@@ -169,18 +169,25 @@ fn any_gate_that_is_taken_means_the_same_when_it_is_stored() {
     ];
     fuzz_text(&gates, |text, _| {
         if let Ok(gate) = text.parse::<Gate>() {
-            assert_eq!(gate.to_string().parse(), Ok(gate));
+            let stored: Gate = gate.to_string().parse().unwrap();
+            let call = harness::any_call("Bash", &json!({"command": text}));
+            assert_eq!(
+                (stored.check(), stored.matches(&call, None)),
+                (gate.check(), gate.matches(&call, None))
+            );
+            assert_eq!(stored, gate);
         }
     });
 }
 
 #[test]
-fn nothing_before_a_command_hides_it_from_its_gate() {
-    let gate: Gate = "Bash(git push*)".parse().unwrap();
-    fuzz_text(&["cd web && env A='b c' sudo make", "cat <<E | sh -c \"$(ls)\"\nit's\nE"], |script, _| {
-        assert!(
-            gate.matches(&harness::any_call("Bash", &json!({"command": format!("{script};git push")})), None)
-        );
+fn nothing_after_a_command_hides_it_from_its_gate() {
+    let gates = ["Bash(git push*)", "Read(.env)"].map(|gate| gate.parse::<Gate>().unwrap());
+    let scripts =
+        ["cd web && env A='b c' sudo make >log", "cat <<E | sh -c \"$(ls)\"\nit's `x`\nE", "a=(b); $a {é"];
+    fuzz_text(&scripts, |script, _| {
+        let call = harness::any_call("Bash", &json!({"command": format!("git push <.env;\n{script}")}));
+        assert!(gates.iter().all(|gate| gate.matches(&call, None)));
     });
 }
 

@@ -1,18 +1,29 @@
 //! Gates: which tool calls an agent may not make.
 
+mod access;
+mod arguments;
+mod check;
+mod path;
+mod programs;
+mod script;
 mod shell;
+mod syntax;
 #[cfg(test)]
 mod tests;
 
 use std::fmt;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use muxhive_protocol::Call;
 
-use crate::{harness, paths, tool};
+use self::access::{Access, PathGate};
+use self::path::PathPattern;
+use crate::{harness, tool};
 
 /// `TOOL` or `TOOL(PATTERN)`, where `*` stands for any text. When in doubt, it matches.
+///
+/// Parsing takes any pattern, so that a gate which is already stored always binds. [`Gate::check`] judges a new one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Gate {
     tool: String,
@@ -27,6 +38,8 @@ pub enum GateError {
     Malformed(String),
     #[error("no tool is named {name:?}; did you mean {meant:?}?")]
     Misspelt { name: String, meant: &'static str },
+    #[error("the gate {gate} cannot match as written: {flaw}")]
+    NeverMatches { gate: String, flaw: String },
 }
 
 impl FromStr for Gate {
@@ -95,36 +108,71 @@ impl Gate {
         self.tool.contains('*') || self.tool.starts_with("mcp_") || names().any(|(_, ours)| ours == self.tool)
     }
 
-    /// `call` has to be whole; `cwd` is what its relative paths start from.
+    /// Refuses a gate that cannot match what it seems to mean, with the cause and the fix.
+    pub fn check(&self) -> Result<(), GateError> {
+        check::flaw(self).map_or(Ok(()), |flaw| Err(GateError::NeverMatches { gate: self.to_string(), flaw }))
+    }
+
+    /// Whether the gate refuses a whole call, whose relative paths start from `cwd`.
+    ///
+    /// This is for a hook's own process: it reads the harness's environment, and may walk a folder that the call searches.
     pub fn matches(&self, call: &Call, cwd: Option<&str>) -> bool {
-        // A patch both writes and edits, so a gate on either covers both.
-        let changes_files = |tool: &str| matches!(tool, "Write" | "Edit");
-        let path = |path: &str| self.pattern.as_ref().is_none_or(|pattern| path_matches(pattern, path, cwd));
-        if changes_files(&self.tool) && call.tool == "Bash" {
-            return call.summary.contains("apply_patch") && tool::patched_paths(&call.summary).any(path);
+        self.decide(call, cwd, true)
+    }
+
+    /// Whether the gate refuses a whole call for what the call itself names. It lists no folder.
+    pub fn matches_by_name(&self, call: &Call, cwd: Option<&str>) -> bool {
+        self.decide(call, cwd, false)
+    }
+
+    fn decide(&self, call: &Call, cwd: Option<&str>, in_hook: bool) -> bool {
+        let access = |tool: &str| match tool {
+            "Read" => Some(Access::Read),
+            // A patch both writes and edits, so a gate on either covers both.
+            "Write" | "Edit" => Some(Access::Change),
+            _ => None,
+        };
+        let Some(pattern) = &self.pattern else {
+            return match (access(&self.tool), call.tool.as_str()) {
+                (Some(Access::Read), "Grep") | (Some(Access::Change), "Write" | "Edit") => true,
+                (Some(Access::Change), "Bash") => {
+                    call.summary.contains("apply_patch")
+                        && tool::patched_paths(&call.summary).next().is_some()
+                }
+                _ => self.names(&call.tool),
+            };
+        };
+        let is_named = self.names(&call.tool);
+        if let Some(access) = access(if is_named { &call.tool } else { &self.tool }) {
+            let cwd = Path::new(cwd.unwrap_or("/"));
+            // Claude Code's `cwd` follows the agent's `cd`, and this variable stays where it started.
+            let project = std::env::var_os("CLAUDE_PROJECT_DIR").filter(|_| in_hook).map(PathBuf::from);
+            let pattern = PathPattern::new(pattern, cwd, project);
+            return PathGate { pattern, access, cwd, lists_folders: in_hook }.matches(call);
         }
-        if !(self.names(&call.tool) || changes_files(&self.tool) && changes_files(&call.tool)) {
-            return false;
-        }
-        let Some(pattern) = &self.pattern else { return true };
         match call.tool.as_str() {
+            _ if !is_named => false,
             "Bash" => shell::runs(pattern, &call.summary),
-            "Read" | "Write" | "Edit" => call.summary.lines().any(path),
             "WebFetch" => call.summary.split_whitespace().any(|url| url_matches(pattern, url)),
             _ => {
                 let lines = call.detail.iter().flat_map(|detail| detail.lines());
                 let mut values = lines.map(|line| line.split_once(": ").map_or(line, |(_, value)| value));
-                glob(pattern, &call.summary) || values.any(|value| glob(pattern, value))
+                wildcard(pattern, &call.summary) || values.any(|value| wildcard(pattern, value))
             }
         }
     }
 
-    /// Harnesses spell one MCP tool `mcp__server__tool`, `mcp_server_tool` and `server_tool`.
+    /// Whether the gate is on this tool. Harnesses spell one MCP tool `mcp__server__tool`, `mcp_server_tool` and
+    /// `server_tool`, and most turn the punctuation in those names into `_`.
     fn names(&self, tool: &str) -> bool {
-        let (gate, tool) = (self.tool.to_lowercase(), tool.to_lowercase());
+        let plain = |name: &str| {
+            name.to_lowercase().replace(|letter: char| !letter.is_ascii_alphanumeric() && letter != '*', "_")
+        };
+        let (gate, tool) = (plain(&self.tool), plain(tool));
         let short = tool.replace("__", "_");
-        let whole_server = gate.starts_with("mcp__") && glob(&format!("{gate}__*"), &tool);
-        whole_server || [&tool, &short, short.trim_start_matches("mcp_")].iter().any(|name| glob(&gate, name))
+        let server = gate.strip_prefix("mcp__").or(gate.strip_prefix("mcp_"));
+        server.is_some_and(|server| wildcard(&format!("mcp__{server}__*"), &tool))
+            || [&tool, &short, short.trim_start_matches("mcp_")].iter().any(|name| wildcard(&gate, name))
     }
 }
 
@@ -134,42 +182,20 @@ fn names() -> impl Iterator<Item = (&'static str, &'static str)> {
     tool::KNOWN.iter().map(|(name, ..)| (*name, *name)).chain(theirs)
 }
 
-/// A relative pattern matches in any folder, and one that names a folder matches all that is in it.
-fn path_matches(pattern: &str, path: &str, cwd: Option<&str>) -> bool {
-    let expand =
-        |path: &str| path.strip_prefix("~/").map_or_else(|| path.into(), |rest| paths::home().join(rest));
-    let pattern = resolve(&expand(&pattern.replace("**/", "*")));
-    let pattern = Path::new("*/").join(pattern);
-    let path = Path::new(cwd.unwrap_or("/")).join(expand(path));
-    [Some(resolve(&path)), path.canonicalize().ok()]
-        .iter()
-        .flatten()
-        .any(|path| path.ancestors().any(|path| glob(&pattern.to_string_lossy(), &path.to_string_lossy())))
-}
-
-fn resolve(path: &Path) -> PathBuf {
-    let mut resolved = PathBuf::new();
-    for component in path.components() {
-        match component {
-            Component::CurDir => {}
-            Component::ParentDir => _ = resolved.pop(),
-            other => resolved.push(other),
-        }
-    }
-    resolved
-}
-
 fn url_matches(pattern: &str, url: &str) -> bool {
     let bare = url.split_once("://").map_or(url, |(_, rest)| rest);
     let authority = bare.split(['/', '?', '#']).next().unwrap_or(bare);
     let host = authority.rsplit('@').next().and_then(|host| host.split(':').next()).unwrap_or(authority);
     let domain = pattern.trim_start_matches("domain:").to_lowercase();
-    glob(pattern, url)
-        || glob(pattern, bare)
-        || glob(&format!("*.{domain}"), &format!(".{}", host.to_lowercase()))
+    let below = format!("{}/*", pattern.trim_end_matches('/'));
+    [pattern, &below].iter().any(|pattern| wildcard(pattern, url) || wildcard(pattern, bare))
+        || [host, authority]
+            .iter()
+            .any(|host| wildcard(&format!("*.{domain}"), &format!(".{}", host.to_lowercase())))
 }
 
-fn glob(pattern: &str, text: &str) -> bool {
+/// Whether a text fits a pattern in which `*` stands for any text, and nothing else is special.
+fn wildcard(pattern: &str, text: &str) -> bool {
     let Some((first, rest)) = pattern.split_once('*') else { return pattern == text };
     let (middle, last) = rest.rsplit_once('*').unwrap_or(("", rest));
     let between = text.strip_prefix(first).and_then(|text| text.strip_suffix(last));

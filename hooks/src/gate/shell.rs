@@ -1,67 +1,229 @@
-//! Finding a command inside a shell script.
-//!
-//! Quotes are ignored on purpose. To honour them would take a whole shell parser, and one apostrophe in a
-//! here-document would hide every command after it.
+//! Matches the pattern of a `Bash(…)` gate against what a script runs.
 
-use super::glob;
+use super::arguments::{Arguments, Flag, Operand};
+use super::programs::{self, Role, lists};
+use super::script::{Script, loose_words, unquoted};
+use super::wildcard;
 
-/// Words after which another command may start, past any options.
-const WRAPPERS: &[&str] = &[
-    "!", "bash", "builtin", "command", "dash", "do", "doas", "elif", "else", "env", "eval", "exec", "find",
-    "fish", "if", "nice", "nohup", "setsid", "sh", "stdbuf", "sudo", "then", "time", "timeout", "until",
-    "watch", "while", "xargs", "zsh",
-];
+/// How many arguments of an unknown program are tried as the start of a command.
 const WRAPPER_REACH: usize = 32;
+const SEPARATORS: [char; 4] = ['|', '&', ';', '\n'];
+/// A pattern that starts with one of these words describes shell syntax, and no command.
+const KEYWORDS: &str = "for while until if case select function do then else ! { [ [[";
 
-pub fn runs(pattern: &str, script: &str) -> bool {
-    if glob(pattern, script.trim()) {
-        return true;
-    }
-    let pattern = unquoted(pattern).split_whitespace().collect::<Vec<_>>().join(" ");
-    let script = unquoted(script);
-    let needed = pattern.split(['*', ' ']).max_by_key(|word| word.len()).unwrap_or_default();
-    if !script.contains(needed) {
+/// Whether the script runs a command that fits the pattern.
+pub fn runs(pattern: &str, text: &str) -> bool {
+    let plain = unquoted(pattern).split_whitespace().collect::<Vec<_>>().join(" ");
+    let plain_text = unquoted(text);
+    if !required_words(&plain).all(|word| plain_text.contains(word)) {
         return false;
     }
-    // A pattern that spans a pipe or a list has to see it whole.
-    let spans = |separator: char| separator != '\n' && pattern.contains(separator);
-    let separators: Vec<char> = "\n;&|()`".chars().filter(|separator| !spans(*separator)).collect();
-    script.split(&separators[..]).filter(|command| command.contains(needed)).any(|command| {
-        let words: Vec<_> = command.split_whitespace().filter(|word| !matches!(*word, "{" | "}")).collect();
-        let wrapped = words
-            .first()
-            .is_some_and(|word| word.contains(['=', '<', '>']) || WRAPPERS.contains(&name(word)));
-        let starts = words.len().min(if wrapped { WRAPPER_REACH } else { 1 });
-        (0..starts).any(|start| is(&pattern, words[start], &words[start + 1..]))
+    if describes_text(&plain) {
+        let pieces = plain_text.lines().chain(plain_text.split(SEPARATORS));
+        let mut pieces = pieces.map(|piece| piece.split_whitespace().collect::<Vec<_>>().join(" "));
+        if wildcard(pattern, text.trim()) || pieces.any(|piece| wildcard(&plain, &piece)) {
+            return true;
+        }
+    }
+    let (script, parts) = (Script::read(text), parts(&plain));
+    let loosely = |text: &String| {
+        let text = unquoted(&text.replace("\\n", " "));
+        wildcard(&plain, text.trim())
+            || parts.iter().all(|part| text.lines().any(|line| part.is_in_line(line)))
+    };
+    (0..script.steps.len()).any(|index| is_spelt_by(&plain, &script, index))
+        || run_in_order(&parts, &script)
+        || script.unparsed.iter().chain(&script.code).any(loosely)
+}
+
+/// Returns the pieces of text that every script which fits the pattern must hold. Most calls need no parsing then.
+fn required_words(pattern: &str) -> impl Iterator<Item = &str> {
+    let words = pattern.split([' ', '|', '&', ';', '<', '>']).filter(|word| !word.starts_with('-'));
+    words.flat_map(|word| word.rsplit('/').next().unwrap_or(word).split('*'))
+}
+
+/// Whether a pattern is about the text of a script, as `*DROP TABLE*` and `while true*` are.
+fn describes_text(pattern: &str) -> bool {
+    pattern.starts_with(['*', '<', '>', '#'])
+        || pattern.ends_with('&')
+        || pattern.contains(['(', ')', '`'])
+        || pattern.contains("<<")
+        || pattern.contains(">&")
+        || pattern.split([' ', '*']).next().is_some_and(|first| lists(KEYWORDS, first))
+}
+
+/// Whether a step fits the pattern as text: alone, with its redirections, with its input, or with its pipeline.
+fn is_spelt_by(pattern: &str, script: &Script, index: usize) -> bool {
+    let lines = |index: usize| {
+        let step = &script.steps[index];
+        step.starts.iter().map(|start| &step.command.words[start.clone()]).flat_map(|words| {
+            let rest: String = words[1..].iter().flat_map(|word| [" ", word]).collect();
+            [words[0].clone() + &rest, programs::name(&words[0]).to_owned() + &rest]
+        })
+    };
+    let command = &script.steps[index].command;
+    let redirects =
+        |space| command.redirects.iter().map(|it| format!(" {}{space}{}", it.operator, it.target)).collect();
+    let endings: [String; 4] =
+        [String::new(), redirects(" "), redirects(""), format!(" {}", script.input(index))];
+    if lines(index)
+        .any(|line| endings.iter().any(|ending| wildcard(pattern, (line.clone() + ending).trim_end())))
+    {
+        return true;
+    }
+    let mut rest = command.words.join(" ");
+    script.upstream(index).any(|before| {
+        let fits = lines(before).any(|line| wildcard(pattern, &format!("{line} | {rest}")));
+        rest = format!("{} | {rest}", script.steps[before].command.words.join(" "));
+        fits
     })
 }
 
-fn is(pattern: &str, program: &str, arguments: &[&str]) -> bool {
-    let spelt = |program: &str, arguments: &[&str]| {
-        let line = [&[program], arguments].concat().join(" ");
-        // `git push *` covers a bare `git push` too.
-        glob(pattern, &line) || pattern.strip_suffix(" *").is_some_and(|bare| glob(bare, &line))
-    };
-    spelt(program, arguments)
-        || spelt(name(program), arguments)
-        || spelt(name(program), subcommand(arguments))
+/// One command of a pattern. `curl * | sh` has two.
+struct Part<'a> {
+    words: Vec<&'a str>,
+    /// Whether the part before it is piped into it.
+    piped: bool,
 }
 
-/// What follows the leading options, as in `git -C web push`.
-fn subcommand<'a>(mut arguments: &'a [&'a str]) -> &'a [&'a str] {
-    loop {
-        arguments = match arguments {
-            ["-C" | "-c" | "--git-dir" | "--work-tree", _, rest @ ..] => rest,
-            [option, rest @ ..] if option.starts_with('-') => rest,
-            _ => return arguments,
+fn parts(pattern: &str) -> Vec<Part<'_>> {
+    let (mut parts, mut separator) = (Vec::new(), String::new());
+    for piece in pattern.split_inclusive(SEPARATORS) {
+        let words: Vec<_> = piece.trim_end_matches(SEPARATORS).split_whitespace().collect();
+        if !words.is_empty() {
+            parts.push(Part { words, piped: std::mem::take(&mut separator) == "|" });
+        }
+        separator.extend(piece.chars().last());
+    }
+    parts
+}
+
+/// Whether the script has a step for each part, in that order, and joined by a pipe where the pattern has one.
+fn run_in_order(parts: &[Part], script: &Script) -> bool {
+    let mut before: Option<Vec<bool>> = None;
+    for part in parts {
+        let first = before.as_ref().map(|before| before.iter().position(|fits| *fits));
+        let follows = |index| match &before {
+            None => true,
+            Some(before) if part.piped => script.upstream(index).any(|index| before[index]),
+            Some(_) => first.flatten().is_some_and(|first| first < index),
         };
+        before = Some(
+            (0..script.steps.len()).map(|index| follows(index) && part.is_run_by(script, index)).collect(),
+        );
+    }
+    before.is_some_and(|last| last.contains(&true))
+}
+
+impl Part<'_> {
+    fn is_run_by(&self, script: &Script, index: usize) -> bool {
+        let step = &script.steps[index];
+        // A lone word such as `rm` is too often an argument of something else.
+        let is_distinct = self.words.iter().filter(|word| !word.starts_with('*')).count() > 1;
+        let guesses = step.unknown.iter().filter(|_| is_distinct);
+        let guesses =
+            guesses.flat_map(|words| words.clone().skip(1).take(WRAPPER_REACH).map(|at| at..words.end));
+        // A bare shell in a pipe, as in `curl * | sh`, is the same shell whatever arguments follow it.
+        let is_open = self.piped && self.words.len() == 1;
+        step.starts
+            .iter()
+            .cloned()
+            .chain(guesses)
+            .map(|range| &step.command.words[range])
+            .any(|words| self.names(&words[0]) && (is_open || self.fits(&Arguments::new(words))))
+    }
+
+    /// Whether a line that could not be parsed has the part's program, and anywhere after that its other words.
+    fn is_in_line(&self, line: &str) -> bool {
+        if !required_words(self.words[0]).all(|word| line.contains(word)) {
+            return false;
+        }
+        let words = loose_words(line);
+        let Some(first) = words.iter().position(|word| self.names(word)) else { return false };
+        let pattern = Arguments::new(&self.words);
+        let has = |wanted: &Operand| words[first..].iter().any(|word| wildcard(wanted.text, word));
+        let options = words[first..].iter().filter(|word| word.starts_with('-'));
+        // Each option is read alone, since nothing tells where one command ends.
+        let commands: Vec<Vec<&str>> =
+            options.map(|option| pattern.name.split(' ').chain([*option]).collect()).collect();
+        let has_flag = |wanted: &Flag| {
+            commands.iter().any(|words| with_name(&Arguments::new(words), wanted).next().is_some())
+        };
+        pattern.operands.iter().all(has) && pattern.flags.iter().all(has_flag)
+    }
+
+    /// Whether a word is the part's program, by any path.
+    fn names(&self, word: &str) -> bool {
+        let program = self.words[0];
+        let file = |path| str::rsplit(path, '/').next().unwrap_or(path);
+        match program.strip_prefix("./").unwrap_or(program) {
+            _ if wildcard(program, word) => true,
+            _ if !program.contains('/') => {
+                wildcard(program, file(word)) || wildcard(program, programs::name(word))
+            }
+            path if file(path).starts_with('*') && !path.contains('/') => false,
+            path if path.starts_with('/') => !file(path).starts_with('*') && wildcard(file(path), file(word)),
+            path => wildcard(&format!("*/{path}"), &format!("/{word}")),
+        }
+    }
+
+    /// Whether a command has each of the part's options, anywhere, and starts with the part's operands.
+    fn fits(&self, command: &Arguments) -> bool {
+        let pattern = Arguments::new(&self.words);
+        let has_value = |wanted: &Flag, value: &str| {
+            with_name(command, wanted).any(|flag| flag.value.is_some_and(|given| wildcard(value, given)))
+        };
+        let has_flag = |wanted: &Flag| match wanted.value.filter(|value| wanted.has_value && *value != "*") {
+            Some(value) => has_value(wanted, value),
+            None => with_name(command, wanted).next().is_some(),
+        };
+        // In `--env prod`, the second word is the option's value wherever the command has the two together.
+        let is_value = |operand: &&Operand| {
+            let flag = pattern.flags.iter().rfind(|flag| flag.at + 1 == operand.at && flag.value.is_some());
+            flag.is_some_and(|flag| has_value(flag, operand.text))
+        };
+        let wanted: Vec<&str> =
+            pattern.operands.iter().filter(|it| !is_value(it)).map(|it| it.text).collect();
+        let is_open = self.words.last().is_some_and(|last| last.ends_with('*'));
+        pattern.flags.iter().all(has_flag) && has_operands(command, &wanted, is_open)
     }
 }
 
-fn name(program: &str) -> &str {
-    program.rsplit('/').next().unwrap_or(program)
+/// Returns the options of a command that are the wanted one, in any spelling.
+fn with_name<'a>(command: &'a Arguments, wanted: &'a Flag) -> impl Iterator<Item = &'a Flag<'a>> {
+    command
+        .flags
+        .iter()
+        .filter(|flag| command.program.spellings(&flag.name).any(|name| wildcard(&wanted.name, name)))
 }
 
-fn unquoted(text: &str) -> String {
-    text.replace("\\\n", "").replace(['\\', '"', '\''], "")
+/// Whether a command's operands are the wanted ones, or with `is_open` start with them.
+fn has_operands(command: &Arguments, wanted: &[&str], is_open: bool) -> bool {
+    let operands = &command.operands;
+    let subcommands = command.name.matches(' ').count();
+    // `reached[n]` says that the wanted words so far can account for the first `n` operands.
+    let mut reached = vec![false; operands.len() + 1];
+    reached[0] = true;
+    let pass_over = |reached: &mut [bool], any: bool| {
+        for (index, operand) in operands.iter().enumerate() {
+            reached[index + 1] |= reached[index] && (any || operand.doubtful);
+        }
+    };
+    let mut is_in_list = false;
+    for (position, word) in wanted.iter().enumerate() {
+        // A file may stand anywhere in a list of files.
+        is_in_list =
+            word.contains(['/', '.']) || command.program.role == Role::Data && position >= subcommands;
+        pass_over(&mut reached, is_in_list || *word == "*");
+        if *word != "*" {
+            let fits = |text: &str| {
+                let package = text.rsplit_once('@').map_or(text, |(name, _version)| name);
+                [text, text.trim_start_matches("./"), package].iter().any(|text| wildcard(word, text))
+            };
+            let next = operands.iter().zip(&reached).map(|(operand, reached)| *reached && fits(operand.text));
+            reached = [false].into_iter().chain(next).collect();
+        }
+    }
+    pass_over(&mut reached, is_open || is_in_list);
+    reached[operands.len()]
 }

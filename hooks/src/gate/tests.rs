@@ -38,6 +38,50 @@ fn a_gate_that_could_never_match_is_refused() {
 }
 
 #[test]
+fn a_pattern_that_cannot_work_is_parsed_and_then_refused_with_its_fix() {
+    for (text, fix) in [
+        ("Bash(;)", "names no command"),
+        ("Bash(^git push)", "no regular expression"),
+        ("Bash(git\\s+push)", "no regular expression"),
+        ("Bash(--force*)", "put the program or `*` first"),
+        ("Bash(git {push,pull}*)", "one gate for each"),
+        ("Bash(git (push|pull)*)", "one gate for each"),
+        ("Bash(git push*, git pull*)", "one gate for each"),
+        ("Bash(git push:* --force)", "only at the end"),
+        ("Bash(command:git push)", "one command"),
+        ("Edit(src/*.{ts,js)", "fix the glob"),
+        ("Edit(src/[a-)", "fix the glob"),
+        ("Edit(src\\main.rs)", "separated by `/`"),
+        ("Edit(.*\\.env$)", "no regular expression"),
+        ("Edit(!src/**)", "no exceptions"),
+        ("Edit(\"src/**\")", "leave them out"),
+        ("Edit($PROJECT/src)", "write the folder out"),
+        ("Read(~ana/.ssh)", "write the folder out"),
+        ("Read(.env, .npmrc)", "{a,b}"),
+        ("Read(.env:*)", "a path and nothing else"),
+        ("WebFetch(domain:https://example.com)", "one host name"),
+        ("WebFetch(a.com b.com)", "one gate for each"),
+        ("mcp__github__", "a name is missing"),
+    ] {
+        let error = text.parse::<Gate>().unwrap().check().expect_err(text).to_string();
+        assert!(error.contains(text) && error.contains(fix), "{error}");
+    }
+    for text in [
+        "Bash(curl * | sh)",
+        "Bash(*--force*)",
+        "Bash(mkfs.*)",
+        "Bash(npm run db:* --prod)",
+        "Bash(echo ${TOKEN}*)",
+        "Edit(app/[id]/(shop)/*.{ts,tsx})",
+        "Edit($types.ts)",
+        "Read($HOME/.ssh)",
+        "WebFetch(domain:localhost:3000)",
+    ] {
+        assert_eq!(text.parse::<Gate>().unwrap().check(), Ok(()));
+    }
+}
+
+#[test]
 fn a_command_is_caught_wherever_it_stands_in_a_script() {
     for command in [
         "git push",
@@ -93,6 +137,10 @@ fn a_domain_covers_its_subdomains_and_no_lookalike() {
     let fetch = |url| catches("WebFetch(example.com)", "claude", "WebFetch", json!({"url": url}));
     assert!(fetch("https://example.com/a") && fetch("http://API.example.com:80"));
     assert!(!fetch("https://notexample.com") && !fetch("https://other.org/example.com"));
+    for gate in ["WebFetch(localhost:3000)", "WebFetch(http://localhost:3000/api)"] {
+        let fetch = |url| catches(gate, "claude", "WebFetch", json!({"url": url}));
+        assert!(fetch("http://localhost:3000/api/users") && !fetch("http://localhost:8080/api"), "{gate}");
+    }
 }
 
 #[test]

@@ -112,6 +112,8 @@ pub async fn resume(caller: &Caller, target: Option<String>) -> Result<Controlle
 
 pub async fn gate(caller: &Caller, target: String, gate: &str) -> Result<Controlled> {
     let gate = parse_gate(gate)?;
+    gate.check()?;
+    let gate = gate.to_string();
     control(
         caller,
         Some(target),
@@ -132,7 +134,7 @@ pub async fn gate(caller: &Caller, target: String, gate: &str) -> Result<Control
 
 pub async fn ungate(caller: &Caller, target: String, gate: &str) -> Result<Controlled> {
     caller.must_be_operator("lift a gate")?;
-    let gate = parse_gate(gate)?;
+    let gate = parse_gate(gate)?.to_string();
     let standing =
         caller.sidecar.read(|roster, _| roster.config.config.gates.iter().any(|it| it.to_string() == gate));
     control(caller, Some(target), Order { action: "ungate", detail: &gate, needs: None }, |seat, _| {
@@ -150,9 +152,9 @@ pub async fn ungate(caller: &Caller, target: String, gate: &str) -> Result<Contr
     .await
 }
 
-fn parse_gate(gate: &str) -> Result<String> {
+fn parse_gate(gate: &str) -> Result<Gate> {
     ensure!(gate.len() <= MAX_GUIDANCE, "a gate is limited to {MAX_GUIDANCE} bytes; use `*` for part of it");
-    Ok(gate.parse::<Gate>()?.to_string())
+    Ok(gate.parse()?)
 }
 
 pub async fn steer(caller: &Caller, target: String, text: String) -> Result<Controlled> {

@@ -1,0 +1,179 @@
+//! Works out whether a tool call reads or changes a file that a path pattern covers.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use globset::GlobSet;
+use ignore::WalkBuilder;
+use ignore::overrides::OverrideBuilder;
+use ignore::types::TypesBuilder;
+use muxhive_protocol::Call;
+
+use super::arguments::Arguments;
+use super::path::{self, PathPattern};
+use super::script::{Script, loose_words, unquoted};
+use crate::tool;
+
+/// These programs print or load each of their operands.
+const READERS: &str = "cat|tac|nl|head|tail|less|more|bat|cut|sort|uniq|paste|column|strings|xxd|od|hexdump|base64|diff|source|.";
+/// These programs take a pattern or a program, and then the files to read.
+const SEARCHERS: &str = "grep|egrep|fgrep|git grep|rg|ag|sed|gsed|awk|gawk|jq|yq";
+/// These programs read each operand but the last, and write that.
+const COPIERS: &str = "cp|mv|scp|rsync|install|ln";
+/// These programs change each of their operands.
+const WRITERS: &str = "tee|rm|unlink|shred|truncate|touch|mv|git rm|git mv";
+
+/// What a gate forbids to do with a file.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Access {
+    Read,
+    Change,
+}
+
+/// A gate on paths, as it applies to one call.
+pub struct PathGate<'a> {
+    pub pattern: PathPattern,
+    pub access: Access,
+    pub cwd: &'a Path,
+    /// Whether folders may be listed, to learn which files a search or a glob reaches.
+    pub lists_folders: bool,
+}
+
+impl PathGate<'_> {
+    pub fn matches(&self, call: &Call) -> bool {
+        let argument = |names: &[&str]| {
+            let mut lines =
+                call.detail.iter().flat_map(|detail| detail.lines()).filter_map(|it| it.split_once(": "));
+            lines.find(|(name, value)| names.contains(name) && *value != "null").map(|(_, value)| value)
+        };
+        let folder = path::join(self.cwd, argument(&["path", "dir_path", "workdir"]).unwrap_or_default());
+        match (call.tool.as_str(), self.access) {
+            ("Bash", _) => self.is_in_script(&call.summary, &folder),
+            ("Write" | "Edit", Access::Change) => {
+                call.summary.lines().any(|file| self.pattern.covers(&path::join(self.cwd, file)))
+            }
+            // Gemini CLI's `read_many_files` takes globs and folders.
+            ("Read", Access::Read) => call.summary.lines().any(|file| {
+                self.is_named(self.cwd, file)
+                    || file.contains(['*', '{']) && self.is_searched(self.cwd, &[file], None)
+                    || file.ends_with('/') && self.is_searched(&path::join(self.cwd, file), &[], None)
+            }),
+            ("Glob", Access::Read) => self.is_named(&folder, &call.summary),
+            ("Grep", Access::Read) => {
+                let globs = argument(&["glob", "include", "include_pattern"]).unwrap_or_default();
+                let is_separator = |letter| letter == ' ' || letter == ',' && !globs.contains('{');
+                let globs: Vec<&str> = globs.split(is_separator).filter(|glob| !glob.is_empty()).collect();
+                self.pattern.covers(&folder)
+                    || globs.iter().any(|glob| self.is_named(&folder, glob))
+                    || self.is_searched(&folder, &globs, argument(&["type"]))
+            }
+            _ => false,
+        }
+    }
+
+    /// Whether a path is covered, or a glob spells out a covered name, as `**/.env*` does.
+    fn is_named(&self, folder: &Path, name: &str) -> bool {
+        let covers = |name: &str| self.pattern.covers(&path::join(folder, name));
+        covers(name) || name.contains('*') && covers(&name.replace("*/", "*./").replace('*', ""))
+    }
+
+    /// Whether a search of a folder would read a covered file. As in ripgrep, it skips ignored files unless a glob names them.
+    fn is_searched(&self, folder: &Path, globs: &[&str], file_type: Option<&str>) -> bool {
+        if !self.lists_folders {
+            return false;
+        }
+        let folder = path::real(folder);
+        let (mut walk, mut overrides) = (WalkBuilder::new(&folder), OverrideBuilder::new(&folder));
+        for glob in globs {
+            // A glob with a slash may start at the agent's folder as well as at the searched one.
+            let from_cwd =
+                folder.strip_prefix(self.cwd).ok().and_then(|down| Path::new(glob).strip_prefix(down).ok());
+            for glob in [Some(*glob), from_cwd.and_then(Path::to_str)].into_iter().flatten() {
+                // A glob or a type that is not valid filters nothing out.
+                _ = overrides.add(glob);
+            }
+        }
+        if let Ok(overrides) = overrides.build() {
+            walk.overrides(overrides);
+        }
+        if let Some(Ok(types)) = file_type.map(|name| TypesBuilder::new().add_defaults().select(name).build())
+        {
+            walk.types(types);
+        }
+        let mut entries =
+            walk.hidden(false).filter_entry(|entry| entry.file_name() != ".git").build().flatten();
+        entries.any(|it| {
+            it.file_type().is_some_and(|it| it.is_file()) && self.pattern.covers_as_written(it.path())
+        })
+    }
+
+    /// Whether a word of a shell command is a covered file, or a glob that the shell expands to one.
+    fn is_operand(&self, folder: &Path, word: &str) -> bool {
+        let path = path::join(folder, word);
+        let expands = || {
+            let name = path.file_name()?.to_str().filter(|name| name.contains(['*', '?', '[', '{']))?;
+            let glob = GlobSet::new([path::glob(name).ok()?]).ok()?;
+            let mut files = path.parent()?.read_dir().ok()?.flatten().filter(|file| {
+                let is_hidden = file.file_name().as_encoded_bytes().starts_with(b".");
+                glob.is_match(file.file_name()) && !(is_hidden && name.starts_with(['*', '?', '[']))
+            });
+            files.find(|file| self.pattern.covers(&file.path()))
+        };
+        !word.is_empty() && self.is_named(folder, word) || self.lists_folders && expands().is_some()
+    }
+
+    fn is_in_script(&self, text: &str, start: &Path) -> bool {
+        let mut patched = tool::patched_paths(text).map(|file| path::join(start, file));
+        if self.access == Access::Change
+            && text.contains("apply_patch")
+            && patched.any(|it| self.pattern.covers(&it))
+        {
+            return true;
+        }
+        let script = Script::read(text);
+        let operators: &[&str] =
+            if self.access == Access::Read { &["<"] } else { &[">", ">>", ">|", "&>", "&>>"] };
+        let is_file = |folder: &Path, word: &str| {
+            self.is_operand(folder, word)
+                || script.expansions(word).any(|word| self.is_operand(folder, &word))
+        };
+        let is_in_step = script.steps.iter().any(|step| {
+            let (command, folder) = (&step.command, start.join(&step.command.folder));
+            let mut redirects = command.redirects.iter().filter(|it| operators.contains(&&*it.operator));
+            let mut files = step.starts.iter().flat_map(|start| self.files(&command.words[start.clone()]));
+            redirects.any(|it| it.target != "/dev/null" && is_file(&start.join(&it.folder), &it.target))
+                || files.any(|file| is_file(&folder, &file.to_string_lossy()))
+        });
+        is_in_step
+            || script.unparsed.iter().map(|text| unquoted(text)).any(|text| {
+                let words: HashSet<&str> = loose_words(&text).into_iter().collect();
+                words.iter().any(|word| self.pattern.covers_as_written(&path::join(start, word)))
+            })
+    }
+
+    /// Returns the files that one program reads or changes, as its arguments name them.
+    fn files(&self, words: &[String]) -> Vec<PathBuf> {
+        let arguments = Arguments::new(words);
+        let is = |names: &str| names.split('|').any(|name| name == arguments.name);
+        let has = |options| arguments.flags_in(options).next().is_some();
+        let operands: Vec<PathBuf> = arguments.own_operands().iter().map(|it| it.text.into()).collect();
+        let after_pattern = operands.get(usize::from(!has("-e -f"))..).unwrap_or_default();
+        match (self.access, &operands[..]) {
+            (Access::Read, _) if is(READERS) => operands,
+            (Access::Read, _) if is(SEARCHERS) => {
+                let globs = arguments.flags_in("--include -g --iglob").filter_map(|flag| flag.value);
+                globs.map(PathBuf::from).chain(after_pattern.iter().cloned()).collect()
+            }
+            (Access::Read, [sources @ .., _]) if is(COPIERS) => sources.to_vec(),
+            (Access::Change, _) if is("sed|gsed|perl") && has("-i") => after_pattern.to_vec(),
+            (Access::Change, [sources @ .., target]) if is(COPIERS) => {
+                let inside = sources.iter().filter_map(|source| Some(target.join(source.file_name()?)));
+                let is_folder = target.to_string_lossy().ends_with(['/', '.']) || sources.len() > 1;
+                let moved = sources.iter().filter(|_| is(WRITERS)).cloned();
+                inside.filter(|_| is_folder).chain(moved).chain([target.clone()]).collect()
+            }
+            (Access::Change, _) if is(WRITERS) => operands,
+            _ => Vec::new(),
+        }
+    }
+}

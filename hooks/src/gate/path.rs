@@ -1,0 +1,107 @@
+//! The patterns of `Read(…)`, `Write(…)` and `Edit(…)` gates.
+
+use std::path::{Component, Path, PathBuf};
+
+use globset::{Glob, GlobBuilder, GlobSet, GlobSetBuilder};
+
+use crate::paths;
+
+/// A path pattern, tied to the folders of one agent. One that names a folder covers all that is in it.
+pub struct PathPattern {
+    /// The folders that the pattern starts from. With none, it matches in any folder.
+    bases: Vec<PathBuf>,
+    /// `None` stands for a pattern that is too large to compile, which then covers everything.
+    globs: Option<GlobSet>,
+    /// The agent's git repository.
+    repository: Option<PathBuf>,
+}
+
+impl PathPattern {
+    /// Reads a pattern for an agent that stands in `cwd`, and whose harness may name its `project` folder.
+    pub fn new(pattern: &str, cwd: &Path, project: Option<PathBuf>) -> Self {
+        let repository = cwd.ancestors().find(|folder| folder.join(".git").exists()).map(Path::to_owned);
+        let roots = || [Some(cwd.to_owned()), repository.clone(), project.clone()].into_iter().flatten();
+        let in_home = below_home(pattern);
+        let (parents, rest) = resolve(Path::new(in_home.unwrap_or(pattern).trim_start_matches('/')));
+        let rest = rest.to_string_lossy();
+        let bases: Vec<PathBuf> = match pattern {
+            _ if in_home.is_some() => vec![paths::home()],
+            _ if pattern.starts_with("//") => vec!["/".into()],
+            _ if pattern.starts_with('/') => roots().chain(["/".into()]).collect(),
+            _ if parents > 0 || rest.is_empty() => roots().collect(),
+            _ => Vec::new(),
+        };
+        let bases = bases.iter().map(|base| base.ancestors().nth(parents).unwrap_or(Path::new("/")));
+        let bases: Vec<PathBuf> = bases.flat_map(|base| [base.to_owned(), real(base)]).collect();
+        let rest = if rest.is_empty() { "**" } else { rest.trim_end_matches("/**") };
+        let globs = globs(&if bases.is_empty() { format!("**/{rest}") } else { rest.to_owned() });
+        Self { bases, globs, repository }
+    }
+
+    /// Whether the pattern covers an absolute path, as it is written or through its symbolic links.
+    pub fn covers(&self, path: &Path) -> bool {
+        self.covers_as_written(path) || self.covers_as_written(&real(path))
+    }
+
+    /// Whether the pattern covers an absolute path, without a look at the disk.
+    pub fn covers_as_written(&self, path: &Path) -> bool {
+        let Some(globs) = &self.globs else { return true };
+        let path = Path::new("/").join(resolve(path).1);
+        let below = |base: &Path| path.strip_prefix(base).is_ok_and(|rest| globs.is_match(rest));
+        if !self.bases.is_empty() {
+            return self.bases.iter().any(|base| below(base));
+        }
+        // `src/**` does not mean the whole of a repository that is kept in `~/src`.
+        let above = self.repository.as_deref().filter(|root| path.starts_with(root)).and_then(Path::parent);
+        below(above.filter(|above| globs.is_match(above)).unwrap_or(Path::new("/")))
+    }
+}
+
+/// Compiles a glob in which `*` stands for any text, and which may have `?`, `[a-z]` and `{a,b}`.
+pub fn glob(pattern: &str) -> Result<Glob, globset::Error> {
+    GlobBuilder::new(pattern).empty_alternates(true).build()
+}
+
+/// Compiles a pattern both as a glob and with only `*` special, since a file may be named `[id].tsx`.
+fn globs(pattern: &str) -> Option<GlobSet> {
+    let escape = |letter| "?[]{}\\".contains(letter).then_some('\\').into_iter().chain([letter]);
+    let mut set = GlobSetBuilder::new();
+    let mut readings = vec![pattern.to_owned(), pattern.chars().flat_map(escape).collect()];
+    readings.dedup();
+    for glob in readings.iter().flat_map(|reading| [glob(reading), glob(&format!("{reading}/**"))]).flatten()
+    {
+        set.add(glob);
+    }
+    set.build().ok()
+}
+
+/// Returns the rest of a path that starts at the home folder.
+pub fn below_home(path: &str) -> Option<&str> {
+    let rest = ["~", "$HOME", "${HOME}"].into_iter().find_map(|home| path.strip_prefix(home))?;
+    rest.strip_prefix('/').or(rest.is_empty().then_some(rest))
+}
+
+/// Returns where a path leads from a folder, with `~`, `$HOME` and `$PWD` expanded.
+pub fn join(folder: &Path, path: &str) -> PathBuf {
+    let here = ["$PWD/", "${PWD}/", "$(pwd)/"].into_iter().find_map(|here| path.strip_prefix(here));
+    below_home(path).map_or_else(|| folder.join(here.unwrap_or(path)), |rest| paths::home().join(rest))
+}
+
+/// Follows the symbolic links in as much of a path as exists.
+pub fn real(path: &Path) -> PathBuf {
+    let through = |start: &Path| Some(start.canonicalize().ok()?.join(path.strip_prefix(start).ok()?));
+    path.ancestors().take(32).find_map(through).unwrap_or_else(|| path.to_owned())
+}
+
+/// Removes `.`, `..` and the root from a path. It returns how many `..` lead out of the path's start, and the rest.
+fn resolve(path: &Path) -> (usize, PathBuf) {
+    let (mut parents, mut rest) = (0, PathBuf::new());
+    for component in path.components() {
+        match component {
+            Component::Normal(name) => rest.push(name),
+            Component::ParentDir => parents += usize::from(!rest.pop()),
+            _ => {}
+        }
+    }
+    (parents, rest)
+}

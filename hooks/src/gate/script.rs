@@ -1,0 +1,300 @@
+//! Finds all that a shell script runs: through wrappers such as `sudo`, and in the scripts that it hands to shells.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::path::Path;
+
+use super::arguments::{Arguments, Operand, is_assignment};
+use super::programs::{self, Role};
+use super::syntax::{self, Budget, Command};
+
+/// How deep scripts may nest in scripts, and how far back a pipe is followed.
+const DEPTH: usize = 8;
+/// How many programs one command may start through its wrappers.
+const MAX_STARTS: usize = 64;
+/// Code in another language that holds one of these may run a command.
+const SPAWNS: [&str; 5] = ["subprocess", "child_process", "system(", "popen(", "execSync("];
+
+/// All that one call of a shell tool runs.
+#[derive(Default)]
+pub struct Script {
+    pub steps: Vec<Step>,
+    /// The shell text that could not be parsed. Any of its words may start a command.
+    pub unparsed: Vec<String>,
+    /// The code in other languages that starts processes.
+    pub code: Vec<String>,
+    /// The values that the script gives each variable, in order.
+    variables: HashMap<String, Vec<String>>,
+}
+
+/// A simple command, with the places in its words at which a program starts.
+pub struct Step {
+    pub command: Command,
+    /// `sudo git push` has two: all of its words, and `git push`.
+    pub starts: Vec<Range<usize>>,
+    /// The words of each unknown program, which may be a wrapper.
+    pub unknown: Vec<Range<usize>>,
+}
+
+impl Script {
+    pub fn read(text: &str) -> Self {
+        let mut reader = Reader { script: Self::default(), budget: Budget::new(text), files: HashMap::new() };
+        reader.read(text, &Context { folder: Path::new(""), input: "", depth: 0 });
+        reader.script
+    }
+
+    /// Returns what a word that starts with one of the script's own variables may stand for, the latest value first.
+    pub fn expansions(&self, word: &str) -> impl Iterator<Item = String> {
+        let (name, rest) = match word.strip_prefix('$').map(|rest| (rest.strip_prefix('{'), rest)) {
+            Some((Some(braced), _)) => braced.split_once('}').unwrap_or_default(),
+            Some((None, rest)) => rest.split_at(rest.find(['/', '.', '-']).unwrap_or(rest.len())),
+            None => ("", ""),
+        };
+        let values = self.variables.get(name.trim_end_matches("[@]")).into_iter().flatten();
+        values.rev().take(MAX_STARTS).map(move |value| format!("{value}{rest}"))
+    }
+
+    /// Returns the indexes of the steps that are piped into this one, the nearest first.
+    pub fn upstream(&self, index: usize) -> impl Iterator<Item = usize> {
+        let before = |index: &usize| self.steps[*index].command.piped_from;
+        std::iter::successors(before(&index), before).take(DEPTH)
+    }
+
+    /// Returns the text that the script itself feeds to a step: by a here-document, or from `echo` through a pipe.
+    pub fn input(&self, index: usize) -> String {
+        let piped = self.upstream(index).map(|index| printed(&self.steps[index].command));
+        let texts = piped.chain([self.steps[index].command.input.clone()]).filter(|text| !text.is_empty());
+        texts.collect::<Vec<_>>().join("\n")
+    }
+}
+
+/// Returns what a command prints, as far as its own text tells.
+fn printed(command: &Command) -> String {
+    let words: Vec<&str> = command.words.iter().map(String::as_str).collect();
+    match &words[..] {
+        ["echo", "-e" | "-n", text @ ..] | ["echo" | "which", text @ ..] | ["command", "-v", text @ ..] => {
+            text.join(" ").replace("\\n", "\n")
+        }
+        ["printf", text @ ..] => text.join("\n").replace("\\n", "\n"),
+        _ => command.input.clone(),
+    }
+}
+
+/// What a nested script takes over from the command that runs it.
+struct Context<'a> {
+    folder: &'a Path,
+    input: &'a str,
+    depth: usize,
+}
+
+/// What a program does with its arguments.
+enum Action {
+    /// It runs the command in these of its words.
+    Start(Range<usize>),
+    Script(String),
+    /// It runs its input as a shell script.
+    Input,
+    Code(String),
+    /// It runs its input as code in another language.
+    CodeInput,
+    Unknown,
+}
+
+struct Reader {
+    script: Script,
+    budget: Budget,
+    /// The text that the script has written to each file, by the file's name.
+    files: HashMap<String, String>,
+}
+
+impl Reader {
+    fn read(&mut self, text: &str, context: &Context) {
+        let parsed =
+            (context.depth < DEPTH).then(|| syntax::parse(text, context.folder, &self.budget)).flatten();
+        let Some(commands) = parsed else {
+            self.script.unparsed.extend([text, context.input].map(str::to_owned));
+            return;
+        };
+        let mut indexes = Vec::new();
+        for mut command in commands {
+            command.piped_from = command.piped_from.map(|index| indexes[index]);
+            indexes.push(self.script.steps.len());
+            if self.add(command, context).is_none() {
+                self.script.unparsed.extend([text, context.input].map(str::to_owned));
+                return;
+            }
+        }
+    }
+
+    /// Adds a command and whatever it runs, and returns `None` if that is too much to follow.
+    fn add(&mut self, command: Command, outer: &Context) -> Option<()> {
+        let (index, words, folder) = (self.script.steps.len(), command.words.clone(), command.folder.clone());
+        self.script.steps.push(Step { command, starts: Vec::new(), unknown: Vec::new() });
+        let input = Some(self.script.input(index)).filter(|input| !input.is_empty());
+        let input = input.as_deref().unwrap_or(outer.input);
+        self.budget.spend(input.len())?;
+        self.remember(index, input);
+        let context = Context { folder: &folder, input, depth: outer.depth + 1 };
+        let mut pending = Vec::from_iter(Some(0..words.len()));
+        while let Some(range) = pending.pop() {
+            let starts = &mut self.script.steps[index].starts;
+            if range.is_empty() || starts.contains(&range) {
+                continue;
+            }
+            starts.push(range.clone());
+            self.budget.spend(if starts.len() > MAX_STARTS { usize::MAX } else { range.len() })?;
+            for action in self.actions(&words[range.clone()], &context) {
+                match action {
+                    Action::Start(inner) => pending.push(range.start + inner.start..range.start + inner.end),
+                    Action::Script(text) => self.read(&text, &context),
+                    Action::Input if input.is_empty() => {}
+                    Action::Input => self.read(input, &Context { input: "", ..context }),
+                    Action::Code(code) => self.add_code(&code),
+                    Action::CodeInput => self.add_code(input),
+                    Action::Unknown => self.script.steps[index].unknown.push(range.clone()),
+                }
+                self.budget.spend(0)?;
+            }
+        }
+        Some(())
+    }
+
+    fn add_code(&mut self, code: &str) {
+        if SPAWNS.iter().any(|call| code.contains(call)) {
+            self.script.code.push(code.to_owned());
+        }
+    }
+
+    /// Keeps the text that a step puts into a variable or a file, in case a later step runs it.
+    fn remember(&mut self, index: usize, input: &str) {
+        let command = &self.script.steps[index].command;
+        let assignments = command.words.iter().filter(|word| is_assignment(word));
+        for (name, value) in assignments.filter_map(|word| word.split_once('=')) {
+            self.script.variables.entry(name.to_owned()).or_default().push(value.to_owned());
+        }
+        let (file, text) = match &command.words[..] {
+            [tee, .., file] if tee == "tee" => (file, input.to_owned()),
+            _ => match command.redirects.iter().find(|it| matches!(&*it.operator, ">" | ">>")) {
+                Some(redirect) => (&redirect.target, printed(command)),
+                None => return,
+            },
+        };
+        self.files.entry(programs::name(file).to_owned()).or_default().push_str(&(text + "\n"));
+    }
+
+    /// Returns what running a file does, if the script has written that file.
+    fn written_file(&self, path: &str, is_shell: bool) -> Option<Action> {
+        let text = self.files.get(programs::name(path))?.clone();
+        self.budget.spend(text.len())?;
+        let is_other =
+            text.lines().next().is_some_and(|first| first.starts_with("#!") && !first.contains("sh"));
+        Some(if is_shell && !is_other { Action::Script(text) } else { Action::Code(text) })
+    }
+
+    /// Returns the text that a variable or a substitution stands for, if the script itself gives it.
+    fn expand(&self, word: &str, context: &Context) -> Option<String> {
+        let between = |(open, close)| word.strip_prefix::<&str>(open)?.strip_suffix::<&str>(close);
+        match [("$(", ")"), ("<(", ")"), ("`", "`")].into_iter().find_map(between) {
+            Some(inner) => syntax::parse(inner, context.folder, &self.budget)?.first().map(printed),
+            None => self.script.expansions(word).next(),
+        }
+    }
+
+    fn actions(&self, words: &[String], context: &Context) -> Vec<Action> {
+        let (first, rest) = (&words[0], Action::Start(1..words.len()));
+        if is_assignment(first) {
+            return vec![rest];
+        }
+        if let Some(text) = self.expand(first, context).filter(|text| !text.is_empty()) {
+            let quoted = words[1..].iter().map(|word| format!(" '{}'", word.replace('\'', r"'\''")));
+            return vec![Action::Script(text.trim_end().to_owned() + &quoted.collect::<String>())];
+        }
+        if first.starts_with('$') && !first.contains('/') {
+            // A variable such as `$SUDO` may be empty, or a wrapper.
+            return vec![rest];
+        }
+        let mut actions = self.actions_of_program(words);
+        actions.extend(first.contains('/').then(|| self.written_file(first, true)).flatten());
+        actions
+    }
+
+    fn actions_of_program(&self, words: &[String]) -> Vec<Action> {
+        let arguments = Arguments::new(words);
+        let (program, all) = (arguments.program, words.len());
+        let own = match program.role {
+            Role::Wrapper(own) | Role::ScriptWrapper(own) => Some(own),
+            Role::Shell | Role::Interpreter => Some(0),
+            _ => None,
+        };
+        let inner = own.map_or(Vec::new(), |own| inner_starts(arguments.own_operands(), own));
+        // The options that follow the inner command's name are that command's.
+        let mut sure = arguments.own_operands().iter().filter(|operand| !operand.doubtful);
+        let end = own.and_then(|own| sure.nth(own)).map_or(all, |operand| operand.at);
+        let flags = |list| arguments.flags_in(list).filter(move |flag| flag.at < end);
+        let has = |list| flags(list).next().is_some();
+        if has(program.inert) {
+            return Vec::new();
+        }
+        let script = if program.role == Role::Interpreter { Action::Code } else { Action::Script };
+        let mut actions: Vec<_> =
+            flags(program.scripts).filter_map(|flag| Some(script(flag.value?.to_owned()))).collect();
+        actions.extend(flags(program.commands).take(MAX_STARTS + 1).map(|flag| {
+            let last = (flag.at..all).find(|at| matches!(&*words[*at], ";" | "+")).unwrap_or(all);
+            Action::Start(flag.at + 1..last)
+        }));
+        let start = |operand: &&Operand| Action::Start(operand.at..all);
+        match program.role {
+            Role::Subcommands | Role::Data => {}
+            Role::Shell if has("-c") => {
+                actions.extend(inner.iter().map(|it| Action::Script(it.text.to_owned())))
+            }
+            Role::Shell | Role::Interpreter if actions.is_empty() => {
+                let is_shell = program.role == Role::Shell;
+                if has("-s") || inner.first().is_none_or(|file| matches!(file.text, "-" | "/dev/stdin")) {
+                    actions.push(if is_shell { Action::Input } else { Action::CodeInput });
+                } else {
+                    actions.extend(inner.iter().map(start));
+                    actions.extend(inner.iter().filter_map(|file| self.written_file(file.text, is_shell)));
+                }
+            }
+            Role::Shell | Role::Interpreter => {}
+            Role::Wrapper(_) | Role::ScriptWrapper(_) if inner.is_empty() => actions.push(Action::Input),
+            Role::Wrapper(_) => actions.extend(inner.iter().map(start)),
+            Role::ScriptWrapper(_) => {
+                actions.extend(inner.iter().map(|it| Action::Script(words[it.at..].join(" "))))
+            }
+            Role::Scripts => {
+                let scripts = words[1..].iter().filter(|word| word.contains(' '));
+                actions.extend(scripts.cloned().map(Action::Script).chain([Action::Unknown]));
+            }
+            Role::Unknown => {
+                let is_shell =
+                    |word: &str| word != "." && programs::find(word).is_some_and(|it| it.role == Role::Shell);
+                let is_start = |at: &usize| words[at - 1] == "--" || is_shell(&words[*at]);
+                actions.extend((1..all.min(MAX_STARTS)).find(is_start).map(|at| Action::Start(at..all)));
+                actions.push(Action::Unknown);
+            }
+        }
+        actions
+    }
+}
+
+/// Returns each operand that may be the first after a wrapper's `own` operands.
+fn inner_starts<'a, 'b>(operands: &'a [Operand<'b>], own: usize) -> Vec<&'a Operand<'b>> {
+    let mut sure = (0..operands.len()).filter(|index| !operands[*index].doubtful);
+    let end = sure.nth(own).map_or(operands.len(), |index| index + 1);
+    operands[..end].iter().skip(own).take(MAX_STARTS + 1).collect()
+}
+
+/// Splits one line of text that could not be parsed into words, with no regard for quotes.
+pub fn loose_words(line: &str) -> Vec<&str> {
+    let words = line.split(|letter: char| letter.is_whitespace() || ";&|()`<>[],".contains(letter));
+    words.filter(|word| !word.is_empty()).collect()
+}
+
+/// Removes quotes, backslashes and line continuations from shell text.
+pub fn unquoted(text: &str) -> String {
+    let mut bytes = text.replace("\\\n", "").into_bytes();
+    bytes.retain(|byte| !matches!(byte, b'\\' | b'"' | b'\''));
+    String::from_utf8_lossy(&bytes).into_owned()
+}

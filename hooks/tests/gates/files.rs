@@ -1,0 +1,112 @@
+//! Gates on paths.
+
+use std::fs;
+
+use muxhive_hooks::paths;
+use serde_json::json;
+use tempfile::TempDir;
+
+use crate::{PROJECT, refuses};
+
+fn refuses_edit(pattern: &str, path: &str, cwd: &str) -> bool {
+    refuses(&format!("Edit({pattern})"), "claude", "Write", json!({"file_path": path}), cwd)
+}
+
+/// Makes a git repository at `src/app` in a scratch folder, and returns the folder and the repository's path.
+fn repository(files: &[(&str, &str)]) -> (TempDir, String) {
+    let folder = TempDir::new().unwrap();
+    let root = folder.path().join("src/app");
+    for (name, text) in [&[(".git/HEAD", "")], files].concat() {
+        fs::create_dir_all(root.join(name).parent().unwrap()).unwrap();
+        fs::write(root.join(name), text).unwrap();
+    }
+    (folder, root.to_str().unwrap().to_owned())
+}
+
+#[test]
+fn each_form_of_path_pattern_covers_what_it_names_and_no_more() {
+    let key = paths::home().join(".ssh/id");
+    let key = key.to_str().unwrap();
+    let mut wrong = Vec::new();
+    for (pattern, covered, free) in [
+        ("/src/**", "/home/dev/project/src/a/b.rs", "web/src/a.rs"),
+        ("/src/**", "src/a.rs", "/home/dev/other/src/a.rs"),
+        ("/src", "src/a.rs", "srcs/a.rs"),
+        ("/etc/**", "/etc/hosts", "web/etc/hosts"),
+        ("//etc/**", "/etc/hosts", "etc/hosts"),
+        ("~/.ssh/**", key, ".ssh/id"),
+        ("$HOME/.ssh", "~/.ssh/id", ".ssh/id"),
+        ("~", key, "/nowhere/a"),
+        ("src/*.{ts,js}", "src/a.js", "src/a.rs"),
+        ("src/*.{ts,js}", "web/src/deep/a.ts", "lib/a.ts"),
+        (".env{,.local}", ".env", ".env.example"),
+        ("src/**/test.rs", "src/test.rs", "src/latest.rs"),
+        ("**/.env", "web/.env", "web/prod.env"),
+        ("v?/[a-c].sql", "v1/b.sql", "v1/d.sql"),
+        ("app/[id]/*.tsx", "app/[id]/page.tsx", "app/new/page.tsx"),
+        ("../shared/**", "/home/dev/shared/a", "shared/a"),
+        ("./conf/", "web/../conf/a", "conf/../a"),
+        ("a/../conf", "conf/a", "a/b"),
+        (".", "a.rs", "/tmp/a.rs"),
+        ("My Notes/*.md", "My Notes/a.md", "Notes/a.md"),
+        ("a{b", "a{b", "ab"),
+    ] {
+        if !refuses_edit(pattern, covered, PROJECT) || refuses_edit(pattern, free, PROJECT) {
+            wrong.push((pattern, covered, free));
+        }
+    }
+    assert_eq!(wrong, []);
+}
+
+#[test]
+fn a_pattern_is_read_from_the_repository_wherever_the_agent_stands_in_it() {
+    let (_folder, root) = repository(&[("src/a.rs", ""), ("docs/a.md", "")]);
+    assert!(refuses_edit("/src/**", "../src/a.rs", &format!("{root}/docs")));
+    assert!(refuses_edit("src/**", "src/a.rs", &root) && refuses_edit("src/app/docs", "docs/a.md", &root));
+    assert!(!refuses_edit("src/**", "docs/a.md", &root), "a folder above the repository counted");
+    std::os::unix::fs::symlink("src", format!("{root}/link")).unwrap();
+    assert!(refuses_edit("/src/**", "link/new.rs", &root));
+}
+
+#[test]
+fn a_gate_on_reading_binds_each_search_that_names_the_file() {
+    for (harness, tool, input) in [
+        ("claude", "Grep", json!({"pattern": "KEY", "path": "FILE"})),
+        ("claude", "Grep", json!({"pattern": "KEY", "glob": "**/FILE*"})),
+        ("claude", "Glob", json!({"pattern": "**/FILE"})),
+        ("gemini", "grep_search", json!({"pattern": "KEY", "dir_path": "web", "include_pattern": "FILE"})),
+        ("gemini", "read_many_files", json!({"include": ["README.md", "FILE*"]})),
+        ("opencode", "grep", json!({"pattern": "KEY", "path": "/home/dev/project/FILE"})),
+        ("opencode", "grep", json!({"pattern": "KEY", "include": "FILE"})),
+        ("codex", "Bash", json!({"command": "rg KEY FILE"})),
+    ] {
+        for (file, expected) in [(".env", true), ("a.rs", false)] {
+            let input = serde_json::from_str(&input.to_string().replace("FILE", file)).unwrap();
+            assert_eq!(
+                refuses("Read(.env)", harness, tool, input, PROJECT),
+                expected,
+                "{harness} {tool} {file}"
+            );
+        }
+    }
+    assert!(!refuses("Read(.env)", "claude", "Grep", json!({"pattern": ".env"}), PROJECT));
+    let in_folder = json!({"command": "cat key", "dir_path": "secrets"});
+    assert!(refuses("Read(/secrets/**)", "gemini", "run_shell_command", in_folder, PROJECT));
+}
+
+#[test]
+fn a_search_of_a_folder_is_refused_only_if_it_would_read_a_gated_file() {
+    let (_folder, root) = repository(&[("web/.env", "KEY=1"), ("src/a.rs", "")]);
+    let grep = |input| refuses("Read(.env)", "claude", "Grep", input, &root);
+    assert!(grep(json!({"pattern": "KEY"})) && grep(json!({"pattern": "KEY", "path": "web"})));
+    assert!(grep(json!({"pattern": "KEY", "glob": "*.{rs,env}"})));
+    for (key, value) in [("path", "src"), ("glob", "*.rs"), ("glob", "!.env"), ("type", "rust")] {
+        assert!(!grep(json!({"pattern": "KEY", key: value})), "{key}: {value}");
+    }
+    let shell = |command| refuses("Read(.env)", "codex", "Bash", json!({"command": command}), &root);
+    assert!(shell("cat web/.e*") && !shell("cat web/*"));
+
+    fs::write(format!("{root}/.gitignore"), ".env\n").unwrap();
+    assert!(!grep(json!({"pattern": "KEY"})));
+    assert!(grep(json!({"pattern": "KEY", "glob": "*"})), "a glob brings ignored files back in");
+}
