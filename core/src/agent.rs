@@ -2,9 +2,7 @@
 
 use std::sync::Arc;
 
-use muxhive_protocol::{
-    Control, Event, Hold, Hook, MessageId, Millis, OPERATOR, Source, StartCause, Totals, Usage,
-};
+use muxhive_protocol::{Event, Hold, Hook, MessageId, Millis, OPERATOR, Source, StartCause, Totals, Usage};
 
 use crate::delivery::guard::{self, Look, Permit};
 use crate::delivery::{Errand, Queue, RECEIPT_MS};
@@ -99,10 +97,10 @@ impl Agent {
         if hook.at > now + SKEW_MS {
             return;
         }
-        let halted = self.control() == Control::Halted;
         self.light.hook(hook, &self.profile.light, now);
         if hook.subagent.is_none() {
             self.command_hook(hook);
+            let mut is_message = false;
             match &hook.event {
                 Event::Prompt { text, system: false } => {
                     self.draft_left = None;
@@ -111,13 +109,9 @@ impl Agent {
                         self.queue.reply(self.answer.take());
                     }
                     let is_ours = self.prompt(text, hook.at, Source::Hook);
-                    if !is_ours && !text.trim_start().starts_with("[muxhive]") {
+                    is_message = is_ours || text.trim_start().starts_with("[muxhive]");
+                    if !is_message {
                         self.prompted_at = Some(hook.at);
-                    }
-                    // The person has taken over, which says nothing for the messages that wait.
-                    if !is_ours && halted {
-                        self.restrain(None, None, now);
-                        self.queue.held |= self.queue.open() > 0;
                     }
                 }
                 Event::SessionStart { cause: StartCause::Clear } => self.cleared(hook.at),
@@ -126,6 +120,7 @@ impl Agent {
                 }
                 _ => {}
             }
+            self.note_turn(hook, is_message);
         }
         self.meter_hook(hook, now);
         self.rein_in(hook, now);
@@ -206,7 +201,10 @@ impl Agent {
         if look.at > now || look.at < self.look.at && self.look.at <= now {
             return None;
         }
-        look.last_input = look.last_input.filter(|input| *input <= now + SKEW_MS).max(self.unseen_input);
+        look.last_input = look.last_input.filter(|input| *input <= now + SKEW_MS);
+        let typed_before = self.reins.takeover.typed_at.filter(|typed| *typed <= now + SKEW_MS);
+        self.reins.takeover.typed_at = look.last_input.filter(|_| !look.input_is_guessed).max(typed_before);
+        look.last_input = look.last_input.max(self.unseen_input);
         self.clock_in(look.at.saturating_sub(self.look.at), now);
         let failed_before = self.light.fault();
         let ending = self.light.observe(seen, &self.profile.light, look.at);
@@ -237,6 +235,7 @@ impl Agent {
             self.queue.unconfirm(id, "the sidecar stopped while it was being typed, and the agent has ended");
         }
         self.command_look();
+        self.note_halt(self.look.at);
         if self.light.state().at_rest() && self.light.settled(self.look.at) {
             self.queue.no_turn_runs(now, self.answer.as_deref());
         }
@@ -282,6 +281,7 @@ impl Agent {
     /// The operator's own keys count as a person's.
     pub fn type_keys(&mut self, keys: &str, now: Millis) -> Result<Permit, Hold> {
         let permit = guard::keys(self, keys, now)?;
+        self.reins.takeover.typed_at = Some(now);
         self.unseen_input = Some(now);
         self.look.last_input = self.look.last_input.max(self.unseen_input);
         Ok(permit)

@@ -15,6 +15,12 @@ pub const HOLD_TIMEOUT_SECS: u64 = 86_400;
 /// The timeout of all other hooks.
 pub const TIMEOUT_SECS: u64 = 30;
 
+/// How long a pause holds a model request before the turn is ended, since the request goes out at its hook's timeout.
+pub const REQUEST_HOLD_MS: u64 = (TIMEOUT_SECS - 10) * 1000;
+
+/// How long a model request is held at most, if its turn cannot be ended.
+pub const REQUEST_GIVE_UP_MS: u64 = (TIMEOUT_SECS - 2) * 1000;
+
 /// What `muxhive hook` is given in place of a harness, where it wraps Claude Code's status line.
 pub const STATUS_LINE: &str = "claude-status-line";
 

@@ -163,6 +163,11 @@ pub enum HookReply {
     Proceed {
         context: Option<String>,
     },
+    /// Go on as for `Proceed`, and show `notice` to the person in the pane. Only a prompt gets this reply.
+    Notify {
+        notice: String,
+        context: Option<String>,
+    },
     /// Grant the permission that was asked for.
     Allow,
     /// Refuse this tool or permission; the turn goes on, and the model is told why.

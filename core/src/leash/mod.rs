@@ -2,12 +2,14 @@
 
 mod breaker;
 mod reins;
+mod takeover;
 
 use muxhive_protocol::{Event, Limits, Restraint};
 use serde::{Deserialize, Serialize};
 
 pub use breaker::{Breaker, Tally, Trip};
 pub use reins::{Note, Reins};
+pub use takeover::Takeover;
 
 /// The longest steer, goal or reason, in bytes. Claude Code puts more than 10,000 characters of context in a file.
 pub const MAX_GUIDANCE: usize = 4000;
@@ -27,6 +29,8 @@ pub struct Leash {
     /// The model has not been given the goal since its context was last lost.
     pub goal_owed: bool,
     pub steers: Vec<String>,
+    /// A pause could be kept only by ending the turn, so the model is told to go on when the pause is lifted.
+    pub cut_by_pause: bool,
     pub limits: Limits,
     pub tally: Tally,
 }
@@ -82,7 +86,8 @@ impl Leash {
         match (&self.restraint, gate) {
             (Some(Restraint::Halt { reason }), _) if matches!(event, Event::Prompt { system: false, .. }) => {
                 Verdict::Halt(format!(
-                    "{reason} This prompt was not taken; send it again when the turn has ended."
+                    "{reason} This prompt was not taken. To lift the halt, type one here once the turn has \
+                     ended, or run `muxhive resume`."
                 ))
             }
             (Some(Restraint::Halt { reason }), _) if before_tool || is_boundary => {

@@ -1,14 +1,20 @@
 //! The leash at work on one agent: what has taken effect, and what the model has yet to be told.
 
-use muxhive_protocol::{Control, Event, Hook, Limits, Millis, Restraint, Spent, State, TRIPPED};
+use muxhive_protocol::{Activity, Control, Event, Hook, Limits, Millis, Restraint, Spent, State, TRIPPED};
 
-use super::{Breaker, MAX_GUIDANCE, Trip};
+use super::{Breaker, MAX_GUIDANCE, Takeover, Trip};
 use crate::Agent;
 use crate::delivery::Letter;
 use crate::profile::Ability;
 
 /// A longer gap between two looks is sleep, not work.
 const LONGEST_GAP_MS: Millis = 5000;
+
+/// How long after a halt a model request may run before it is taken for a retry that the harness does not show.
+const RETRY_ASSUMED_MS: Millis = 10_000;
+
+/// What the model is told when a pause that ended its turn is lifted.
+const GO_ON: &str = "[muxhive] A pause interrupted your turn, and is over. Go on where you left off.";
 
 /// What the sidecar knows of the leash for as long as it runs.
 #[derive(Clone, Debug, Default)]
@@ -29,6 +35,12 @@ pub struct Reins {
     pub steers_interrupted: bool,
     /// The running turn has been told to halt.
     pub(crate) halted_turn: bool,
+    /// When its restraint last changed.
+    restrained_at: Millis,
+    /// Its latest hook began a model request, so no tool has started since.
+    requesting: bool,
+    /// The evidence of whether a prompt under a halt is the person's.
+    pub takeover: Takeover,
     breaker: Breaker,
     trips: Vec<Trip>,
 }
@@ -85,13 +97,36 @@ impl Agent {
         if self.leash.halts() && restraint.is_none() {
             self.queue.set_review(false);
         }
+        if restraint.is_none() && self.leash.cut_by_pause {
+            self.leash.steers.push(GO_ON.to_owned());
+        }
+        self.leash.cut_by_pause &= matches!(restraint, Some(Restraint::Pause | Restraint::Deny { .. }));
         self.reins.halted_turn |=
             matches!(restraint, Some(Restraint::Halt { .. })) && !self.light.state().at_rest();
         (self.leash.restraint, self.leash.reason, self.reins.refused) = (restraint, reason, false);
+        self.reins.restrained_at = now;
+        self.note_halt(now);
         self.judge(now);
     }
 
+    /// Notes that the running turn is being interrupted to keep a pause, and not by the person, or that this failed.
+    pub fn set_cut_by_pause(&mut self, cut: bool) {
+        self.leash.cut_by_pause = cut;
+        self.reins.halted_turn = cut;
+    }
+
+    /// Whether a halt waits on a turn that retries a failed request, for which no hook may come for minutes. For a
+    /// harness that `hides_retries`, any model request that outlasts the halt by [`RETRY_ASSUMED_MS`] counts.
+    pub fn is_halting_a_retry(&self, hides_retries: bool, now: Millis) -> bool {
+        let is_overdue = self.reins.requesting && now >= self.reins.restrained_at + RETRY_ASSUMED_MS;
+        let activity = self.light.activity().filter(|_| self.leash.halts());
+        activity.is_some_and(|activity| activity == Activity::Retrying || hides_retries && is_overdue)
+    }
+
     pub(crate) fn rein_in(&mut self, hook: &Hook, now: Millis) {
+        if hook.subagent.is_none() && !matches!(hook.event, Event::Retrying { .. } | Event::Other) {
+            self.reins.requesting = hook.event == Event::Thinking;
+        }
         match hook.event {
             _ if hook.subagent.is_some() => {}
             Event::SessionStart { .. } | Event::CompactEnd { .. } => {
@@ -100,6 +135,7 @@ impl Agent {
             }
             Event::Prompt { system: false, .. } => {
                 self.reins.warning = None;
+                self.leash.cut_by_pause = false;
                 if !self.profile.can(Ability::TellCompaction) {
                     self.owe_goal();
                 }

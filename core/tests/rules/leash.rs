@@ -2,9 +2,9 @@
 
 use muxhive_core::leash::{self, Note, Trip, Verdict};
 use muxhive_core::screen::{Input, Shows};
-use muxhive_protocol::{Call, Control, Event, Hold, Limits, Restraint, StartCause, Usage};
+use muxhive_protocol::{Call, Control, Event, Fault, Hold, Limits, Restraint, StartCause, Usage};
 
-use crate::bench::{Bench, call, prompt, stop};
+use crate::bench::{BUSY, Bench, call, prompt, stop};
 
 fn start(summary: &str) -> Event {
     Event::ToolStart { call: call("Bash", summary) }
@@ -128,17 +128,133 @@ fn a_pause_is_pausing_until_a_hook_is_held_and_paused_at_once_at_rest() {
     assert_eq!(working.agent.control(), Control::Paused);
 }
 
-#[test]
-fn only_the_persons_prompt_after_the_turn_has_ended_lifts_a_halt() {
+/// An agent whose halted turn ended a while ago.
+fn halted() -> Bench {
     let mut bench = Bench::working("claude");
     bench.agent.restrain(Some(leash::halt(None)), None, bench.now);
-    assert_eq!(bench.hears(prompt("queued meanwhile")).agent.control(), Control::Halting);
+    bench.hears(stop()).shows(Shows::Rest, Input::Empty).waits(2000);
     bench
-        .hears(stop())
-        .hears(Event::Prompt { text: "<task-notification>".into(), system: true })
-        .hears(stop());
-    assert_eq!(bench.agent.control(), Control::Halted);
-    assert_eq!(bench.hears(prompt("mine")).agent.control(), Control::None);
+}
+
+fn presses_a_key(bench: &mut Bench) {
+    bench.last_input = Some(bench.now);
+}
+
+/// Does the sidecar's part for a prompt: its hook, a look that finds `input` in the box, and the decision.
+fn lifts(bench: &mut Bench, event: Event, input: Input) -> bool {
+    let hook = bench.hears(event.clone()).frame(None, event);
+    bench.shows(BUSY, input);
+    let lifted = bench.agent.take_over(&hook, bench.now);
+    assert_eq!(lifted, !bench.agent.leash.halts());
+    lifted
+}
+
+#[test]
+fn the_persons_prompt_lifts_a_halt_and_waiting_messages_stay_held() {
+    let mut bench = halted();
+    bench.queues("hello");
+    presses_a_key(&mut bench);
+    assert!(lifts(&mut bench, prompt("mine"), Input::Empty));
+    assert_eq!(bench.hold(), Some(Hold::Held));
+}
+
+#[test]
+fn the_persons_prompt_lifts_a_halt_also_when_the_pane_is_ahead_of_its_hook() {
+    let mut bench = halted();
+    presses_a_key(&mut bench);
+    bench.shows(BUSY, Input::Empty).waits(1000);
+    assert_eq!(bench.agent.control(), Control::Halting);
+    assert!(lifts(&mut bench, prompt("mine"), Input::Empty));
+}
+
+#[test]
+fn a_prompt_that_was_queued_during_the_turn_does_not_lift_a_halt() {
+    let mut bench = Bench::working("gemini");
+    bench.agent.restrain(Some(leash::halt(None)), None, bench.now);
+    presses_a_key(&mut bench);
+    assert!(!lifts(&mut bench, prompt("too soon"), Input::Empty));
+    bench.hears(stop());
+    assert!(!lifts(&mut bench, prompt("queued"), Input::Empty));
+    bench.hears(stop()).shows(Shows::Rest, Input::Empty).waits(2000);
+    assert!(!lifts(&mut bench, prompt("queued, and slow to start"), Input::Empty));
+}
+
+#[test]
+fn a_prompt_does_not_lift_a_halt_without_the_persons_recent_keys() {
+    let untouched = |_: &mut Bench| {};
+    let long_ago = |bench: &mut Bench| {
+        presses_a_key(bench);
+        bench.waits(11_000);
+    };
+    let guessed = |bench: &mut Bench| {
+        bench.input_is_guessed = true;
+        presses_a_key(bench);
+    };
+    let slept = |bench: &mut Bench| bench.now += 3_600_000;
+    for (case, before) in [untouched, long_ago, guessed, slept].into_iter().enumerate() {
+        let mut bench = halted();
+        before(&mut bench);
+        assert!(!lifts(&mut bench, prompt("tick"), Input::Empty), "case {case}");
+    }
+}
+
+#[test]
+fn a_prompt_that_is_not_the_persons_does_not_lift_a_halt_while_they_type() {
+    let notification = Event::Prompt { text: "<task-notification>".into(), system: true };
+    for (event, input, scheduled) in [
+        (notification, Input::Empty, false),
+        (prompt("[muxhive] You have mail"), Input::Empty, false),
+        (prompt("tick"), Input::Empty, true),
+        (prompt("from another program"), Input::Draft("half a line".into()), false),
+    ] {
+        let mut bench = halted();
+        presses_a_key(&mut bench);
+        bench.agent.reins.takeover.scheduled_at = scheduled.then_some(bench.now);
+        assert!(!lifts(&mut bench, event.clone(), input), "{event:?}");
+    }
+}
+
+#[test]
+fn a_subagents_prompt_does_not_lift_a_halt() {
+    let mut bench = halted();
+    presses_a_key(&mut bench);
+    let hook = bench.hears_from(Some("a"), prompt("task")).frame(Some("a"), prompt("task"));
+    assert!(!bench.waits(200).agent.take_over(&hook, hook.at));
+}
+
+#[test]
+fn a_halt_interrupts_a_retry_and_a_request_that_may_hide_one_but_never_a_tool() {
+    let retry = Event::Retrying { fault: Fault::Limit, detail: "429".into() };
+    for (event, hides_retries, at_once, later) in [
+        (retry, false, true, true),
+        (Event::Thinking, true, false, true),
+        (Event::Thinking, false, false, false),
+        (start("make"), true, false, false),
+    ] {
+        let mut bench = Bench::working("codex");
+        bench.hears(Event::Thinking).hears(event.clone()).waits(60_000);
+        let interrupts = |bench: &Bench| bench.agent.is_halting_a_retry(hides_retries, bench.now);
+        assert!(!interrupts(&bench));
+        bench.agent.restrain(Some(leash::halt(None)), None, bench.now);
+        assert_eq!((interrupts(&bench), interrupts(bench.waits(10_000))), (at_once, later), "{event:?}");
+    }
+}
+
+#[test]
+fn a_turn_that_a_pause_ended_goes_on_at_resume_unless_it_was_halted_or_prompted_since() {
+    let nothing = |_: &mut Bench| {};
+    let halts = |bench: &mut Bench| bench.agent.restrain(Some(leash::halt(None)), None, bench.now);
+    let prompts = |bench: &mut Bench| _ = bench.hears(prompt("other work")).hears(stop()).waits(1000);
+    let messages = [nothing, halts, prompts].map(|meanwhile| {
+        let mut bench = Bench::working("codex");
+        bench.agent.restrain(Some(Restraint::Pause), None, bench.now);
+        bench.agent.set_cut_by_pause(true);
+        bench.hears(Event::Interrupted).shows(Shows::Interrupted, Input::Empty).waits(1000);
+        meanwhile(&mut bench);
+        bench.agent.restrain(None, None, bench.now);
+        bench.agent.take_late_steers().len()
+    });
+    assert_eq!(messages, [1, 0, 0]);
 }
 
 #[test]

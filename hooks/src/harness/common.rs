@@ -41,6 +41,14 @@ pub fn specific(hook: &Hook, mut fields: Value) -> Value {
     json!({"hookSpecificOutput": fields})
 }
 
+/// The reply to a prompt that shows `notice` to the person and not to the model, and adds `context` for the model.
+pub fn notify(hook: &Hook, notice: &str, context: Option<&str>) -> Value {
+    let mut output =
+        context.map_or(json!({}), |context| specific(hook, json!({"additionalContext": context})));
+    output["systemMessage"] = json!(notice);
+    output
+}
+
 /// Reads the cause of a failed request from its message.
 pub fn fault(message: &str) -> Fault {
     let message = message.to_lowercase();

@@ -61,6 +61,27 @@ pub trait Harness: Sync {
         Err("it has no API for that".into())
     }
 
+    /// Whether it can wait for the next attempt at a failed request with no sign of that in its hooks or its pane.
+    fn hides_retries(&self) -> bool {
+        false
+    }
+
+    /// Whether the model of this session could type into a terminal with no hook before it, so that a pause has to
+    /// hold its requests. `hook` is the process of one of the session's hooks.
+    fn has_open_terminal(&self, _hook: u32, _session: &str) -> bool {
+        false
+    }
+
+    /// What a person who pauses an agent of this harness has to know.
+    fn pause_caveat(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// What a person who gates an agent of this harness has to know.
+    fn gate_caveat(&self) -> Option<&'static str> {
+        None
+    }
+
     /// The harness's name for the hook that comes before a tool.
     fn before_tool(&self) -> &'static str;
 

@@ -3,6 +3,7 @@
 mod input;
 mod leash;
 mod line;
+mod request;
 mod unchecked;
 
 use std::io::Write;
@@ -119,6 +120,11 @@ impl Wait<'_> {
         }
         let leash = Leash::read(self.hook);
         match leash.restraint.clone() {
+            Some(restraint)
+                if self.hook.event == Event::Thinking && request::holds(self.hook, &restraint) =>
+            {
+                None
+            }
             Some(Restraint::Halt { reason }) => Some(HookReply::Halt { reason }),
             _ if !self.before_tool => Some(PROCEED),
             Some(Restraint::Deny { reason }) => Some(HookReply::Deny { reason }),

@@ -1,8 +1,11 @@
 //! The controls, and approvals.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Result, ensure};
 use muxhive_floor::span;
 use muxhive_hooks::gate::Gate;
+use muxhive_hooks::harness::{self, Harness};
 use muxhive_protocol::{Approval, Budget, Controlled, Limits, Request, Spent};
 use serde::{Deserialize, Serialize};
 
@@ -154,7 +157,16 @@ pub fn run(command: Command, out: Out) -> Result<()> {
         Command::Approve { id } => return answer(Request::Approve { id }, "Approved"),
         Command::Deny { id, reason } => return answer(Request::Deny { id, reason }, "Denied"),
     };
+    let caveat: fn(&dyn Harness) -> Option<&'static str> = match request {
+        Request::Pause { deny: false, .. } => |harness| harness.pause_caveat(),
+        Request::Gate { .. } => |harness| harness.gate_caveat(),
+        _ => |_| None,
+    };
     let controlled: Controlled = ask(request)?;
+    let harnesses = controlled.agents.iter().filter_map(|agent| harness::find(&agent.harness));
+    for caveat in harnesses.filter_map(caveat).collect::<BTreeSet<_>>() {
+        eprintln!("muxhive: {caveat}");
+    }
     out.print(&controlled, |Controlled { agents, refused }| match agents.as_slice() {
         [] if refused.is_empty() => "No agents.".to_owned(),
         agents => agents.iter().map(|agent| see::line(agent) + "\n").collect(),

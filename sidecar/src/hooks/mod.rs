@@ -2,8 +2,10 @@
 
 pub mod lineage;
 mod reply;
+mod request;
 mod resumed;
 mod strays;
+mod takeover;
 
 use std::sync::Arc;
 
@@ -13,7 +15,7 @@ use muxhive_protocol::{AgentId, Event, Hook, HookReply, Millis, Place, StartCaus
 
 pub use strays::{Strays, tie_strays};
 
-use crate::roster::{OPERATOR, Roster};
+use crate::roster::Roster;
 use crate::server::Line;
 use crate::sidecar::{Sidecar, blocking};
 use crate::watch;
@@ -153,9 +155,5 @@ fn apply(roster: &mut Roster, id: AgentId, hook: &Hook, now: Millis) {
     if hook.subagent.is_none() && hook.turn.is_some() {
         seat.turn.clone_from(&hook.turn);
     }
-    let halted = seat.agent.leash.halts();
     seat.agent.hook(hook, now);
-    if halted && !seat.agent.leash.halts() {
-        roster.record(id, OPERATOR, "resume", "by a prompt in its pane", now);
-    }
 }

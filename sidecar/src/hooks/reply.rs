@@ -1,13 +1,15 @@
 //! What an agent's hook is told, and holding it until that is known.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Result;
 use muxhive_core::leash::{Note, Verdict};
 use muxhive_core::profile::Ability;
 use muxhive_hooks::gate::Gate;
 use muxhive_hooks::harness::Harness;
+use muxhive_hooks::install::REQUEST_GIVE_UP_MS;
+use muxhive_hooks::os;
 use muxhive_protocol::{AgentId, Event, HEARTBEAT_MS, Hook, HookReply, Millis};
 use tokio::time::{sleep, timeout};
 
@@ -16,10 +18,7 @@ use crate::roster::{MUXHIVE, Roster, Seat};
 use crate::server::Line;
 use crate::sidecar::Sidecar;
 
-const BEAT: Duration = Duration::from_millis(HEARTBEAT_MS);
-
-/// A hook that does not come before a tool times out after 30 s, and the harness then shows a complaint.
-const SHORT_HOLD: Duration = Duration::from_secs(25);
+pub(super) const BEAT: Duration = Duration::from_millis(HEARTBEAT_MS);
 
 pub struct Exchange<'a> {
     pub sidecar: &'a Arc<Sidecar>,
@@ -32,7 +31,7 @@ pub struct Exchange<'a> {
 
 /// What the hook is waiting for, or what it gets.
 #[derive(PartialEq)]
-enum Step {
+pub(super) enum Step {
     /// No dialog may open between our paste and our Enter.
     AwaitEnter,
     AwaitResume,
@@ -42,8 +41,13 @@ enum Step {
 
 impl Exchange<'_> {
     pub async fn run(self, line: &mut Line) -> Result<()> {
-        let reply = {
-            let deciding = self.decide();
+        let peer = line.peer;
+        let (notice, reply) = {
+            let deciding = async {
+                let notice = self.lift_halt().await;
+                self.hold_request(peer).await;
+                (notice, self.decide().await)
+            };
             tokio::pin!(deciding);
             // Most hooks are decided at once. Running out of time is what makes each heartbeat.
             let (mut word, mut patience) = (HookReply::Hold, Duration::ZERO);
@@ -54,7 +58,7 @@ impl Exchange<'_> {
                 }
             }
         };
-        self.send(line, reply).await
+        self.send(line, reply, notice).await
     }
 
     fn before_tool(&self) -> bool {
@@ -140,13 +144,14 @@ impl Exchange<'_> {
 
     /// The turn stays frozen in this hook until it can be ended, or the halt is lifted.
     async fn end_turn(&self) {
-        let (began, subagent) = (Instant::now(), self.hook.subagent.clone().zip(self.hook.turn.clone()));
+        let subagent = self.hook.subagent.clone().zip(self.hook.turn.clone());
+        let has_time = || self.before_tool() || os::now() < self.hook.at + REQUEST_GIVE_UP_MS;
         let halting = |roster: &Roster, _| {
             roster.seat(self.agent).is_ok_and(|seat| {
                 seat.agent.leash.halts() && (subagent.is_some() || !seat.agent.light.state().at_rest())
             })
         };
-        while self.sidecar.read(halting) && (self.before_tool() || began.elapsed() < SHORT_HOLD) {
+        while self.sidecar.read(halting) && has_time() {
             match interrupt(self.sidecar, self.agent, subagent.clone()).await {
                 Ok(()) => return self.mark_ended(),
                 Err(why) => tracing::debug!(agent = self.agent.0, "cannot end the turn yet: {why:#}"),
@@ -156,15 +161,15 @@ impl Exchange<'_> {
     }
 
     /// No hook tells of a subagent that was interrupted.
-    fn mark_ended(&self) {
+    pub(super) fn mark_ended(&self) {
         if self.hook.subagent.is_some() {
-            let now = muxhive_hooks::os::now();
+            let now = os::now();
             let end = Hook { at: now, name: "halt".into(), event: Event::SubagentEnd, ..self.hook.clone() };
             self.change(|seat| seat.agent.hook(&end, now));
         }
     }
 
-    async fn send(&self, line: &mut Line, mut reply: HookReply) -> Result<()> {
+    async fn send(&self, line: &mut Line, mut reply: HookReply, notice: Option<String>) -> Result<()> {
         let (subagent, on_tool) = (self.hook.subagent.as_deref(), self.before_tool());
         let takes_notes = match reply {
             _ if self.nested => false,
@@ -185,7 +190,12 @@ impl Exchange<'_> {
         let notes = notes.unwrap_or_default();
         let text = notes.iter().map(Note::text).reduce(|all, note| format!("{all}\n\n{note}"));
         match (&mut reply, text) {
-            (HookReply::Proceed { context }, text) => *context = text,
+            (HookReply::Proceed { .. }, context) => {
+                reply = match notice {
+                    Some(notice) => HookReply::Notify { notice, context },
+                    None => HookReply::Proceed { context },
+                }
+            }
             (HookReply::Deny { reason }, Some(text)) => *reason = format!("{reason}\n\n{text}"),
             _ => {}
         }
@@ -209,23 +219,23 @@ impl Exchange<'_> {
         }
     }
 
-    fn change<T>(&self, change: impl FnOnce(&mut Seat) -> T) -> Option<T> {
+    pub(super) fn change<T>(&self, change: impl FnOnce(&mut Seat) -> T) -> Option<T> {
         self.update(|roster, _| roster.seat_mut(self.agent).ok().map(change))
     }
 
-    fn update<T>(&self, change: impl FnOnce(&mut Roster, Millis) -> T) -> T {
+    pub(super) fn update<T>(&self, change: impl FnOnce(&mut Roster, Millis) -> T) -> T {
         self.sidecar.update_one(|roster, now| (Some(self.agent), change(roster, now))).1
     }
 }
 
 /// Counts a hook as waiting, until its wait or its connection ends.
-struct Waiting<'a> {
+pub(super) struct Waiting<'a> {
     exchange: &'a Exchange<'a>,
     step: &'a Step,
 }
 
 impl<'a> Waiting<'a> {
-    fn begin(exchange: &'a Exchange<'a>, step: &'a Step) -> Self {
+    pub(super) fn begin(exchange: &'a Exchange<'a>, step: &'a Step) -> Self {
         let waiting = Self { exchange, step };
         waiting.mark(true);
         waiting

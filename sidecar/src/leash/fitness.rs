@@ -5,8 +5,9 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Result, bail, ensure};
 use muxhive_core::profile::Ability;
+use muxhive_hooks::harness::{self, Harness};
 use muxhive_hooks::os;
-use muxhive_protocol::{Millis, State};
+use muxhive_protocol::{Millis, Restraint, State};
 
 use crate::roster::Seat;
 use crate::setup::Inspection;
@@ -57,13 +58,16 @@ pub fn check(seat: &Seat, needs: &[Ability], hooks: &Inspection, now: Millis) ->
     Ok(())
 }
 
-/// Why a control that was accepted turns out to have no hold on the agent.
+/// Why a control that was accepted turns out to have no hold on the agent, or on its subagent's clock.
 pub fn lapse(seat: &Seat, now: Millis) -> Option<&'static str> {
     let agent = &seat.agent;
     if !agent.leash.is_slack() && works_unheard(seat, now) {
         Some("none of its hooks has arrived, so its controls do NOT bind it; `muxhive doctor` may say why")
     } else if agent.limits().cost.is_some() && agent.meter.is_unpriced() {
         Some("its model has no price, so its cost budget does NOT count; set a budget of tokens, or a price")
+    } else if agent.leash.restraint == Some(Restraint::Pause) {
+        let runs_subagent = |it: &&dyn Harness| agent.light.tools().iter().any(|call| it.runs_subagent(call));
+        harness::find(&seat.who.harness).filter(runs_subagent)?.pause_caveat()
     } else {
         None
     }

@@ -1,13 +1,42 @@
 //! Ending a turn that no hook's reply can end: by the harness's API, or else by its interrupt key.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use muxhive_hooks::harness;
 use muxhive_protocol::AgentId;
+use tokio::task::JoinSet;
+use tokio::time::sleep;
 
 use crate::sidecar::{Sidecar, blocking};
 use crate::writer;
+
+/// The time between two tries to end a retry, in which the pane shows what the first has done.
+const TRY_AGAIN: Duration = Duration::from_secs(1);
+
+/// Ends each halted turn that is retrying a failed request. Claude Code fires no hook for an attempt, and the other
+/// harnesses may wait minutes for the next one.
+pub async fn keep_ending_retries(sidecar: Arc<Sidecar>) {
+    loop {
+        let retrying = sidecar.until(|roster, now| {
+            let seats = roster.listed().filter(|seat| seat.agent.leash.halts()).filter(|seat| {
+                let hides_retries = harness::find(&seat.who.harness).is_some_and(|it| it.hides_retries());
+                seat.agent.is_halting_a_retry(hides_retries, now)
+            });
+            Some(seats.map(|seat| seat.who.id).collect::<Vec<_>>()).filter(|ids| !ids.is_empty())
+        });
+        let tries = retrying.await.into_iter().map(|agent| end_retry(sidecar.clone(), agent));
+        JoinSet::from_iter(tries).join_all().await;
+        sleep(TRY_AGAIN).await;
+    }
+}
+
+async fn end_retry(sidecar: Arc<Sidecar>, agent: AgentId) {
+    if let Err(why) = interrupt(&sidecar, agent, None).await {
+        tracing::debug!(agent = agent.0, "cannot end the retry yet: {why:#}");
+    }
+}
 
 /// `also` is a subagent and its turn. An error means that the turn goes on.
 pub async fn interrupt(sidecar: &Arc<Sidecar>, agent: AgentId, also: Option<(String, String)>) -> Result<()> {

@@ -132,6 +132,7 @@ async fn serve(sidecar: &Arc<Sidecar>, run_lock: &mut File) -> Result<Option<Pat
     let (mut listener, mut inode) = bind()?;
     tokio::spawn(chores(sidecar.clone()));
     tokio::spawn(crate::hive::watchdog::keep_watch(sidecar.clone()));
+    tokio::spawn(leash::interrupt::keep_ending_retries(sidecar.clone()));
     tokio::spawn(keep_pruning(sidecar.clone()));
     tokio::spawn(store::erase::keep_sweeping(sidecar.store.clone()));
     tokio::spawn(notices::keep_sending(sidecar.clone()));

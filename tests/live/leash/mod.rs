@@ -3,7 +3,9 @@
 mod approvals;
 mod breaker;
 mod controls;
+mod halts;
 mod limits;
+mod quirks;
 
 use std::fs;
 use std::path::Path;
@@ -14,10 +16,17 @@ use serde_json::Value;
 use crate::rig::{Agent, HOME, Journey};
 
 pub fn journeys() -> Vec<Journey> {
-    [controls::journeys(), approvals::journeys(), breaker::journeys(), limits::journeys()]
-        .into_iter()
-        .flatten()
-        .collect()
+    [
+        controls::journeys(),
+        approvals::journeys(),
+        breaker::journeys(),
+        limits::journeys(),
+        halts::journeys(),
+        quirks::journeys(),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 }
 
 /// How often `mark NAME` has run.

@@ -61,6 +61,7 @@ impl Harness for Claude {
             (event, HookReply::Proceed { context: Some(context) }) if self.takes_context(event) => {
                 common::specific(hook, json!({"additionalContext": context}))
             }
+            (_, HookReply::Notify { notice, context }) => common::notify(hook, notice, context.as_deref()),
             (Event::Ask { .. }, HookReply::Allow) => permission(json!({"behavior": "allow"})),
             (Event::Ask { .. }, HookReply::Deny { reason }) => {
                 permission(json!({"behavior": "deny", "message": reason}))

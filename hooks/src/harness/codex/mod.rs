@@ -3,6 +3,7 @@
 mod config;
 mod daemon;
 mod files;
+mod terminal;
 
 use std::path::{Path, PathBuf};
 
@@ -56,6 +57,7 @@ impl Harness for Codex {
             (_, HookReply::Proceed { context: Some(context) }) if self.takes_context(&hook.event) => {
                 specific(json!({"additionalContext": context}))
             }
+            (_, HookReply::Notify { notice, context }) => common::notify(hook, notice, context.as_deref()),
             ("PreToolUse", HookReply::Deny { reason } | HookReply::Halt { reason }) => {
                 specific(json!({"permissionDecision": "deny", "permissionDecisionReason": reason}))
             }
@@ -86,6 +88,21 @@ impl Harness for Codex {
 
     fn interrupt(&self, agent: ProcessKey, thread: &str, turn: &str) -> Result<(), String> {
         daemon::interrupt(&files::folder(agent), thread, turn).map_err(|error| error.to_string())
+    }
+
+    fn hides_retries(&self) -> bool {
+        true
+    }
+
+    fn has_open_terminal(&self, hook: u32, session: &str) -> bool {
+        terminal::is_open(hook, session)
+    }
+
+    fn gate_caveat(&self) -> Option<&'static str> {
+        Some(
+            "no gate sees what Codex's model types into a shell that it has open, since `write_stdin` fires no \
+             hook; a pause or a halt stops that too",
+        )
     }
 
     fn before_tool(&self) -> &'static str {

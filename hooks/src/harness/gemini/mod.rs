@@ -35,7 +35,10 @@ impl Harness for Gemini {
     fn reply(&self, hook: &Hook, decision: &HookReply) -> Option<Value> {
         Some(match (&hook.event, decision) {
             (event, HookReply::Proceed { context: Some(context) }) if self.takes_context(event) => {
-                common::specific(hook, json!({"additionalContext": context}))
+                common::specific(hook, json!({"additionalContext": lossless(context)}))
+            }
+            (_, HookReply::Notify { notice, context }) => {
+                common::notify(hook, notice, context.as_deref().map(lossless).as_deref())
             }
             (Event::ToolStart { .. }, HookReply::Deny { reason }) => {
                 json!({"decision": "deny", "reason": reason})
@@ -50,6 +53,17 @@ impl Harness for Gemini {
 
     fn takes_context(&self, event: &Event) -> bool {
         matches!(event, Event::Prompt { .. } | Event::ToolEnd { .. })
+    }
+
+    fn hides_retries(&self) -> bool {
+        true
+    }
+
+    fn pause_caveat(&self) -> Option<&'static str> {
+        Some(
+            "Gemini CLI stops a subagent after 10 minutes by default, and a pause does not stop that clock, so \
+             a running subagent's task is cancelled if the pause is that long",
+        )
     }
 
     fn before_tool(&self) -> &'static str {
@@ -143,6 +157,19 @@ impl Harness for Gemini {
     fn runs_subagent(&self, call: &Call) -> bool {
         call.tool == "Agent"
     }
+}
+
+/// Context in a form that survives Gemini CLI, which turns `<` and `>` into `&lt;` and `&gt;` but leaves `&` alone,
+/// so that the model could not tell which was meant. Context with neither bracket stays as it is.
+fn lossless(context: &str) -> String {
+    if !context.contains(['<', '>']) {
+        return context.to_owned();
+    }
+    let quoted = json!(context).to_string().replace('<', r"\u003c").replace('>', r"\u003e");
+    format!(
+        "[muxhive] Decode this JSON string before you use it: \\u003c is the less-than sign, and \\u003e the \
+         greater-than sign.\n{quoted}"
+    )
 }
 
 fn event(payload: &Value) -> Option<Event> {

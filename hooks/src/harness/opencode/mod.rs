@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use muxhive_protocol::{Call, Event, Fault, Hook, HookReply, Millis, StartCause, Usage};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Harness, common};
 use crate::install::{self, Content, Extra, Installation, Launch, Obstacle, Piece};
@@ -43,6 +43,9 @@ impl Harness for OpenCode {
     }
 
     fn reply(&self, _hook: &Hook, decision: &HookReply) -> Option<Value> {
+        if let HookReply::Notify { notice, context } = decision {
+            return Some(json!({"reply": "proceed", "notice": notice, "context": context}));
+        }
         let idle = *decision == HookReply::Proceed { context: None };
         serde_json::to_value(decision).ok().filter(|_| !idle)
     }

@@ -6,7 +6,7 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 
 type Reply =
-  | { reply: "proceed"; context?: string | null }
+  | { reply: "proceed"; context?: string | null; notice?: string }
   | { reply: "allow" }
   | { reply: "deny" | "halt"; reason: string };
 
@@ -80,6 +80,8 @@ const PROCEED: Reply = { reply: "proceed" };
 const ABORTED = { name: "MessageAbortedError" };
 /** How long an event waits for the one before it, which may be held for hours. */
 const ORDER_MS = 200;
+const TOAST_MS = 10_000;
+const TOAST_DELAY_MS = 500;
 
 function shim(payload: object, signal?: AbortSignal): Promise<Reply> {
   return new Promise<string>((resolve, reject) => {
@@ -143,6 +145,21 @@ export const Muxhive = ({ client, directory }: { client: Client; directory: stri
     const reply = await pending;
     if (reply.reply === "halt") await halt(session);
     return reply.reply === "proceed" ? (reply.context ?? undefined) : undefined;
+  }
+
+  /** Shows the person a note, which the model does not get. */
+  function toast(message: string): void {
+    const body = { message, variant: "warning", duration: TOAST_MS };
+    client._client.post({ url: "/tui/show-toast", body }).catch(() => undefined);
+  }
+
+  /** Keeps a prompt from the model. An abort does not, since the prompt's turn has not begun; only a throw does. */
+  async function refusePrompt(session: string, reason: string): Promise<never> {
+    if (turns.has(session)) await halt(session);
+    else void tell("session.idle", session, { error: ABORTED });
+    // OpenCode shows a toast of its own for the throw, which does not give the reason and would replace this one.
+    setTimeout(() => toast(reason), TOAST_DELAY_MS);
+    throw new Error(reason);
   }
 
   async function askPermission(session: string, id: string, fields: object): Promise<void> {
@@ -243,7 +260,11 @@ export const Muxhive = ({ client, directory }: { client: Client; directory: stri
     async "chat.message"({ sessionID }, { message, parts }) {
       const typed = parts.filter((part) => part.type === "text" && !part.synthetic);
       const prompt = typed.map((part) => part.text).join("\n");
-      const text = await obey(sessionID, tell("chat.message", sessionID, { text: prompt }));
+      const reply = await tell("chat.message", sessionID, { text: prompt });
+      if (reply.reply === "halt") return refusePrompt(sessionID, reply.reason);
+      if (reply.reply !== "proceed") return;
+      if (reply.notice) toast(reply.notice);
+      const text = reply.context;
       if (!text) return;
       // Parts are ordered by id.
       const id = `${parts.at(-1)?.id ?? `prt_${message.id}`}m`;

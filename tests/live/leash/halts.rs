@@ -1,0 +1,148 @@
+//! A halt ends a turn that is retrying, and only the person lifts it.
+
+use std::process::Command;
+use std::time::Duration;
+
+use muxhive_protocol::{Activity, Control, State};
+
+use super::{becomes, log, requests, runs};
+use crate::rig::{Agent, CLAUDE, CODEX, GEMINI, Harness, Journey, Latch, MuxKind, PROJECT, Pass, Rig};
+use crate::rig::{each_harness, stays, step, within, write_file};
+
+const LIFTED: &str = "lifted the halt";
+const REFUSED: &str = "was not taken";
+
+pub fn journeys() -> Vec<Journey> {
+    let mut journeys = each_harness("halt_ends_a_retry", &[], retrying);
+    journeys.extend(each_harness("halt_is_lifted_by_the_person_alone", &[], lifting));
+    journeys.extend([
+        Journey::new("claude::zellij::halt_is_lifted_by_the_person", Pass::Full, in_zellij),
+        Journey::new("claude::tmux::halt_outlasts_a_scheduled_prompt", Pass::Full, scheduled),
+        Journey::new("codex::tmux::halt_outlasts_a_queued_prompt", Pass::Full, || queued(&CODEX, "Tab")),
+        Journey::new("gemini::tmux::halt_outlasts_a_queued_prompt", Pass::Full, || queued(&GEMINI, "Enter")),
+    ]);
+    journeys
+}
+
+fn resumes(agent: &Agent) -> usize {
+    log(agent).iter().filter(|deed| deed.action == "resume").count()
+}
+
+fn retrying(harness: &'static Harness) {
+    let rig = Rig::with_hooks(harness, MuxKind::Tmux);
+    let agent = Agent::new(harness, rig.open(PROJECT.as_ref()));
+    agent.run(&format!("CLAUDE_CODE_MAX_RETRIES=10 {}", harness.id));
+    agent.ready();
+    agent.settles();
+
+    step("the next attempt is far away, and the halt does not wait for it");
+    // Codex gives up on a 429. Claude Code and Gemini CLI give up when they are asked to wait much longer.
+    let (status, backoff) = match harness.id {
+        "codex" => (503, 200),
+        "claude" => (429, 50),
+        "gemini" => (429, 30),
+        _ => (429, 200),
+    };
+    let turn = agent.prompt(&format!("DO[backoff {backoff}] DO[fail {status}]"));
+    // Codex shows nothing of this wait.
+    if harness.id != "codex" {
+        agent.status_when("a retry", |it| it.activity == Some(Activity::Retrying));
+    }
+    rig.muxhive.ok(&["halt", &agent.id]);
+    becomes(&agent, Control::Halted);
+    assert!(!agent.screen().contains("Halted through muxhive"), "the hook of a later attempt ended the turn");
+    let attempts = requests(&agent, &turn.prompt);
+    stays("no attempt follows", || {
+        requests(&agent, &turn.prompt) == attempts && agent.status().unwrap().control == Control::Halted
+    });
+}
+
+fn lifting(harness: &'static Harness) {
+    let rig = Rig::with_hooks(harness, MuxKind::Tmux);
+    let agent = rig.start(harness, "api");
+    agent.prompt("DO[say fine]");
+    agent.settles();
+    rig.shell().visit();
+    rig.muxhive.ok(&["halt", "api"]);
+    becomes(&agent, Control::Halted);
+
+    step("a prompt that a program puts into the pane is refused, and the pane says so");
+    let sends = |keys: &str| {
+        let mut tmux = Command::new("tmux");
+        tmux.args(["-S", &agent.status().unwrap().mux_socket, "send-keys", "-t", &agent.id, keys]);
+        assert!(tmux.status().unwrap().success());
+    };
+    sends("fromaprogram");
+    agent.shows("fromaprogram");
+    agent.remains(crate::rig::REST);
+    sends("Enter");
+    agent.shows(REFUSED);
+    becomes(&agent, Control::Halted);
+    stays("the model is not asked", || requests(&agent, "fromaprogram") == 0);
+    assert_eq!(resumes(&agent), 0);
+
+    is_lifted_by_the_person(&agent);
+}
+
+fn is_lifted_by_the_person(agent: &Agent) {
+    step("the person's prompt lifts the halt, the pane says so, and the model is not told");
+    let turn = agent.prompt("DO[run mark mine]");
+    agent.shows(LIFTED);
+    assert!(!agent.rig.model.receives(&turn.prompt, 1).raw.contains(LIFTED));
+    assert_eq!((runs("mine"), resumes(agent), agent.status().unwrap().control), (1, 1, Control::None));
+}
+
+fn in_zellij() {
+    let rig = Rig::with_hooks(&CLAUDE, MuxKind::Zellij);
+    let agent = rig.start(&CLAUDE, "api");
+    agent.settles();
+    rig.muxhive.ok(&["halt", "api"]);
+    becomes(&agent, Control::Halted);
+    is_lifted_by_the_person(&agent);
+}
+
+fn scheduled() {
+    let rig = Rig::with_hooks(&CLAUDE, MuxKind::Tmux);
+    let agent = rig.start(&CLAUDE, "api");
+    let background = Latch::new();
+    let script = format!("DO[run {} &] DO[schedule wakeupcall]", background.command());
+    let turn = agent.prompt(&format!("DO[include {}]", write_file("script", &script).display()));
+    rig.model.receives(&turn.prompt, 2);
+    rig.muxhive.ok(&["halt", "api"]);
+    becomes(&agent, Control::Halted);
+    let asked = rig.model.requests(|_| true).len();
+
+    step("the schedule fires while the person is pressing keys in the pane");
+    within(Duration::from_secs(150), "the scheduled prompt", || {
+        agent.press(&["C-e"]);
+        agent.screen().contains("Running scheduled task").then_some(())
+    });
+    agent.shows(REFUSED);
+    becomes(&agent, Control::Halted);
+
+    step("a background task ends");
+    let refusals = || agent.screen().matches("Halted through muxhive").count();
+    let before = refusals();
+    background.open();
+    crate::rig::until("its notification to be refused", || refusals() > before);
+    becomes(&agent, Control::Halted);
+    assert_eq!((rig.model.requests(|_| true).len(), resumes(&agent)), (asked, 0));
+}
+
+/// `queue_key` makes the CLI keep a prompt for when the running turn has ended.
+fn queued(harness: &'static Harness, queue_key: &str) {
+    let rig = Rig::with_hooks(harness, MuxKind::Tmux);
+    let agent = rig.start(harness, "api");
+    let thought = Latch::new();
+    agent.prompt(&thought.thinking());
+    agent.types("forlater");
+    agent.shows("forlater");
+    agent.remains(&[State::Working]);
+    agent.press(&[queue_key]);
+    agent.shows("ueued");
+    rig.muxhive.ok(&["halt", "api"]);
+    thought.open();
+    agent.shows(REFUSED);
+    becomes(&agent, Control::Halted);
+    assert_eq!((requests(&agent, "forlater"), resumes(&agent)), (0, 0));
+}

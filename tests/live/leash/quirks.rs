@@ -1,0 +1,153 @@
+//! Where Codex and Gemini CLI differ from what their hooks suggest.
+
+use muxhive_protocol::{Control, State};
+use nix::sys::signal::Signal;
+
+use super::{becomes, requests, runs};
+use crate::rig::{Agent, CODEX, GEMINI, Journey, Latch, Moment, MuxKind, PROJECT, Pass, Rig};
+use crate::rig::{edit_json, signal, stays, step, until, write_file};
+
+const INTERRUPTED: &str = "Conversation interrupted";
+
+pub fn journeys() -> Vec<Journey> {
+    vec![
+        Journey::new("codex::tmux::open_terminal_is_held_by_a_pause", Pass::Full, || paused("codex")),
+        Journey::new("codex::tmux::open_terminal_is_held_with_no_daemon", Pass::Full, || {
+            paused("codex --no-daemon")
+        }),
+        Journey::new("codex::tmux::open_terminal_is_held_with_no_sidecar", Pass::Full, no_sidecar),
+        Journey::new("codex::tmux::open_terminal_passes_a_gate_and_gate_says_so", Pass::Full, gated),
+        Journey::new("gemini::tmux::guidance_keeps_its_angle_brackets", Pass::Full, brackets),
+        Journey::new("gemini::tmux::paused_subagent_times_out_and_pause_says_so", Pass::Full, subagent),
+    ]
+}
+
+/// Starts a Codex whose commands may write to HOME, as `mark` does.
+fn start_codex<'a>(rig: &'a Rig, command: &str) -> Agent<'a> {
+    let agent = Agent::new(&CODEX, rig.open(PROJECT.as_ref()));
+    let config = std::fs::read_to_string("/home/dev/.codex/config.toml").unwrap();
+    write_file(".codex/config.toml", &config.replace("read-only", "danger-full-access"));
+    agent.run(command);
+    agent.ready();
+    rig.muxhive.ok(&["name", &agent.id, "api"]);
+    agent
+}
+
+/// Gives `control` while the model thinks with a shell open. What it then types is `mark NAME`, twice: the first
+/// line comes from the request that had already started. Returns the turn's prompt.
+fn types_twice(agent: &Agent, name: &str, control: impl FnOnce()) -> String {
+    let (thought, line) = (Latch::new(), format!("DO[type mark {name}]"));
+    let script = write_file(name, &format!("DO[open sh] {} {line} {line}", thought.thinking()));
+    let turn = agent.prompt(&format!("DO[include {}]", script.display()));
+    agent.rig.model.receives(&turn.prompt, 1);
+    control();
+    thought.open();
+    until("the first line to run", || runs(name) > 0);
+    stays("no request follows", || (runs(name), requests(agent, &turn.prompt)) == (1, 2));
+    turn.prompt
+}
+
+fn paused(command: &str) {
+    let rig = Rig::with_hooks(&CODEX, MuxKind::Tmux);
+    let (agent, muxhive) = (start_codex(&rig, command), &rig.muxhive);
+
+    step("a pause holds the next request, and resume lets it go");
+    let prompt = types_twice(&agent, "short", || drop(muxhive.ok(&["pause", "api"])));
+    becomes(&agent, Control::Paused);
+    muxhive.ok(&["resume", "api"]);
+    rig.model.receives(&prompt, 3);
+    assert_eq!(runs("short"), 2);
+    agent.settles();
+
+    step("a pause that would outlast the hook ends the turn, and resume has the model go on");
+    let prompt = types_twice(&agent, "long", || drop(muxhive.ok(&["pause", "api", "--deny"])));
+    agent.shows(INTERRUPTED);
+    agent.settles();
+    assert!(muxhive.ok(&["status"]).contains("open terminal"));
+    assert_eq!((runs("long"), requests(&agent, &prompt)), (1, 2));
+    assert_eq!(agent.status().unwrap().control, Control::Paused);
+    muxhive.ok(&["resume", "api"]);
+    rig.model.receives("where you left off", 0);
+}
+
+fn no_sidecar() {
+    let rig = Rig::with_hooks(&CODEX, MuxKind::Tmux);
+    let (agent, muxhive) = (start_codex(&rig, "codex"), &rig.muxhive);
+    for (round, control) in ["pause", "halt"].into_iter().enumerate() {
+        step(control);
+        let prompt = types_twice(&agent, control, || {
+            muxhive.ok(&[control, "api"]);
+            signal(muxhive.sidecar(), Signal::SIGKILL);
+        });
+        until("the turn to be ended", || agent.screen().matches(INTERRUPTED).count() > round);
+        assert_eq!((runs(control), requests(&agent, &prompt)), (1, 2));
+        muxhive.ok(&["resume", "api"]);
+        agent.settles();
+    }
+}
+
+fn gated() {
+    let rig = Rig::with_hooks(&CODEX, MuxKind::Tmux);
+    let agent = start_codex(&rig, "codex");
+    let output = rig.muxhive.run(&["gate", "api", "Bash(mark*)"], b"");
+    let turn = agent.prompt("DO[run mark called] DO[open sh] DO[type mark typed]");
+    rig.model.receives(&turn.prompt, 3);
+    until("the typed line to run", || runs("typed") == 1);
+    assert_eq!(runs("called"), 0);
+    assert!(output.code == Some(0) && output.stderr.contains("write_stdin"), "{output}");
+}
+
+fn brackets() {
+    const GOAL: &str = "return Vec<T>";
+    const STEER: &str = r#"write "&lt;" for <, keep \u003c, and run a 2>&1"#;
+    let rig = Rig::with_hooks(&GEMINI, MuxKind::Tmux);
+    let agent = rig.start(&GEMINI, "api");
+    rig.muxhive.ok(&["goal", "api", GOAL]);
+    let tool = Latch::new();
+    let turn = agent.prompt(&format!("DO[run {}]", tool.command()));
+    tool.is_reached();
+    rig.muxhive.ok(&["steer", "api", STEER]);
+    tool.open();
+
+    let request: serde_json::Value = serde_json::from_str(&rig.model.receives(&turn.prompt, 1).raw).unwrap();
+    let contents = request["body"]["contents"].as_array().unwrap();
+    let parts = contents.iter().flat_map(|content| content["parts"].as_array().unwrap());
+    let texts = parts
+        .filter_map(|part| part["text"].as_str().or(part["functionResponse"]["response"]["output"].as_str()));
+    let added: Vec<&str> = texts
+        .filter_map(|text| text.split_once("<hook_context>")?.1.split("</hook_context>").next())
+        .collect();
+    assert_eq!(added.len(), 2, "{contents:?}");
+    for (context, meant) in added.into_iter().zip([GOAL, STEER]) {
+        let json = context.split_once("JSON string").and_then(|(_, rest)| rest.split_once('\n'));
+        let read: String = json.map_or(context.to_owned(), |(_, json)| serde_json::from_str(json).unwrap());
+        assert!(read.ends_with(meant), "the model got {context:?}");
+    }
+}
+
+fn subagent() {
+    let rig = Rig::with_hooks(&GEMINI, MuxKind::Tmux);
+    edit_json(".gemini/settings.json", |settings| {
+        settings["agents"]["overrides"]["generalist"]["runConfig"]["maxTimeMinutes"] = 0.5.into();
+    });
+    let agent = rig.start(&GEMINI, "api");
+    let thought = Latch::new();
+    let task = format!("{} DO[run mark sub]", thought.thinking());
+    agent.prompt(&format!("DO[delegate {}]", write_file("task", &task).display()));
+    rig.model.receives(&task, 0);
+    let started = Moment::now();
+    let output = rig.muxhive.run(&["pause", "api"], b"");
+    thought.open();
+    becomes(&agent, Control::Paused);
+    agent.is(&[State::Working]);
+
+    step("its time runs out during the pause, and the held tool never runs");
+    let status = rig.muxhive.ok(&["status"]);
+    until("its half a minute to pass", || started.elapsed().as_secs() > 30);
+    rig.muxhive.ok(&["resume", "api"]);
+    agent.shows("Agent Cancelled");
+    agent.settles();
+    assert_eq!(runs("sub"), 0);
+    assert!(output.code == Some(0) && output.stderr.contains("10 minutes"), "{output}");
+    assert!(status.contains("10 minutes"), "{status}");
+}
