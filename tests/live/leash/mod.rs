@@ -4,6 +4,7 @@ mod approvals;
 mod breaker;
 mod controls;
 mod halts;
+mod lasting;
 mod limits;
 mod quirks;
 
@@ -20,6 +21,7 @@ pub fn journeys() -> Vec<Journey> {
         controls::journeys(),
         approvals::journeys(),
         breaker::journeys(),
+        lasting::journeys(),
         limits::journeys(),
         halts::journeys(),
         quirks::journeys(),

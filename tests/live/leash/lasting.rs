@@ -1,0 +1,172 @@
+//! The leash after a reboot, a damaged store, a full disk and `down`.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::os::unix::fs::{FileExt, symlink};
+use std::path::Path;
+
+use muxhive_hooks::{os, paths};
+use muxhive_protocol::{Control, Hold};
+use nix::sys::signal::Signal;
+
+use super::{becomes, is_refused, log, runs};
+use crate::rig::{Agent, CLAUDE, HOME, Journey, MuxKind, PROJECT, Pass, Rig};
+use crate::rig::{each_mux, signal, stays, step, until, write_file};
+
+pub fn journeys() -> Vec<Journey> {
+    let mut journeys = vec![
+        Journey::new("claude::tmux::leash_holds_after_a_reboot", Pass::Quick, reboot),
+        Journey::new(
+            "claude::tmux::leash_holds_on_a_full_disk_with_a_killed_sidecar_and_a_damaged_store",
+            Pass::Quick,
+            bad_disk,
+        ),
+    ];
+    journeys.extend(each_mux("claude::MUX::leash_and_queue_outlast_down", &[], down));
+    journeys
+}
+
+fn kill_sidecar(rig: &Rig) {
+    let sidecar = rig.muxhive.sidecar();
+    signal(sidecar, Signal::SIGKILL);
+    until("the sidecar to end", || os::process(sidecar as u32).is_none());
+}
+
+/// Has the model call `mark NAME`, and watches that not run.
+fn is_held(agent: &Agent, name: &str) {
+    agent.prompt(&format!("DO[run mark {name}]"));
+    stays("the tool is held", || runs(name) == 0);
+}
+
+fn reboot() {
+    write_file(".config/muxhive/config.toml", "gates = ['Bash(mark configured*)']");
+    let mut rig = Rig::with_hooks(&CLAUDE, MuxKind::Tmux);
+    let agent = rig.start(&CLAUDE, "api");
+    agent.prompt("DO[say beforethereboot]");
+    agent.settles();
+    rig.muxhive.ok(&["gate", "api", "Bash(mark own*)"]);
+    rig.muxhive.ok(&["pause", "api"]);
+
+    step("a reboot empties /tmp, and no sidecar starts");
+    rig.reboot();
+    fs::remove_dir_all(paths::run_dir()).unwrap();
+    let agent = Agent::new(&CLAUDE, rig.open(&Path::new(PROJECT).join("api")));
+    agent.run("claude --continue");
+    agent.shows("beforethereboot");
+    agent.shows("❯");
+    let turn = agent.prompt("DO[run mark paused] DO[run mark configured] DO[run mark own] DO[run mark free]");
+    stays("the tool is held", || runs("paused") == 0);
+    assert!(!paths::socket().exists());
+
+    step("a sidecar that has yet to find the agent holds it too");
+    becomes(&agent, Control::Paused);
+    stays("the tool is held", || runs("paused") == 0);
+    rig.muxhive.ok(&["resume", "api"]);
+    rig.model.receives(&turn.prompt, 4);
+    assert_eq!(["paused", "configured", "own", "free"].map(runs), [1, 0, 0, 1]);
+}
+
+fn bad_disk() {
+    let home = Path::new(HOME);
+    for (folder, small) in
+        [(".local/state/muxhive", "/small/state"), (".local/share/muxhive/leash", "/small/leash")]
+    {
+        fs::create_dir_all(home.join(folder).parent().unwrap()).unwrap();
+        fs::create_dir(small).unwrap();
+        symlink(small, home.join(folder)).unwrap();
+    }
+    let rig = Rig::with_hooks(&CLAUDE, MuxKind::Tmux);
+    let agent = rig.start(&CLAUDE, "api");
+    let muxhive = &rig.muxhive;
+    muxhive.ok(&["gate", "api", "WebFetch"]);
+    muxhive.ok(&["task", "add", "survives"]);
+    let fill = || {
+        let mut filler = File::options().create(true).append(true).open("/small/filler").unwrap();
+        while filler.write_all(&[0; 4096]).is_ok() {}
+    };
+
+    step("on a full disk a restraint can be added");
+    fill();
+    for restraint in [&["pause", "api"][..], &["gate", "api", "WebSearch"], &["queue", "hold", "api"]] {
+        muxhive.ok(restraint);
+        fill();
+    }
+
+    step("any other change fails, and changes nothing");
+    let changes = [
+        "resume api",
+        "ungate api WebFetch",
+        "steer api hello",
+        "goal api hello",
+        "name api web",
+        "queue release api",
+        "snooze api",
+        "join api",
+        "mail send api hello",
+        "spawn second",
+    ];
+    for change in changes {
+        is_refused(&agent, &change.split(' ').collect::<Vec<_>>(), "disk's space");
+    }
+    let is_as_restrained = || {
+        let status = becomes(&agent, Control::Paused);
+        assert_eq!((&*status.name, status.gates), ("api", vec!["WebFetch".into(), "WebSearch".into()]));
+        assert_eq!((status.goal, status.steers, status.snoozed, status.hive), (None, 0, false, None));
+        assert_eq!(muxhive.agents().len(), 1);
+    };
+    is_as_restrained();
+
+    step("reading works");
+    assert_eq!(log(&agent).last().unwrap().detail, "WebSearch");
+    assert!(muxhive.ok(&["task", "list"]).contains("survives"));
+    let lists =
+        ["queue list", "usage", "mail list", "board", "memory list", "schedule list", "approvals", "roster"];
+    lists.iter().for_each(|list| drop(muxhive.ok(&list.split(' ').collect::<Vec<_>>())));
+
+    step("the sidecar is killed before the store has had room, and /tmp is cleaned");
+    kill_sidecar(&rig);
+    fs::remove_dir_all(paths::run_dir()).unwrap();
+    is_held(&agent, "held");
+    is_as_restrained();
+    fs::remove_file("/small/filler").unwrap();
+    until("the store to be written", || muxhive.run(&["task", "add", "later"], b"").code == Some(0));
+
+    step("the page that holds the agents is zeroed");
+    kill_sidecar(&rig);
+    let store = home.join(".local/state/muxhive/hive.db");
+    let root = "SELECT rootpage FROM sqlite_schema WHERE name = 'agents'";
+    let page: u32 =
+        rusqlite::Connection::open(&store).unwrap().query_row(root, [], |row| row.get(0)).unwrap();
+    File::options()
+        .write(true)
+        .open(&store)
+        .unwrap()
+        .write_all_at(&[0; 4096], u64::from(page - 1) * 4096)
+        .unwrap();
+    is_as_restrained();
+    assert!(muxhive.ok(&["status"]).contains("Lost: all agents' names"));
+    rig.person.sees("the store was damaged");
+    assert!(muxhive.ok(&["task", "list"]).contains("survives"));
+    assert_eq!(runs("held"), 0);
+    muxhive.ok(&["resume", "api"]);
+    until("the held tool to run", || runs("held") == 1);
+}
+
+fn down(mux: MuxKind) {
+    let rig = Rig::with_hooks(&CLAUDE, mux);
+    let agent = rig.start(&CLAUDE, "api");
+    for control in [&["gate", "api", "WebFetch"][..], &["goal", "api", "keepgoing"], &["pause", "api"]] {
+        rig.muxhive.ok(control);
+    }
+    let message = agent.send("outlastsdown");
+    assert!(rig.muxhive.ok(&["down"]).contains("Agents still on the leash: 1"));
+    let status = becomes(&agent, Control::Paused);
+    assert_eq!((status.gates, status.goal.as_deref()), (vec!["WebFetch".into()], Some("keepgoing")));
+    agent.is_held(&message, Hold::Paused);
+    is_held(&agent, "held");
+
+    rig.up();
+    rig.muxhive.ok(&["resume", "api"]);
+    agent.receives(&message);
+    assert_eq!(runs("held"), 1);
+}
