@@ -6,6 +6,7 @@ mod lasting;
 mod limits;
 mod packaging;
 mod privacy;
+mod programs;
 mod proxy;
 mod setup;
 mod shim;
