@@ -148,6 +148,12 @@ fn notice() {
     until("the notice", || is_told("claude.toml"));
     fs::remove_file(profile).unwrap();
     until("the notice to go", || !is_told("claude.toml"));
+
+    step("and for the config");
+    let config = write_file(".config/muxhive/config.toml", "no config");
+    until("the notice", || is_told("config.toml"));
+    fs::remove_file(config).unwrap();
+    until("the notice to go", || !is_told("config.toml"));
 }
 
 /// On a fast machine a turn can fit between two looks. Here tmux stops at the Enter, so that one does.

@@ -9,4 +9,4 @@ pub mod text;
 
 pub use errand::{Act, Errand};
 pub use letter::Letter;
-pub use queue::{MAX_QUEUED, Queue, QueueError, RECEIPT_MS};
+pub use queue::{MAX_QUEUED, Queue, QueueError, QueueNotice, RECEIPT_MS};

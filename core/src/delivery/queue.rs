@@ -30,6 +30,14 @@ pub enum QueueError {
     Is(MessageState),
 }
 
+/// Something about a queue that the person is to be told.
+#[derive(Clone, Debug)]
+pub struct QueueNotice {
+    pub text: String,
+    /// The message that the notice calls unconfirmed, if that is what it says.
+    pub unconfirmed: Option<MessageId>,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Queue {
     /// By the operator.
@@ -50,7 +58,7 @@ pub struct Queue {
     /// When Enter was pressed on the message that is `sending`.
     entered_at: Option<Millis>,
     changed: BTreeSet<MessageId>,
-    notices: Vec<String>,
+    notices: Vec<QueueNotice>,
 }
 
 impl Queue {
@@ -218,9 +226,9 @@ impl Queue {
     pub fn unconfirm(&mut self, id: MessageId, why: &str) {
         if let Ok(letter) = self.change(id, &[MessageState::Sending]) {
             (letter.state, letter.note) = (MessageState::Unconfirmed, Some(why.to_owned()));
-            self.notices.push(format!(
-                "message {id} is unconfirmed: {why}. `muxhive queue retry {id}` sends it again"
-            ));
+            let text =
+                format!("message {id} is unconfirmed: {why}. `muxhive queue retry {id}` sends it again");
+            self.notices.push(QueueNotice { text, unconfirmed: Some(id) });
         }
     }
 
@@ -272,7 +280,8 @@ impl Queue {
         (letter.state, letter.note) =
             (MessageState::Delivered, Some(format!("receipt from the {from}{mixed}")));
         if receipt == Receipt::Mixed {
-            self.notices.push(format!("message {id} was submitted together with other text; see the pane"));
+            let text = format!("message {id} was submitted together with other text; see the pane");
+            self.notices.push(QueueNotice { text, unconfirmed: None });
         }
         true
     }
@@ -356,8 +365,8 @@ impl Queue {
             senders.insert(letter.from.clone());
             true
         });
-        self.notices
-            .extend(senders.iter().map(|from| format!("the messages from {from} are cancelled: {why}")));
+        let texts = senders.iter().map(|from| format!("the messages from {from} are cancelled: {why}"));
+        self.notices.extend(texts.map(|text| QueueNotice { text, unconfirmed: None }));
     }
 
     pub fn move_first(&mut self, id: MessageId) -> Result<(), QueueError> {
@@ -398,7 +407,7 @@ impl Queue {
         letters
     }
 
-    pub fn take_notices(&mut self) -> Vec<String> {
+    pub fn take_notices(&mut self) -> Vec<QueueNotice> {
         std::mem::take(&mut self.notices)
     }
 }

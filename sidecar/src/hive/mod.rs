@@ -17,7 +17,7 @@ use rusqlite::Connection;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::roster::Roster;
+use crate::roster::{Cause, Roster};
 use crate::sidecar::Sidecar;
 use crate::store::hive as store;
 
@@ -99,7 +99,7 @@ impl Effects {
         for (from, text, asks) in &self.arrivals {
             let agent = roster.seat_named(from).map(|seat| seat.who.name.clone());
             if !asks {
-                roster.tell(agent, format!("mail for you: {text}"), now);
+                roster.tell_while(Cause::UnreadMail, agent, format!("mail for you: {text}"), now);
             } else if roster.config.config.notices.on.contains(&State::NeedsYou) {
                 roster.announce(agent, State::NeedsYou.word(), format!("{from} needs you: {text}"), now);
             }

@@ -13,7 +13,7 @@ use muxhive_hooks::paths;
 use muxhive_protocol::Leashed;
 use serde::{Deserialize, Serialize};
 
-use crate::roster::Roster;
+use crate::roster::{Cause, Roster};
 use crate::sidecar::{Sidecar, blocking};
 use crate::store::agents::AgentRow;
 
@@ -141,8 +141,14 @@ pub async fn keep_in_step(sidecar: Arc<Sidecar>) {
     let (mut changes, mut failing) = (sidecar.changes(), false);
     while changes.changed().await.is_ok() {
         let synced = sync(&sidecar).await;
-        if let (Err(error), false) = (&synced, failing) {
-            sidecar.update(|roster, now| roster.tell(None, format!("{error:#}"), now));
+        match (&synced, failing) {
+            (Err(error), false) => {
+                sidecar.update(|roster, now| {
+                    roster.tell_while(Cause::LeashFile, None, format!("{error:#}"), now)
+                });
+            }
+            (Ok(_), true) => sidecar.update(|roster, _| roster.withdraw_notices(Cause::LeashFile)),
+            _ => {}
         }
         failing = synced.is_err();
         if failing {

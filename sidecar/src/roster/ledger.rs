@@ -5,7 +5,7 @@ use muxhive_core::leash::Trip;
 use muxhive_core::secrets;
 use muxhive_protocol::{AgentId, Deed, Limits, Millis};
 
-use super::{MUXHIVE, OPERATOR, Roster, Seat};
+use super::{Cause, MUXHIVE, OPERATOR, Roster, Seat};
 use crate::leash::fitness;
 use crate::store::{log, usage};
 
@@ -76,19 +76,20 @@ impl Roster {
             let warning = format!(
                 "its context's size is unknown, so it is NOT compacted; set usage.context_sizes in harnesses/{harness}.toml"
             );
-            self.tell(Some(name.clone()), warning, now);
+            self.tell_while(Cause::ContextSizeUnknown(id), Some(name.clone()), warning, now);
         }
         if let Some(lapse) = lapse.filter(|_| is_news) {
-            self.tell(Some(name.clone()), lapse.to_owned(), now);
+            self.tell_while(Cause::ControlLapsed(id, lapse), Some(name.clone()), lapse.to_owned(), now);
         }
         for trip in trips {
+            let cause = if matches!(trip, Trip::Warn(_)) { Cause::Event } else { Cause::Restrained(id) };
             let (action, told, why) = match trip {
                 Trip::Warn(why) => ("warn", "was warned", why),
                 Trip::Pause(why) => ("pause", "is paused until `muxhive resume`", why),
                 Trip::Halt(why) => ("halt", "is halted", why),
             };
             self.record(id, BREAKER, action, &why, now);
-            self.tell(Some(name.clone()), format!("{why}, so it {told}"), now);
+            self.tell_while(cause, Some(name.clone()), format!("{why}, so it {told}"), now);
         }
         for ask in asks {
             let what =

@@ -248,11 +248,4 @@ impl Roster {
             seat.agent.judge(now);
         }
     }
-
-    /// Tells the person, unless a notice that is still shown says the same.
-    pub fn tell_once(&mut self, agent: Option<String>, text: String, now: Millis) {
-        if !self.notices.iter().any(|(about, told, _)| (about, told) == (&agent, &text)) {
-            self.tell(agent, text, now);
-        }
-    }
 }

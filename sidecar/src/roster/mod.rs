@@ -6,6 +6,7 @@ mod former;
 mod ledger;
 mod members;
 mod names;
+mod notices;
 mod post;
 mod proxy;
 mod restraints;
@@ -21,12 +22,13 @@ use anyhow::{Context, Result};
 use muxhive_core::light::{Life, Light};
 use muxhive_core::usage::Meter;
 use muxhive_hooks::os;
-use muxhive_protocol::{AgentId, Floor, MessageId, Millis, Notice, ProcessKey};
+use muxhive_protocol::{AgentId, Floor, MessageId, Millis, ProcessKey};
 use rusqlite::Connection;
 
 pub use attention::Marks;
 pub use muxhive_protocol::{MUXHIVE, OPERATOR};
 pub use names::check_name;
+pub use notices::Cause;
 pub use seat::{Screen, Seat};
 
 use crate::config;
@@ -42,8 +44,6 @@ const GHOST_MS: Millis = 2 * 60_000;
 /// How long a pane that was only asked about stays watched.
 const VISIT_MS: Millis = 30_000;
 
-const NOTICE_MS: Millis = 10 * 60_000;
-const MAX_NOTICES: usize = 20;
 const MAX_FORMER: usize = 200;
 
 pub struct Roster {
@@ -59,7 +59,7 @@ pub struct Roster {
     pub last_hook: BTreeMap<String, Millis>,
     /// The latest agents to have left, so that a resumed session gets its name and its leash back.
     former: VecDeque<AgentRow>,
-    notices: VecDeque<(Option<String>, String, Millis)>,
+    notices: VecDeque<notices::Shown>,
     /// Notices that have yet to go to the person's channels.
     pub unsent: Vec<Announcement>,
     /// Why the last of them did not go.
@@ -216,8 +216,11 @@ impl Roster {
     }
 
     pub fn set_config(&mut self, config: config::Loaded, now: Millis) {
-        if let Some(fault) = config.fault.clone().filter(|_| config.fault != self.config.fault) {
-            self.tell(None, fault, now);
+        if config.fault != self.config.fault {
+            self.withdraw_notices(Cause::Config);
+            if let Some(fault) = config.fault.clone() {
+                self.tell_while(Cause::Config, None, fault, now);
+            }
         }
         // A look without them would reset what has been spent.
         self.seats.values_mut().for_each(|seat| seat.hold_to(config.config.breaker));
@@ -225,8 +228,9 @@ impl Roster {
     }
 
     pub fn set_profiles(&mut self, profiles: Arc<Profiles>, now: Millis) {
+        self.withdraw_notices(Cause::Profile);
         for fault in &profiles.faults {
-            self.tell(None, fault.clone(), now);
+            self.tell_while(Cause::Profile, None, fault.clone(), now);
         }
         for seat in self.seats.values_mut() {
             if let Ok(profile) = profiles.get(&seat.who.harness) {
@@ -236,7 +240,7 @@ impl Roster {
         self.profiles = profiles;
     }
 
-    /// Lets ghosts, visitors and old notices go.
+    /// Lets ghosts and visitors go.
     pub fn tidy(&mut self, now: Millis) {
         self.note_partings(now);
         let expired = |seat: &Seat| match seat.visitor {
@@ -246,17 +250,7 @@ impl Roster {
             }
         };
         self.dismiss_where(expired, "the agent has left the floor", now);
-        self.notices.retain(|(.., at)| now.abs_diff(*at) < NOTICE_MS);
         self.strays.expire(now);
-    }
-
-    pub fn tell(&mut self, agent: Option<String>, text: String, now: Millis) {
-        let text = muxhive_core::secrets::mask(&text);
-        tracing::info!(agent, "notice: {text}");
-        let whole = agent.as_ref().map_or(text.clone(), |agent| format!("{agent}: {text}"));
-        self.announce(agent.clone(), "notice", whole, now);
-        self.notices.truncate(MAX_NOTICES - 1);
-        self.notices.push_front((agent, text, now));
     }
 
     /// Hands the store whatever has changed.
@@ -288,23 +282,19 @@ impl Roster {
                 );
                 self.store.save(move |db| messages::save(db, id, &letter));
             }
-            notices.extend(seat.take_notices().into_iter().map(|text| (seat.who.name.clone(), text)));
+            notices.extend(seat.take_notices().into_iter().map(|notice| (seat.who.name.clone(), notice)));
         }
-        for (agent, text) in notices {
-            self.tell(Some(agent), text, now);
+        for (agent, (cause, text)) in notices {
+            self.tell_while(cause, Some(agent), text, now);
         }
+        self.prune_notices(now);
     }
 
     pub fn floor(&self, now: Millis) -> Floor {
         let mut agents: Vec<_> = self.listed().map(|seat| self.view(seat, now)).collect();
         agents.sort_by_key(|agent| (agent.rank(), Reverse(agent.state_ms), agent.id));
-        let notice = |(agent, text, at): &(Option<String>, String, Millis)| Notice {
-            agent: agent.clone(),
-            text: text.clone(),
-            age_ms: now.saturating_sub(*at),
-        };
         let (style, mail) = (self.config.config.floor, self.members.standing(OPERATOR).unread);
-        Floor { agents, notices: self.notices.iter().map(notice).collect(), style, mail }
+        Floor { agents, notices: self.shown_notices(now), style, mail }
     }
 
     pub fn view(&self, seat: &Seat, now: Millis) -> muxhive_protocol::Agent {

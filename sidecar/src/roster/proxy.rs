@@ -2,7 +2,7 @@
 
 use muxhive_protocol::{Degraded, Millis};
 
-use super::Seat;
+use super::{Cause, Seat};
 use crate::profiles::GENERIC;
 use crate::proxy::{Heard, Used};
 
@@ -47,7 +47,7 @@ impl Seat {
 
     fn bypass(&mut self, why: &str) {
         if !std::mem::replace(&mut self.proxy.is_bypassed, true) {
-            self.notices.push(format!("it runs without the proxy: {why}"));
+            self.notices.push((Cause::Event, format!("it runs without the proxy: {why}")));
         }
     }
 }

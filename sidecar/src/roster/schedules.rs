@@ -7,7 +7,7 @@ use jiff::tz::TimeZone;
 use muxhive_protocol::{AgentId, Millis, Rhythm, Schedule};
 use rusqlite::Connection;
 
-use super::{OPERATOR, Roster};
+use super::{Cause, OPERATOR, Roster};
 use crate::store::schedules::{self, ScheduleRow};
 use crate::store::{self, messages};
 
@@ -35,6 +35,11 @@ impl Schedules {
 
     pub fn is_empty(&self) -> bool {
         self.entries.is_empty()
+    }
+
+    /// Whether this schedule exists, and the person has been told that its runs are not being queued.
+    pub(super) fn is_stalled(&self, id: i64) -> bool {
+        self.entries.get(&id).is_some_and(|entry| entry.told)
     }
 
     fn of(&self, agent: AgentId) -> impl Iterator<Item = &Entry> {
@@ -165,7 +170,8 @@ impl Roster {
                 let ScheduleRow { id, name, .. } = row;
                 let mend =
                     format!("resume its session, or give it to another with `muxhive name TARGET {name}`");
-                self.tell(None, format!("schedule {id} rests, as {name} has left the floor; {mend}"), now);
+                let text = format!("schedule {id} rests, as {name} has left the floor; {mend}");
+                self.tell_while(Cause::ScheduleStalled(*id), None, text, now);
             }
             return;
         };
@@ -179,7 +185,8 @@ impl Roster {
             match self.post(row.agent, &from, text, row.command, now) {
                 Ok(run) => (row.timer.last, *told, letter) = (Some(run.id), false, Some(run)),
                 Err(_) if std::mem::replace(told, true) => {}
-                Err(error) => self.tell(
+                Err(error) => self.tell_while(
+                    Cause::ScheduleStalled(row.id),
                     Some(row.name.clone()),
                     format!("schedule {} skips its runs: {error:#}", row.id),
                     now,

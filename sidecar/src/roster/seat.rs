@@ -12,6 +12,7 @@ use muxhive_protocol::{self as protocol, Call, Degraded, Millis};
 
 use super::approvals::Approvals;
 use super::attention::Attention;
+use super::notices::Cause;
 use super::proxy::Proxy;
 use crate::profiles::{self, GENERIC, SHELL};
 use crate::store::agents::{AgentRow, Identity, Trail};
@@ -63,7 +64,7 @@ pub struct Seat {
     /// Since when the pane has been unreadable or unrecognised.
     trouble: Option<(Degraded, Millis)>,
     told: bool,
-    pub(super) notices: Vec<String>,
+    pub(super) notices: Vec<(Cause, String)>,
     pub(super) saved: Option<AgentRow>,
 }
 
@@ -171,11 +172,12 @@ impl Seat {
             self.told = true;
             let (name, file) =
                 (&self.who.name, profiles::folder().join(format!("{}.toml", self.who.harness)));
-            self.notices.push(format!(
+            let text = format!(
                 "its screen is not recognised, so messages wait. `muxhive queue force ID` sends one; \
                  a rule in {} mends it; `muxhive record {name}` saves it for a bug report",
                 file.display()
-            ));
+            );
+            self.notices.push((Cause::ScreenUnrecognised(self.who.id), text));
         }
     }
 
@@ -183,14 +185,25 @@ impl Seat {
         self.trouble.filter(|(_, since)| now >= since + span).map(|(trouble, _)| trouble)
     }
 
-    pub(super) fn take_notices(&mut self) -> Vec<String> {
-        let unbound = self.agent.light.missed_hooks() && !self.agent.leash.is_slack();
+    /// Whether no screen rule knows what its pane shows.
+    pub(super) fn is_unrecognised(&self) -> bool {
+        matches!(self.trouble, Some((Degraded::ScreenUnrecognised, _)))
+    }
+
+    /// Whether it has a leash that its last turn ignored, because no hook came.
+    pub(super) fn is_unbound(&self) -> bool {
+        self.agent.light.missed_hooks() && !self.agent.leash.is_slack()
+    }
+
+    pub(super) fn take_notices(&mut self) -> Vec<(Cause, String)> {
+        let unbound = self.is_unbound();
         if !std::mem::replace(&mut self.told_unbound, unbound) && unbound {
-            self.notices.push(
-                "a turn went by without its hooks, so its leash does not bind; run `muxhive doctor`".into(),
-            );
+            let text = "a turn went by without its hooks, so its leash does not bind; run `muxhive doctor`";
+            self.notices.push((Cause::HooksMissed(self.who.id), text.into()));
         }
-        self.notices.append(&mut self.agent.queue.take_notices());
+        for notice in self.agent.queue.take_notices() {
+            self.notices.push((notice.unconfirmed.map_or(Cause::Event, Cause::Unconfirmed), notice.text));
+        }
         std::mem::take(&mut self.notices)
     }
 

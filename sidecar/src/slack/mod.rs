@@ -19,6 +19,7 @@ use tokio::time::sleep;
 pub use outbox::announce;
 pub use settings::Settings;
 
+use crate::roster::Cause;
 use crate::sidecar::{Sidecar, blocking, lock};
 use api::Api;
 use tokens::Tokens;
@@ -98,6 +99,7 @@ pub async fn keep_connected(sidecar: Arc<Sidecar>) {
         }
         *lock(&sidecar.slack.status) = Status::default();
         *lock(&sidecar.slack.told) = None;
+        sidecar.update(|roster, _| roster.withdraw_notices(Cause::Slack));
     }
 }
 
@@ -136,6 +138,6 @@ async fn serve(sidecar: &Arc<Sidecar>, access: Access) {
 fn complain(sidecar: &Sidecar, fault: String) {
     sidecar.slack.set_fault(Some(fault.clone()));
     if lock(&sidecar.slack.told).replace(fault.clone()).as_ref() != Some(&fault) {
-        sidecar.update(|roster, now| roster.tell(None, format!("Slack: {fault}"), now));
+        sidecar.update(|roster, now| roster.tell_while(Cause::Slack, None, format!("Slack: {fault}"), now));
     }
 }

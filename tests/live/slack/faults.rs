@@ -87,6 +87,7 @@ pub fn faults() {
     step("a new one is taken up with no restart, and what waited is posted");
     write_tokens("xoxb-renewed", 0o600);
     slack.hears(&waiting, "No agents");
+    assert_eq!(rig.muxhive.json::<Floor>(&["status"]).notices, []);
 
     step("Socket Mode is turned off");
     asks_to_reconnect("link_disabled");
