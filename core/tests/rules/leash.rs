@@ -34,6 +34,8 @@ fn a_long_healthy_turn_with_a_compaction_and_cache_reads_never_trips() {
         cost: Some(5.0),
         seconds: None,
     });
+    let prices = "prices.opus = { input = 5, cache_read = 0.5, output = 25 }";
+    std::sync::Arc::make_mut(&mut bench.agent.profile).usage = toml::from_str(prices).unwrap();
     for n in 0..500 {
         let file = format!("cat {}", n % 3);
         bench.hears(start(&file)).hears(end(&file, n % 2 == 0));

@@ -44,7 +44,7 @@ pub struct Args {
     /// Take out what setup installed
     #[arg(long)]
     pub remove: bool,
-    /// Also wrap Claude Code's status line, for its exact context size and cost. Your own still shows
+    /// Also wrap Claude Code's status line, which alone is told its cost. Your own still shows
     #[arg(long, conflicts_with = "remove")]
     pub status_line: bool,
     /// Also register the hive's MCP server and skill, and allow its mail and task commands unasked
