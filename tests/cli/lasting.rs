@@ -36,7 +36,9 @@ fn answer(home: &Home, session: &str, command: &str) -> String {
 fn stop(hive: &Hive) -> Connection {
     hive.kill();
     let db = Connection::open(hive.0.path(STORE)).unwrap();
-    db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)").unwrap();
+    until("a checkpoint", || {
+        db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0)) == Ok(false)
+    });
     db
 }
 

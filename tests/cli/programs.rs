@@ -9,7 +9,8 @@ use crate::upgrades::until;
 /// Starts a sidecar whose `notices.command` records each notice, and then runs `script` for the one named "bad".
 fn with_notice_command(script: &str) -> Hive {
     let home = Home::new();
-    let command = format!(r#"echo "$MUXHIVE_TEXT" >>~/heard; if [ "$MUXHIVE_TEXT" = bad ]; then {script}; fi"#);
+    let command =
+        format!(r#"echo "$MUXHIVE_TEXT" >>~/heard; if [ "$MUXHIVE_TEXT" = bad ]; then {script}; fi"#);
     home.write(".config/muxhive/config.toml", format!("notices.command = '{command}'\n"));
     home.write("heard", "");
     Hive(home)
@@ -17,7 +18,8 @@ fn with_notice_command(script: &str) -> Hive {
 
 #[test]
 fn a_notice_command_that_hangs_is_ended_with_its_children_and_later_notices_go() {
-    let hive = with_notice_command("sleep 200 >/dev/null 2>&1 & echo $! >~/child; exec sleep 200 >/dev/null 2>&1");
+    let hive =
+        with_notice_command("sleep 200 >/dev/null 2>&1 & echo $! >~/child; exec sleep 200 >/dev/null 2>&1");
     hive.run(&["notify", "bad"]);
     until("doctor to name the timeout", || hive.run(&["doctor"]).1.contains("did not finish within 10s"));
     let child = hive.0.read("child").trim().parse().unwrap();

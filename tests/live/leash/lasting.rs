@@ -135,8 +135,12 @@ fn bad_disk() {
     kill_sidecar(&rig);
     let store = home.join(".local/state/muxhive/hive.db");
     let root = "SELECT rootpage FROM sqlite_schema WHERE name = 'agents'";
-    let page: u32 =
-        rusqlite::Connection::open(&store).unwrap().query_row(root, [], |row| row.get(0)).unwrap();
+    let db = rusqlite::Connection::open(&store).unwrap();
+    until("a checkpoint", || {
+        db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0)) == Ok(false)
+    });
+    let page: u32 = db.query_row(root, [], |row| row.get(0)).unwrap();
+    drop(db);
     File::options()
         .write(true)
         .open(&store)
