@@ -58,8 +58,7 @@ fn upgrade(mux: MuxKind) {
     step("the pause and the queue hold, and the hooks and the plugin of before still work");
     resume(&agent, &waiting);
     assert_eq!(agent.is(REST).degraded, []);
-    rig.has_keys();
-    rig.shortcut(&rig.person, "P");
+    rig.shortcut_once_bound(&rig.person, "P");
     agent.status_when("the key to pause it", |it| it.control == Control::Paused);
 }
 

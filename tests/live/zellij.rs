@@ -45,8 +45,7 @@ pub fn server(rig: &Rig) -> i32 {
 }
 
 fn open_floor(rig: &Rig, showing: &str) {
-    rig.has_keys();
-    rig.shortcut(&rig.person, "F");
+    rig.shortcut_once_bound(&rig.person, "F");
     rig.person.sees(showing);
 }
 
@@ -57,7 +56,9 @@ fn close_floor(rig: &Rig) {
 
 /// A key that is not bound leaves the person in session mode.
 fn keys_are_gone(rig: &Rig) {
-    rig.shortcut(&rig.person, "F");
+    rig.person.press(&["C-o"]);
+    rig.person.sees("Detach");
+    rig.person.press(&["F"]);
     stays("nothing happens", || {
         rig.person.screen().contains("SESSION")
             && rig.person.screen().contains("Detach")
@@ -260,8 +261,7 @@ fn layouts() {
     }
 
     step("next goes to the other session");
-    rig.has_keys();
-    rig.shortcut(&second, "N");
+    rig.shortcut_once_bound(&second, "N");
     second.sees("Zellij (work)");
     until("both clients", || rig.mux.command(&["list-clients"]).contains(&agent.id));
 

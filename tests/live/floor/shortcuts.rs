@@ -21,7 +21,7 @@ fn drive(agent: &Agent, person: &Person, round: usize) {
     let (rig, thought) = (agent.rig, Latch::new());
     agent.deliver(&format!("{} DO[run mark key] round{round}", thought.thinking()));
     agent.is(&[State::Working]);
-    rig.shortcut(person, "S");
+    rig.shortcut_once_bound(person, "S");
     person.sees("Steer api");
     person.press(&["x", "Enter"]);
     person.no_longer_sees("Steer api");
@@ -50,7 +50,6 @@ fn keys(mux: MuxKind) {
     let rig = Rig::with_hooks(&CLAUDE, mux);
     let agent = rig.start(&CLAUDE, "api");
     let second = rig.second_person(None);
-    rig.has_keys();
     step("the second client's keys");
     drive(&agent, &second, 1);
     step("the first's, after the second has left and the first has attached again");
@@ -58,7 +57,6 @@ fn keys(mux: MuxKind) {
     rig.detach();
     rig.attach();
     agent.visit();
-    rig.has_keys();
     drive(&agent, &rig.person, 2);
     rig.shortcut(&rig.person, "N");
     rig.person.sees("nobody needs you");

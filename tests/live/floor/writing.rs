@@ -22,7 +22,7 @@ fn drafts(mux: MuxKind) {
     rig.shell().visit();
     let person = &rig.person;
     let open_message = || {
-        rig.shortcut(person, "F");
+        rig.shortcut_once_bound(person, "F");
         person.sees("m message");
         person.press(&["m"]);
         person.sees("Message to api");
@@ -48,7 +48,6 @@ fn drafts(mux: MuxKind) {
     }
     person.no_longer_sees("half written");
     rig.up();
-    rig.has_keys();
     open_message();
     person.sees("half written");
 

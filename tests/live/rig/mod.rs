@@ -42,6 +42,12 @@ pub const REPLAY_PAGE: &str = "/home/dev/replay.html";
 /// How zellij asks whether to allow a plugin.
 pub const PLUGIN_QUESTION: &str = "Allow? (y/n)";
 
+/// zellij's status bar shows this only in the mode that holds muxhive's keys.
+const SESSION_MODE_HINT: &str = "Detach";
+
+/// The plugin binds its keys again this often.
+const REBIND_INTERVAL: std::time::Duration = std::time::Duration::from_secs(5);
+
 pub struct Rig {
     pub model: model::Model,
     pub mux: mux::Mux,
@@ -171,12 +177,25 @@ impl Rig {
         person.press(&[if self.mux.kind == MuxKind::Tmux { "C-b" } else { "C-o" }, key]);
     }
 
-    /// Waits until a client that has just attached has its keys.
-    pub fn has_keys(&self) {
-        if self.mux.kind == MuxKind::Zellij {
-            // zellij says nothing when it drops or takes them; the plugin binds them again every 5 s.
-            std::thread::sleep(std::time::Duration::from_secs(7));
+    /// Presses one of muxhive's keys at a client that may not have it yet, as after an attach.
+    ///
+    /// zellij drops and takes the plugin's keys without a word. But it ignores a key that is not bound and stays in
+    /// its mode, while each of ours leaves the mode. So the key is pressed until the mode's hints go.
+    #[track_caller]
+    pub fn shortcut_once_bound(&self, person: &Person, key: &str) {
+        if self.mux.kind == MuxKind::Tmux {
+            return self.shortcut(person, key);
         }
+        person.press(&["C-o"]);
+        person.sees(SESSION_MODE_HINT);
+        let mut pressed = person.press(&[key]);
+        until(&format!("zellij to take the key {key}"), || {
+            let is_taken = !person.screen().contains(SESSION_MODE_HINT);
+            if !is_taken && pressed.elapsed() > REBIND_INTERVAL {
+                pressed = person.press(&[key]);
+            }
+            is_taken
+        });
     }
 
     pub fn detach(&self) {
