@@ -102,6 +102,11 @@ impl Obstacle {
     pub(crate) fn new(problem: &str, mend: String) -> Self {
         Self { problem: problem.to_owned(), mend }
     }
+
+    /// A flag or a variable that turns the hooks off.
+    pub(crate) fn started_with(switch: &str) -> Self {
+        Self::new(&format!("{switch} turns the hooks off"), format!("start it without {switch}"))
+    }
 }
 
 pub fn link() -> PathBuf {

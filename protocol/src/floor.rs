@@ -93,6 +93,8 @@ words! {
         Untied = "untied",
         /// It was started with `run --proxy`, and its requests do not go through the proxy.
         NoProxy = "no_proxy",
+        /// It runs in a background service or an editor's terminal, and its pane is not known to show it.
+        Detached = "detached",
     }
 }
 
@@ -106,6 +108,7 @@ impl Degraded {
             Self::ScreenUnrecognised => "screen not recognised",
             Self::Untied => "hooks not tied",
             Self::NoProxy => "no proxy",
+            Self::Detached => "detached",
         }
     }
 
@@ -121,6 +124,9 @@ impl Degraded {
                 "give it a prompt; `muxhive setup` puts the session in its title, which ties it for certain"
             }
             Self::NoProxy => "the floor's notice says why; mend that, and restart the agent",
+            Self::Detached => {
+                "messages wait until a pane shows it; open its session there, or run it in a pane of its own"
+            }
         }
     }
 }

@@ -107,8 +107,7 @@ fn adopted(mux: MuxKind) {
     let rig = Rig::new(mux);
     rig.up();
     let agent = Agent::new(&CLAUDE, rig.open(Path::new(PROJECT)));
-    // Like ssh, `script` gives the agent another terminal, and relays it.
-    agent.run("script -qc claude /dev/null");
+    agent.run(&crate::identity::as_if_behind_ssh("claude"));
     agent.ready();
     assert_eq!(rig.muxhive.agents(), []);
 

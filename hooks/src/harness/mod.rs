@@ -5,11 +5,16 @@ mod codex;
 mod common;
 mod gemini;
 mod opencode;
+mod service;
+mod started;
 
 use std::path::{Path, PathBuf};
 
 use muxhive_protocol::{Call, Event, Fault, Hook, HookReply, Millis, ProcessKey, Usage};
 use serde_json::Value;
+
+pub use service::{Job, Service};
+pub use started::Started;
 
 use crate::install::{Extra, Installation, Launch, Obstacle};
 use crate::redirect::{Redirect, Via};
@@ -25,6 +30,11 @@ pub const ALL: &[(&str, &dyn Harness)] = &[
 /// The code for a harness, if it has any; some are a profile alone.
 pub fn find(id: &str) -> Option<&'static dyn Harness> {
     ALL.iter().find(|(name, _)| *name == id).map(|(_, harness)| *harness)
+}
+
+/// The background service of each harness that has one.
+pub fn services() -> impl Iterator<Item = &'static dyn Service> {
+    ALL.iter().filter_map(|(_, harness)| harness.service())
 }
 
 /// A payload as the shim would send it, less the gate.
@@ -89,7 +99,23 @@ pub trait Harness: Sync {
     fn tools(&self) -> &'static [(&'static str, &'static str)];
 
     /// The harness's config folder, in this process's environment.
-    fn folder(&self) -> PathBuf;
+    fn folder(&self) -> PathBuf {
+        self.folders(&Started::here()).swap_remove(0)
+    }
+
+    /// The config folders whose hooks an agent reads if it is started so. `setup` would write to the first.
+    fn folders(&self, started: &Started) -> Vec<PathBuf>;
+
+    /// The variables that move those folders.
+    fn folder_variables(&self) -> &'static [&'static str];
+
+    /// What turns the hooks off for an agent that is started so, wherever they are installed.
+    fn hooks_off(&self, started: &Started) -> Vec<Obstacle>;
+
+    /// The background service that the harness can move a session to, if it has one.
+    fn service(&self) -> Option<&'static dyn Service> {
+        None
+    }
 
     /// What `setup` installs for that config folder.
     fn installation(&self, folder: &Path) -> Installation;

@@ -30,10 +30,12 @@ impl Leash {
             let all = os::ancestry(std::process::id()).map(|process| process.key);
             all.take_while(|key| !is_shared(harness, *key)).collect::<Vec<_>>()
         });
+        let moved = LazyCell::new(|| moved_sessions(&ancestors));
         let mut restraints = Vec::new();
         for agent in agents {
-            let by_session = agent.session.is_some_and(|session| !session.is_empty() && is_own(&session));
-            if by_session || ancestors.contains(&agent.process) {
+            let by_session =
+                |session: String| !session.is_empty() && (is_own(&session) || moved.contains(&session));
+            if ancestors.contains(&agent.process) || agent.session.is_some_and(by_session) {
                 gates.extend(agent.gates);
                 restraints.extend(agent.restraint);
             }
@@ -95,4 +97,11 @@ fn configured_gates() -> Option<Vec<String>> {
 /// A daemon may descend from the agent that started it, and yet run every other agent's hooks too.
 fn is_shared(harness: &str, process: ProcessKey) -> bool {
     crate::harness::find(harness).is_some_and(|harness| harness.is_daemon(process))
+        || crate::harness::services().any(|service| service.is_service(process))
+}
+
+/// The sessions that these processes have taken over for a background service, which gave each a new id.
+fn moved_sessions(ancestors: &[ProcessKey]) -> Vec<String> {
+    let job = |process: &ProcessKey| crate::harness::services().find_map(|service| service.job(*process));
+    ancestors.iter().filter_map(job).filter_map(|job| job.earlier_session).collect()
 }

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use muxhive_floor::span;
-use muxhive_hooks::{harness, paths, place};
-use muxhive_protocol::{Degraded, Request};
+use muxhive_hooks::{harness, os, paths, place};
+use muxhive_protocol::{Agent, Degraded, Request, State};
 use serde::Serialize;
 use serde_json::json;
 
@@ -76,6 +76,7 @@ pub fn run(out: Out) -> Result<()> {
     }
     harnesses(health.as_ref().ok(), &mut findings);
     for agent in health.iter().flat_map(|health| &health.agents) {
+        own_hooks(agent, &mut findings);
         for mark in agent.degraded.iter().filter(|mark| **mark != Degraded::ScreenOnly) {
             findings.add(Level::Warn, &agent.name, mark.label(), mark.remedy());
         }
@@ -215,6 +216,25 @@ fn harnesses(health: Option<&Health>, findings: &mut Findings) {
                 format!("restart {id}, give it a prompt, and run `muxhive doctor` again"),
             ),
             None => {}
+        }
+    }
+}
+
+/// Adds what keeps one agent's hooks from running and is not said of its whole harness: its flags, or its own folder.
+fn own_hooks(agent: &Agent, findings: &mut Findings) {
+    let is_local = agent.state != State::Gone && !agent.degraded.contains(&Degraded::ScreenOnly);
+    let Some(process) = os::process(agent.pid).filter(|_| is_local) else { return };
+    let inspection = setup::Inspection::of_agent(&agent.harness, process.key, false);
+    // `muxhive run` gives hooks to an agent whose folder has none.
+    let lacks_hooks = agent.degraded.contains(&Degraded::NoHooks);
+    let level = if inspection.installed { Level::Fail } else { Level::Warn };
+    let found = if inspection.installed || lacks_hooks { inspection.findings } else { inspection.switches };
+    for (problem, fix) in found {
+        let is_said = |it: &Finding| {
+            it.subject == agent.harness && it.finding == problem && it.mend.as_ref() == Some(&fix)
+        };
+        if !findings.0.iter().any(is_said) {
+            findings.add(level, &agent.name, problem, fix);
         }
     }
 }

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use muxhive_core::profile::Run;
+use muxhive_hooks::harness::{self, Job};
 use muxhive_hooks::os::{self, Process};
 use muxhive_hooks::paths;
 use muxhive_protocol::{MuxKind, Place, ProcessKey};
@@ -29,8 +30,18 @@ pub enum Origin {
 }
 
 impl Lineage {
+    /// The lineage ends below a background service, whose workers are not the children of whoever started it.
     pub fn of(pid: Option<u32>) -> Self {
-        Self(pid.into_iter().flat_map(os::ancestry).collect())
+        let is_service = |process: &Process| harness::services().any(|it| it.is_service(process.key));
+        Self(pid.into_iter().flat_map(os::ancestry).take_while(|process| !is_service(process)).collect())
+    }
+
+    /// The session of a background service that it descends from, and that service's harness.
+    pub fn job(&self) -> Option<(&'static str, Job)> {
+        let job_of = |process: &Process| {
+            harness::ALL.iter().find_map(|(id, harness)| Some((*id, harness.service()?.job(process.key)?)))
+        };
+        self.0.iter().find_map(job_of)
     }
 
     /// The process and its parent alone.

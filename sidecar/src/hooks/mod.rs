@@ -23,10 +23,14 @@ use lineage::{Lineage, Origin};
 
 pub async fn answer(sidecar: &Arc<Sidecar>, line: &mut Line, hook: Hook, places: Vec<Place>) -> Result<()> {
     let near = Lineage::near(line.peer);
-    let (lineage, origin, nested) = match sidecar.read(|roster, _| near.hooked_agent(roster, &hook.harness)) {
-        Some(process) => (near, Origin::Agent(process), false),
-        None => trace(sidecar, line.peer, hook.harness.clone(), places).await?,
-    };
+    let (lineage, origin, nested, job) =
+        match sidecar.read(|roster, _| near.hooked_agent(roster, &hook.harness)) {
+            Some(process) => (near, Origin::Agent(process), false, None),
+            None => trace(sidecar, line.peer, hook.harness.clone(), places).await?,
+        };
+    if let Some((harness, job)) = &job {
+        sidecar.update(|roster, now| roster.follow(harness, job, now));
+    }
     let (agent, stirred) = sidecar.update_one(|roster, now| take_in(roster, &hook, &lineage, origin, now));
     if stirred {
         sidecar.muxes.all().iter().for_each(|watched| watched.poke_soon());
@@ -36,10 +40,12 @@ pub async fn answer(sidecar: &Arc<Sidecar>, line: &mut Line, hook: Hook, places:
         || sidecar.read(|roster, _| lineage.nearest(roster).map(|seat| seat.who.id)).filter(|_| nested);
     let agent = match agent.or_else(parent) {
         Some(agent) => agent,
-        None => match resumed::decide(sidecar, line, &hook).await? {
-            resumed::Outcome::Found(agent) => agent,
-            resumed::Outcome::Reply(reply) => return line.send(&reply).await,
-        },
+        None => {
+            match resumed::decide(sidecar, line, &hook, job.and_then(|(_, it)| it.earlier_session)).await? {
+                resumed::Outcome::Found(agent) => agent,
+                resumed::Outcome::Reply(reply) => return line.send(&reply).await,
+            }
+        }
     };
     match harness::find(&hook.harness) {
         Some(harness) => reply::Exchange { sidecar, agent, harness, hook, nested }.run(line).await,
@@ -47,25 +53,27 @@ pub async fn answer(sidecar: &Arc<Sidecar>, line: &mut Line, hook: Hook, places:
     }
 }
 
-/// Goes through all that a hook descends from. Also returns whether it is from a run that an agent started.
+/// Goes through all that a hook descends from. Also returns whether it is from a run that an agent started, and the
+/// session of a background service that it is under.
 async fn trace(
     sidecar: &Arc<Sidecar>,
     peer: Option<u32>,
     id: String,
     places: Vec<Place>,
-) -> Result<(Lineage, Origin, bool)> {
+) -> Result<(Lineage, Origin, bool, Option<(&'static str, harness::Job)>)> {
     let profiles = sidecar.profiles();
-    let (lineage, origin, nested) = blocking(move || {
+    let (lineage, origin, nested, job) = blocking(move || {
         let lineage = Lineage::of(peer);
         let origin = lineage.origin(&id, &profiles);
         let nested = origin == Origin::Headless && lineage.daemon(&profiles).is_none();
-        Ok((lineage, origin, nested))
+        let job = lineage.job();
+        Ok((lineage, origin, nested, job))
     })
     .await?;
     if let Some(place) = lineage.innermost(places) {
         watch::introduce_soon(sidecar, place);
     }
-    Ok((lineage, origin, nested))
+    Ok((lineage, origin, nested, job))
 }
 
 /// Returns the agent whose light the hook moved, and whether the panes deserve a look now.

@@ -19,14 +19,24 @@ pub enum Outcome {
     Reply(HookReply),
 }
 
-/// Decides on a hook that belongs to no agent, holding it meanwhile.
-pub async fn decide(sidecar: &Sidecar, line: &mut Line, hook: &Hook) -> Result<Outcome> {
+/// Decides on a hook that belongs to no agent, holding it meanwhile. `earlier` is the id that its session had
+/// before it was moved to a background service.
+pub async fn decide(
+    sidecar: &Sidecar,
+    line: &mut Line,
+    hook: &Hook,
+    earlier: Option<String>,
+) -> Result<Outcome> {
     let proceed = || Outcome::Reply(HookReply::Proceed { context: None });
     let before_tool =
         muxhive_hooks::harness::find(&hook.harness).is_some_and(|it| it.before_tool() == hook.name);
     let Some(session) = hook.session.as_deref().filter(|_| before_tool) else { return Ok(proceed()) };
     let began = Instant::now();
-    let outcome = |roster: &Roster, _| match roster.restraint_left_on(&hook.harness, session) {
+    let outcome = |roster: &Roster, _| match [Some(session), earlier.as_deref()]
+        .into_iter()
+        .flatten()
+        .find_map(|session| roster.restraint_left_on(&hook.harness, session))
+    {
         Some((_, Restraint::Deny { reason })) => {
             Some(Outcome::Reply(HookReply::Deny { reason: reason.clone() }))
         }

@@ -18,10 +18,10 @@ const GREETING_MS: Millis = 5000;
 /// A state that the sidecar finds this soon after its own start may be older than it.
 const FIRST_LOOK_MS: Millis = 2000;
 
-/// `hooks` is how the hooks of the agent's harness stand on disk.
+/// `hooks` is how the hooks that the agent reads stand on disk.
 pub fn check(seat: &Seat, needs: &[Ability], hooks: &Inspection, now: Millis) -> Result<()> {
     let (profile, light, harness) = (&seat.agent.profile, &seat.agent.light, &seat.who.harness);
-    let at_launch = Inspection { installed: true, ..Inspection::default() };
+    let at_launch = Inspection { installed: true, findings: hooks.switches.clone(), ..Inspection::default() };
     let hooks = if seat.hooks_at_launch { &at_launch } else { hooks };
     ensure!(!seat.is_ghost(), "it has ended");
     ensure!(profile.can(Ability::Hook), "{harness} has no hooks to carry a control; see docs/harnesses.md");

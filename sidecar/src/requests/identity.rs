@@ -38,6 +38,12 @@ pub async fn adopt(caller: &Caller, target: &str, harness: &str) -> Result<Agent
         sidecar.read(|roster, _| roster.seat(id).map(|it| (it.who.clone(), it.is_agent())))?;
     if is_agent {
         ensure!(who.harness == harness, "{target} runs {}, which needs no adopting", who.harness);
+        // The person vouches that the program around it passes keys through. A background service does not.
+        let is_worker = muxhive_hooks::harness::services().any(|service| service.is_worker(who.process));
+        if !is_worker && caller.view(id)?.degraded.contains(&muxhive_protocol::Degraded::Detached) {
+            sidecar.commit(|roster, _| roster.seat_mut(id).map(|seat| seat.adopt())).await?;
+            sidecar.muxes.get(who.server)?.look(FIRST_LOOK).await;
+        }
         return caller.view(id);
     }
     let watched = sidecar.muxes.get(who.server)?;

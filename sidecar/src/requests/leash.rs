@@ -1,6 +1,6 @@
 //! The controls. Any caller may tighten a leash; only the operator may loosen one, or speak as the operator.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use muxhive_core::delivery::text;
@@ -12,8 +12,9 @@ use muxhive_protocol::{AgentId, Budget, Control, Controlled, Limits, Millis, Res
 use super::caller::{Caller, GLANCE};
 use crate::leash::{fitness, interrupt::interrupt};
 use crate::roster::{Roster, Seat};
-use crate::setup::{self, Inspection};
+use crate::setup::Inspection;
 use crate::sidecar::blocking;
+use crate::store::agents::Identity;
 
 /// One control, for the log and for the check that it would be obeyed.
 struct Order<'a> {
@@ -246,7 +247,7 @@ async fn control(
     let hooks = inspect(caller, if order.needs.is_some() { &chosen } else { &[] }).await?;
     let give = |roster: &mut Roster, id, now| {
         let seat = roster.seat_mut(id)?;
-        if let Some((needs, hooks)) = order.needs.zip(hooks.get(&seat.who.harness)) {
+        if let Some((needs, hooks)) = order.needs.zip(hooks.get(&id)) {
             fitness::check(seat, needs, hooks, now)?;
         }
         if apply(seat, now)? {
@@ -284,8 +285,10 @@ async fn choose(caller: &Caller, target: Option<&str>, tightens: bool) -> Result
     Ok(caller.sidecar.read(|roster, _| roster.listed().filter(counts).map(|seat| seat.who.id).collect()))
 }
 
-async fn inspect(caller: &Caller, agents: &[AgentId]) -> Result<BTreeMap<String, Inspection>> {
-    let harnesses: BTreeSet<String> =
-        agents.iter().filter_map(|id| Some(caller.view(*id).ok()?.harness)).collect();
-    blocking(|| Ok(harnesses.into_iter().map(|id| (id.clone(), setup::inspect(&id))).collect())).await
+async fn inspect(caller: &Caller, agents: &[AgentId]) -> Result<BTreeMap<AgentId, Inspection>> {
+    let agents: Vec<_> = caller
+        .sidecar
+        .read(|roster, _| agents.iter().filter_map(|id| Some(roster.seat(*id).ok()?.who.clone())).collect());
+    let inspect = |who: Identity| (who.id, Inspection::of_agent(&who.harness, who.process, who.adopted));
+    blocking(move || Ok(agents.into_iter().map(inspect).collect())).await
 }

@@ -5,6 +5,7 @@ mod attention;
 mod former;
 mod ledger;
 mod members;
+mod moves;
 mod names;
 mod notices;
 mod post;
@@ -16,6 +17,7 @@ mod seat;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ops::RangeBounds;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -51,8 +53,8 @@ pub struct Roster {
     pub members: members::Members,
     pub profiles: Arc<Profiles>,
     pub config: Arc<config::Loaded>,
-    /// The harnesses whose hooks are installed.
-    pub set_up: BTreeSet<String>,
+    /// The config folders that hold hooks, each with its harness.
+    pub set_up: BTreeSet<(String, PathBuf)>,
     pub strays: Strays,
     pub schedules: schedules::Schedules,
     /// When each harness's last hook arrived.
@@ -298,7 +300,7 @@ impl Roster {
     }
 
     pub fn view(&self, seat: &Seat, now: Millis) -> muxhive_protocol::Agent {
-        let mut agent = seat.view(self.set_up.contains(&seat.who.harness), now);
+        let mut agent = seat.view(seat.is_set_up(&self.set_up), now);
         agent.next_run_ms = self.schedules.next_run(seat.who.id).map(|at| at.saturating_sub(now));
         self.members.add_to(&mut agent, now);
         agent

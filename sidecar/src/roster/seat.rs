@@ -1,5 +1,6 @@
 //! One agent on the floor: who it is, its reducers, and what its pane last showed.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -58,6 +59,8 @@ pub struct Seat {
     pub surroundings: Surroundings,
     /// `muxhive run` gave it its hooks.
     pub hooks_at_launch: bool,
+    /// The config folders whose hooks its process reads.
+    pub folders: Vec<PathBuf>,
     pub(super) proxy: Proxy,
     /// The person has been told that its hooks stopped coming.
     told_unbound: bool,
@@ -70,8 +73,10 @@ pub struct Seat {
 
 impl Seat {
     pub(super) fn new(who: Identity, profile: Arc<Profile>, light: Light) -> Self {
+        let folders = harness::find(&who.harness).map(|it| it.folders(&harness::Started::of(who.process)));
         Self {
             who,
+            folders: folders.unwrap_or_default(),
             agent: Agent::new(profile, light),
             visitor: None,
             trail: Trail::default(),
@@ -225,6 +230,12 @@ impl Seat {
         }
     }
 
+    /// Whether a config folder that it reads holds the hooks. What an adopted program reads is unknown, so any counts.
+    pub fn is_set_up(&self, installed: &BTreeSet<(String, PathBuf)>) -> bool {
+        let is_read = |folder| self.who.adopted || self.folders.contains(folder);
+        installed.iter().any(|(harness, folder)| *harness == self.who.harness && is_read(folder))
+    }
+
     /// Why no hook drives this agent's light, if none does. `set_up` says that its harness's hooks are installed.
     pub fn hook_fault(&self, set_up: bool) -> Option<Degraded> {
         let profile = &self.agent.profile;
@@ -243,7 +254,9 @@ impl Seat {
     pub(super) fn view(&self, set_up: bool, now: Millis) -> protocol::Agent {
         let (who, Agent { light, queue, leash, meter, .. }) = (&self.who, &self.agent);
         let context = meter.context(&self.agent.profile.usage);
-        let degraded = [self.hook_fault(set_up), self.proxy.mark(), self.troubled(MARK_AFTER_MS, now)];
+        let detached = (light.life() == Life::Detached).then_some(Degraded::Detached);
+        let degraded =
+            [detached, self.hook_fault(set_up), self.proxy.mark(), self.troubled(MARK_AFTER_MS, now)];
         let runs_subagent =
             |call: &&Call| harness::find(&who.harness).is_some_and(|it| it.runs_subagent(call));
         protocol::Agent {

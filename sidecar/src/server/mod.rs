@@ -13,7 +13,7 @@ use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use muxhive_hooks::{harness, os, paths};
+use muxhive_hooks::{os, paths};
 use tokio::net::UnixListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{MissedTickBehavior, interval, sleep, timeout};
@@ -77,7 +77,7 @@ pub fn run() -> Result<()> {
     roster.set_profiles(profiles, now);
     roster.set_config(config::load(true), now);
     setup::refresh();
-    roster.set_up = set_up();
+    roster.set_up = setup::Inspection::installed_folders(folders_in_use(&roster));
     let sidecar = Sidecar::new(roster, store, Muxes::restore(muxes));
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let served = runtime.block_on(serve(&sidecar, &mut run_lock));
@@ -232,8 +232,13 @@ async fn chores(sidecar: Arc<Sidecar>) {
 /// Takes in the config and changed profiles, and with `settings`, whose hooks are installed.
 pub async fn reload(sidecar: &Sidecar, settings: bool) -> Result<()> {
     let last = sidecar.profiles();
+    let in_use = settings.then(|| sidecar.read(|roster, _| folders_in_use(roster)));
     let (config, profiles, set_up) = blocking(move || {
-        Ok((config::load(true), last.are_stale().then(|| Profiles::load(Some(&last))), settings.then(set_up)))
+        Ok((
+            config::load(true),
+            last.are_stale().then(|| Profiles::load(Some(&last))),
+            in_use.map(setup::Inspection::installed_folders),
+        ))
     })
     .await?;
     let is_same = |roster: &Roster, _| {
@@ -255,10 +260,8 @@ pub async fn reload(sidecar: &Sidecar, settings: bool) -> Result<()> {
     Ok(())
 }
 
-fn set_up() -> std::collections::BTreeSet<String> {
-    harness::ALL
-        .iter()
-        .filter(|(id, _)| setup::inspect(id).installed)
-        .map(|(id, _)| (*id).to_owned())
-        .collect()
+/// The config folders that the agents on the floor read.
+fn folders_in_use(roster: &Roster) -> std::collections::BTreeSet<(String, std::path::PathBuf)> {
+    let seats = roster.listed();
+    seats.flat_map(|seat| seat.folders.iter().map(|it| (seat.who.harness.clone(), it.clone()))).collect()
 }

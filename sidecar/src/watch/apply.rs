@@ -16,7 +16,7 @@ use muxhive_protocol::{Activity, AgentId, Millis, Source};
 
 use super::Watched;
 use super::occupant::Occupant;
-use super::survey::{Sighting, Survey};
+use super::survey::{Newcomer, Sighting, Survey};
 use crate::hooks;
 use crate::mux::Pane;
 use crate::profiles::GENERIC;
@@ -32,12 +32,14 @@ pub fn survey(roster: &mut Roster, watched: &Watched, survey: Survey, now: Milli
     for sighting in survey.sightings {
         let id = sighting.id;
         let session = sighting.report.as_ref().and_then(|report| report.session.clone());
-        let Some(seat) = roster.seats.get_mut(&id) else { continue };
+        let Some(seat) = roster.seats.get_mut(&id).filter(|seat| seat.who.process == sighting.process) else {
+            continue;
+        };
         seat.agent.queue.unstored = unstored;
         seat.hooks_at_launch = sighting.wrapped.as_ref().map_or(seat.hooks_at_launch, |it| it.gave_hooks);
         let (profile, who) = (&seat.agent.profile, &seat.who);
         let has_source =
-            profile.can(Ability::Transcript) || seat.hooks_at_launch || roster.set_up.contains(&who.harness);
+            profile.can(Ability::Transcript) || seat.hooks_at_launch || seat.is_set_up(&roster.set_up);
         seat.agent.receipts_come =
             profile.can(Ability::Receipt) && (who.hooked || has_source && !who.adopted);
         // Hooks say so sooner and more exactly.
@@ -53,20 +55,48 @@ pub fn survey(roster: &mut Roster, watched: &Watched, survey: Survey, now: Milli
             tracing::warn!("cannot note a session: {error:#}");
         }
     }
-    for (pane, occupant, starting) in survey.newcomers {
-        let known = |seat: &Seat| {
-            let is_it = seat.is_agent() || occupant.harness == GENERIC && seat.visitor.is_none();
-            seat.who.process == occupant.process && is_it && !seat.is_ghost()
-        };
-        if !roster.seats.values().any(known) {
-            let listed =
-                admit(roster, watched, &pane, occupant, starting, now).and_then(|id| roster.list(id, now));
-            listed.unwrap_or_else(|error| tracing::warn!(pane = pane.id, "cannot seat an agent: {error:#}"));
-            watched.poke();
-        }
+    for newcomer in survey.newcomers {
+        take_in(roster, watched, newcomer, now)
+            .unwrap_or_else(|error| tracing::warn!("cannot seat an agent: {error:#}"));
     }
     hooks::tie_strays(roster, now);
     deliveries
+}
+
+/// Puts an agent that was found in a pane on the floor. A detached one that is there already moves to that pane.
+fn take_in(roster: &mut Roster, watched: &Watched, newcomer: Newcomer, now: Millis) -> Result<()> {
+    let Newcomer { pane, occupant, starting, in_view, job } = newcomer;
+    if job.as_ref().and_then(|job| roster.follow(&occupant.harness, job, now)).is_some() {
+        watched.poke();
+    }
+    let is_known = |seat: &&mut Seat| {
+        let is_it = seat.is_agent()
+            || seat.who.harness == occupant.harness && seat.visitor.is_none()
+            || occupant.harness == GENERIC && seat.visitor.is_none();
+        seat.who.process == occupant.process && is_it && !seat.is_ghost()
+    };
+    if let Some(seat) = roster.seats.values_mut().find(is_known) {
+        let is_here = seat.who.server == watched.server && seat.who.pane == pane.id;
+        if in_view && !is_here && seat.agent.light.life() == Life::Detached {
+            seat.who.mux = watched.kind;
+            seat.who.mux_socket.clone_from(&watched.socket);
+            seat.who.server = watched.server;
+            seat.who.pane = pane.id;
+            watched.poke();
+        }
+        return Ok(());
+    }
+    let id = admit(roster, watched, &pane, occupant, starting, now)?;
+    roster.list(id, now)?;
+    watched.poke();
+    let Some(job) = job else { return Ok(()) };
+    // It continues an agent that has left the floor, under the session's present id or else its earlier one.
+    for session in [Some(&job.session), job.earlier_session.as_ref()].into_iter().flatten() {
+        roster.seat_mut(id)?.who.session = None;
+        roster.set_session(id, session, now)?;
+    }
+    roster.seat_mut(id)?.who.session = Some(job.session);
+    Ok(())
 }
 
 pub fn admit(

@@ -1,12 +1,14 @@
 //! Watching multiplexers: which ones, and the loop that looks at each.
 
 mod apply;
+mod hosts;
 pub mod occupant;
 mod pace;
 mod stirs;
 pub mod surroundings;
 mod survey;
 mod transcript;
+mod viewers;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::atomic::{AtomicBool, Ordering};

@@ -1,18 +1,22 @@
 //! What runs in a pane.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::path::Path;
 
 use muxhive_core::light::Claim;
 use muxhive_core::profile::Run;
 use muxhive_core::screen::Shows;
+use muxhive_hooks::harness::{self, Service};
 use muxhive_hooks::os::{self, Process};
+use muxhive_hooks::paths;
 use muxhive_protocol::{Activity, Millis, ProcessKey, Source};
 
+use super::hosts;
 use crate::profiles::{GENERIC, Profiles, SHELL};
 use crate::wrapper;
 
-/// How many processes of one job are examined. Wrappers around an agent are few.
-const MAX_EXAMINED: usize = 16;
+/// How many processes of one job are examined. An editor has more children than a wrapper, and still few.
+const MAX_EXAMINED: usize = 32;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Occupant {
@@ -45,21 +49,62 @@ fn unwrapped(process: Process) -> Process {
     wrapper::leader_of(&process).and_then(foreground).unwrap_or(process)
 }
 
-/// The topmost harness in the job that has the keyboard. `vouched` names processes whose hooks say what they are.
-pub fn agent(pane_pid: u32, profiles: &Profiles, vouched: &BTreeMap<ProcessKey, String>) -> Option<Occupant> {
-    let mut job = VecDeque::from([foreground(pane_pid)?]);
+/// A harness's process in a pane.
+pub struct Found {
+    pub occupant: Occupant,
+    /// It runs no session of its own, and shows those of this service.
+    pub viewer_of: Option<&'static dyn Service>,
+    /// Nothing but relays stands between it and the pane.
+    pub in_view: bool,
+}
+
+/// The topmost harnesses in the job that has the keyboard, and on the terminals that this job has opened. `vouched`
+/// names processes whose hooks say what they are.
+pub fn agents(pane_pid: u32, profiles: &Profiles, vouched: &BTreeMap<ProcessKey, String>) -> Vec<Found> {
+    let Some(first) = foreground(pane_pid) else { return Vec::new() };
+    let (terminal, mut found) = (first.foreground, Vec::new());
+    let mut pending = VecDeque::from([(first, true)]);
     for _ in 0..MAX_EXAMINED {
-        let process = job.pop_front()?;
-        match (vouched.get(&process.key), profiles.recognise(process.key.pid)) {
-            (Some(harness), _) => return Some(Occupant::new(harness, process.key)),
-            (_, Some((SHELL, _)) | None) => {}
-            (_, Some((harness, Run::Interactive))) => return Some(Occupant::new(harness, process.key)),
-            (_, Some(_)) => continue,
+        let Some((process, in_view)) = pending.pop_front() else { break };
+        let run = match vouched.get(&process.key) {
+            Some(harness) => Some((harness.as_str(), Run::Interactive)),
+            None => profiles.recognise(process.key.pid),
+        };
+        let Some((id, run)) = run.filter(|(id, _)| *id != SHELL) else {
+            pending.extend(inside(&process, in_view, run.is_some()));
+            continue;
+        };
+        let service = harness::find(id).and_then(|harness| harness.service());
+        let viewer_of = service.filter(|service| service.is_viewer(process.key));
+        // A test suite or a sandbox may run agents for another HOME, whose hooks do not come here.
+        let is_ours =
+            || os::variable(process.key.pid, "HOME").is_some_and(|home| paths::home() == Path::new(&home));
+        let is_reachable = || {
+            process.foreground == terminal
+                || wrapper::around(process.key.pid).is_some()
+                || process.foreground.is_some() && is_ours()
+        };
+        if (viewer_of.is_some() || run == Run::Interactive) && is_reachable() {
+            found.push(Found { occupant: Occupant::new(id, process.key), viewer_of, in_view });
+            if in_view {
+                break;
+            }
         }
-        let children = os::children(process.key.pid).into_iter().filter_map(os::process);
-        job.extend(children.filter(|child| child.group == process.group).map(unwrapped));
     }
-    None
+    found
+}
+
+/// The children of a process that may be agents or lead to one, and whether the pane shows each.
+fn inside(parent: &Process, in_view: bool, is_shell: bool) -> Vec<(Process, bool)> {
+    let step = |child: Process| match child.foreground {
+        _ if child.group == parent.group => Some((unwrapped(child), in_view)),
+        // An editor may keep its terminals in a server process, which has none itself.
+        None => (!is_shell).then_some((child, false)),
+        // Another job on the same terminal does not have the keyboard.
+        terminal if terminal == parent.foreground || is_shell => None,
+        Some(_) => Some((foreground(child.key.pid)?, in_view && hosts::is_relay(parent))),
+    };
+    os::children(parent.key.pid).into_iter().filter_map(os::process).filter_map(step).collect()
 }
 
 /// An unknown CLI that the person has asked to have watched, by starting it with `run --proxy`.

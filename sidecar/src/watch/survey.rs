@@ -7,14 +7,16 @@ use std::sync::Arc;
 use muxhive_core::light::{Claim, Life, START_UP_MS};
 use muxhive_core::profile::Profile;
 use muxhive_core::screen::Capture;
-use muxhive_hooks::harness::{self, Entry, Report};
+use muxhive_hooks::harness::{self, Entry, Job, Report};
 use muxhive_hooks::os;
 use muxhive_protocol::{AgentId, Millis, ProcessKey};
 
-use super::occupant::{self, Occupant};
+use super::hosts;
+use super::occupant::{self, Found, Occupant};
 use super::pace;
 use super::stirs::Stirs;
 use super::transcript::Tails;
+use super::viewers::Viewers;
 use crate::mux::{Mux, Pane};
 use crate::profiles::{GENERIC, Profiles, SHELL};
 use crate::roster::{Roster, Screen};
@@ -70,13 +72,34 @@ pub struct Survey {
     pub at: Millis,
     pub panes: Result<Vec<Pane>, String>,
     pub sightings: Vec<Sighting>,
-    /// Agents that are not on the floor yet, and whether each has only just started.
-    pub newcomers: Vec<(Pane, Occupant, bool)>,
+    pub newcomers: Vec<Newcomer>,
+}
+
+/// An agent in a pane that shows none of those on the floor.
+pub struct Newcomer {
+    pub pane: Pane,
+    pub occupant: Occupant,
+    /// It has only just started.
+    pub starting: bool,
+    /// The pane shows it, and not an editor around it.
+    pub in_view: bool,
+    /// Its session, if it is a worker of a background service.
+    pub job: Option<Job>,
+}
+
+/// What every step of one poll works with.
+#[derive(Clone, Copy)]
+struct Poll<'a> {
+    mux: &'a dyn Mux,
+    plan: &'a Plan,
+    at: Millis,
 }
 
 /// What was found of one agent.
 pub struct Sighting {
     pub id: AgentId,
+    /// The process that was looked at. The agent may have moved to another since.
+    pub process: ProcessKey,
     pub life: Life,
     pub pane: Option<Pane>,
     pub screen: Option<Arc<Screen>>,
@@ -94,6 +117,7 @@ pub struct Sighting {
 #[derive(Default)]
 pub struct Surveyor {
     memories: BTreeMap<AgentId, Memory>,
+    viewers: Viewers,
     pub stirs: Stirs,
 }
 
@@ -109,6 +133,7 @@ struct Memory {
 impl Surveyor {
     pub fn survey(&mut self, mux: &dyn Mux, plan: &Plan) -> Survey {
         let at = os::now();
+        let poll = Poll { mux, plan, at };
         self.memories.retain(|id, _| plan.subjects.iter().any(|subject| subject.who.id == *id));
         let panes = mux.panes().map_err(|error| format!("{error:#}"));
         let listed = panes.as_deref().unwrap_or_default();
@@ -116,7 +141,7 @@ impl Surveyor {
         self.stirs.listen(listed, os::now());
         let sight = |subject| {
             let pane = pane_of(subject);
-            self.recall(subject, pane, at).unwrap_or_else(|| self.sight(subject, pane, plan, at))
+            self.recall(subject, pane, at).unwrap_or_else(|| self.sight(subject, pane, poll))
         };
         let mut sightings: Vec<Sighting> = plan.subjects.iter().map(sight).collect();
 
@@ -126,18 +151,14 @@ impl Surveyor {
                 who.pane == pane.id && sighting.life == Life::Foreground && is_known
             })
         };
-        let newcomer = |pane: &Pane| {
-            let occupant = occupant::agent(pane.pid?, &plan.profiles, &plan.vouched)
-                .or_else(|| occupant::proxied(pane.pid?, &plan.profiles))?;
-            let starting = os::age(occupant.process).is_some_and(|age| age < START_UP_MS);
-            Some((pane.clone(), occupant, starting))
-        };
-        let newcomers = listed.iter().filter(|pane| !taken(pane)).filter_map(newcomer).collect();
+        let free = listed.iter().filter(|pane| !taken(pane));
+        let newcomers = free.flat_map(|pane| self.newcomers(pane, poll)).collect();
 
         self.read_screens(mux, plan, &mut sightings, at);
         // The process is checked last: a box that an agent left behind is not to be taken for a live one.
         for (subject, sighting) in plan.subjects.iter().zip(&mut sightings).filter(|(_, it)| !it.recalled) {
-            sighting.life = life(&subject.who, panes.is_ok() && sighting.pane.is_none(), &plan.profiles);
+            let (pane, reports) = (sighting.pane.as_ref(), sighting.report.is_some());
+            sighting.life = self.life(&subject.who, pane, panes.is_ok() && pane.is_none(), reports, poll);
             let lasts = sighting.life == Life::Foreground && sighting.wrapped.is_none() && subject.rests;
             let pane = sighting.pane.as_ref().filter(|_| lasts && sighting.entries.is_empty());
             self.memories.entry(sighting.id).or_default().read =
@@ -158,6 +179,7 @@ impl Surveyor {
             && os::find(subject.who.process)?.has_keyboard();
         stands.then(|| Sighting {
             id: subject.who.id,
+            process: subject.who.process,
             life: Life::Foreground,
             pane: pane.cloned(),
             screen: None,
@@ -170,8 +192,8 @@ impl Surveyor {
         })
     }
 
-    fn sight(&mut self, subject: &Subject, pane: Option<&Pane>, plan: &Plan, at: Millis) -> Sighting {
-        let who = &subject.who;
+    fn sight(&mut self, subject: &Subject, pane: Option<&Pane>, poll: Poll) -> Sighting {
+        let (who, Poll { plan, at, .. }) = (&subject.who, poll);
         let harness = harness::find(&who.harness).filter(|_| !who.adopted || who.hooked);
         let entries = harness.map(|harness| {
             let paths = match &who.transcript {
@@ -187,9 +209,10 @@ impl Surveyor {
             report.as_ref().is_some_and(|report| report.session.is_some() && report.session != who.session);
         Sighting {
             id: who.id,
+            process: who.process,
             has_history: is_new
                 && harness.is_some_and(|harness| !harness.transcripts(who.process).is_empty()),
-            life: life(who, false, &plan.profiles),
+            life: self.life(who, pane, false, report.is_some(), poll),
             pane: pane.cloned(),
             screen: None,
             report,
@@ -269,14 +292,66 @@ impl Memory {
     }
 }
 
-fn life(who: &Identity, pane_closed: bool, profiles: &Profiles) -> Life {
-    match os::find(who.process) {
-        None => Life::Dead,
-        Some(process) if pane_closed && process.foreground.is_none() => Life::Dead,
-        Some(_) if who.harness == SHELL => Life::Foreground,
-        // `exec bash` keeps the pid and the start time.
-        Some(_) if occupant::is_shell(who.process.pid, profiles) => Life::Dead,
-        Some(process) if wrapper::has_keyboard(&process) => Life::Foreground,
-        Some(_) => Life::Suspended,
+impl Surveyor {
+    /// The agents in a pane. For a viewer, that is the worker whose session it shows.
+    fn newcomers(&mut self, pane: &Pane, poll: Poll) -> Vec<Newcomer> {
+        let (Some(pid), Plan { profiles, vouched, .. }) = (pane.pid, poll.plan) else { return Vec::new() };
+        let mut found = occupant::agents(pid, profiles, vouched);
+        if found.is_empty() {
+            let proxied = occupant::proxied(pid, profiles);
+            found.extend(proxied.map(|occupant| Found { occupant, viewer_of: None, in_view: true }));
+        }
+        let newcomer = |Found { mut occupant, viewer_of, in_view }| {
+            let mut job = None;
+            if let Some(service) = viewer_of {
+                let worker = self.viewers.shown(poll.mux, pane, service, occupant.process, poll.at)?;
+                job = service.job(worker);
+                occupant = Occupant::new(&occupant.harness, worker);
+            }
+            let starting = os::age(occupant.process).is_some_and(|age| age < START_UP_MS);
+            Some(Newcomer { pane: pane.clone(), occupant, starting, in_view, job })
+        };
+        found.into_iter().filter_map(newcomer).collect()
+    }
+
+    /// Whether an agent runs, and whether its pane's keys reach it. One that `reports` runs a session of its own.
+    fn life(
+        &mut self,
+        who: &Identity,
+        pane: Option<&Pane>,
+        pane_closed: bool,
+        reports: bool,
+        poll: Poll,
+    ) -> Life {
+        let Some(process) = os::find(who.process) else { return Life::Dead };
+        let service = harness::find(&who.harness).and_then(|harness| harness.service());
+        let pane_pid = pane.and_then(|pane| pane.pid);
+        let is_on_pane = |pid| {
+            pid == process.key.pid
+                || os::process(pid).is_some_and(|root| root.foreground == process.foreground)
+        };
+        if pane_closed && process.foreground.is_none() {
+            Life::Dead
+        } else if who.harness == SHELL {
+            Life::Foreground
+        } else if occupant::is_shell(who.process.pid, &poll.plan.profiles) {
+            // `exec bash` keeps the pid and the start time.
+            Life::Dead
+        } else if !wrapper::has_keyboard(&process) {
+            Life::Suspended
+        } else if !reports && !who.adopted && service.is_some_and(|it| it.is_viewer(who.process)) {
+            // Its session has left for a worker, which has yet to be found.
+            Life::Detached
+        } else if pane_pid.is_some_and(is_on_pane) {
+            Life::Foreground
+        } else if service.is_some_and(|it| it.is_worker(who.process)) {
+            let shown = pane.map(|pane| self.newcomers(pane, poll)).unwrap_or_default();
+            let is_shown = shown.iter().any(|it| it.in_view && it.occupant.process == who.process);
+            if is_shown { Life::Foreground } else { Life::Detached }
+        } else if pane.is_some() {
+            hosts::life(who, process, pane_pid)
+        } else {
+            Life::Foreground
+        }
     }
 }

@@ -356,6 +356,15 @@ fn what_keeps_installed_hooks_from_working_is_named() {
         ("codex", ".codex/config.toml", "", "until you have reviewed them"),
         ("codex", ".codex/config.toml", "[tui]\nterminal_title = ['activity']\n", "tui.terminal_title"),
         ("gemini", ".gemini/settings.json", r#"{"hooksConfig": {"enabled": false}}"#, "hooksConfig.enabled"),
+        (
+            "gemini",
+            ".gemini/settings.json",
+            r#"{"security": {"allowedExtensions": ["x"]}}"#,
+            "allowedExtensions",
+        ),
+        ("gemini", ".gemini/settings.json", r#"{"tools": {"sandbox": "docker"}}"#, "sandbox is a container"),
+        ("gemini", ".gemini/settings.json", r#"{"security": {"allowedExtensions": ["x"]}}"#, "allowedExtensions"),
+        ("gemini", ".gemini/settings.json", r#"{"tools": {"sandbox": "docker"}}"#, "sandbox is a container"),
         ("opencode", ".config/opencode/package-lock.json", "{}", "waits for npm"),
     ] {
         let home = Home::new();

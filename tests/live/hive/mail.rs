@@ -165,7 +165,7 @@ fn handover() {
     pi.is(REST);
 
     step("one behind another terminal, as behind ssh, is given the text, once and under its sender's name");
-    let far = rig.launch_by("script -qc claude /dev/null", &CLAUDE, "far");
+    let far = rig.launch_by(&crate::identity::as_if_behind_ssh("claude"), &CLAUDE, "far");
     far.ready();
     rig.muxhive.ok(&["adopt", &far.id, "--harness", "claude"]);
     far.types("draft");

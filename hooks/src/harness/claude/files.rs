@@ -11,7 +11,8 @@ use crate::os;
 use crate::payload::{self, Lenient};
 
 pub fn report(agent: ProcessKey) -> Option<Report> {
-    let file = session_file(agent)?;
+    // A process that has moved its session to the background leaves its last status behind.
+    let file = session_file(agent).filter(|file| file["parkedJobId"].is_null())?;
     let (word, awaited) = (file["status"].text(), file["waitingFor"].text());
     let status = match (word, awaited) {
         ("busy", _) => Status::Working,
@@ -35,13 +36,13 @@ pub fn transcript(agent: ProcessKey) -> Option<PathBuf> {
     common::newest_first(common::listing(&folder(agent).join("projects")).map(|dir| dir.join(&name))).next()
 }
 
-fn folder(agent: ProcessKey) -> PathBuf {
+pub(super) fn folder(agent: ProcessKey) -> PathBuf {
     common::agent_folder(agent, "CLAUDE_CONFIG_DIR")
         .unwrap_or_else(|| common::agent_home(agent).join(".claude"))
 }
 
 /// The file outlives a `kill -9`, and its pid may have been reused since.
-fn session_file(agent: ProcessKey) -> Option<Value> {
+pub(super) fn session_file(agent: ProcessKey) -> Option<Value> {
     os::find(agent)?;
     let file = payload::parse(&fs::read(folder(agent).join(format!("sessions/{}.json", agent.pid))).ok()?)?;
     let same_start = match file["procStart"].text().parse::<u64>() {

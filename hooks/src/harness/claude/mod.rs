@@ -2,13 +2,15 @@
 
 mod base_url;
 mod files;
+mod service;
+mod switches;
 
 use std::path::{Path, PathBuf};
 
 use muxhive_protocol::{Event, Fault, Hook, HookReply, Millis, ProcessKey};
 use serde_json::{Value, json};
 
-use super::{Entry, Harness, Report, common};
+use super::{Entry, Harness, Report, Service, Started, common};
 use crate::install::{
     self, Content, Extra, HOLD_TIMEOUT_SECS, Installation, Launch, Obstacle, Piece, TIMEOUT_SECS,
 };
@@ -113,8 +115,20 @@ impl Harness for Claude {
         ]
     }
 
-    fn folder(&self) -> PathBuf {
-        install::folder_from("CLAUDE_CONFIG_DIR").unwrap_or_else(|| paths::home().join(".claude"))
+    fn folders(&self, started: &Started) -> Vec<PathBuf> {
+        vec![started.path("CLAUDE_CONFIG_DIR").unwrap_or_else(|| started.home().join(".claude"))]
+    }
+
+    fn folder_variables(&self) -> &'static [&'static str] {
+        &["CLAUDE_CONFIG_DIR"]
+    }
+
+    fn hooks_off(&self, started: &Started) -> Vec<Obstacle> {
+        switches::hooks_off(started, &self.folders(started)[0])
+    }
+
+    fn service(&self) -> Option<&'static dyn Service> {
+        Some(&service::Background)
     }
 
     fn obstacles(&self, folder: &Path) -> Vec<Obstacle> {

@@ -3,6 +3,7 @@
 mod config;
 mod daemon;
 mod files;
+mod switches;
 mod terminal;
 
 use std::path::{Path, PathBuf};
@@ -10,11 +11,11 @@ use std::path::{Path, PathBuf};
 use muxhive_protocol::{Event, Hook, HookReply, Millis, ProcessKey, Usage};
 use serde_json::{Value, json};
 
-use super::{Entry, Harness, common};
+use super::{Entry, Harness, Started, common};
 use crate::install::{self, Content, Extra, HOLD_TIMEOUT_SECS, Installation, Obstacle, Piece, TIMEOUT_SECS};
 use crate::payload::Lenient;
 use crate::redirect::{Redirect, Via};
-use crate::{door, os, paths, tool};
+use crate::{door, os, tool};
 
 const EVENTS: [(&str, u64); 14] = [
     ("SessionStart", TIMEOUT_SECS),
@@ -126,8 +127,16 @@ impl Harness for Codex {
         ]
     }
 
-    fn folder(&self) -> PathBuf {
-        install::folder_from("CODEX_HOME").unwrap_or_else(|| paths::home().join(".codex"))
+    fn folders(&self, started: &Started) -> Vec<PathBuf> {
+        vec![started.path("CODEX_HOME").unwrap_or_else(|| started.home().join(".codex"))]
+    }
+
+    fn folder_variables(&self) -> &'static [&'static str] {
+        &["CODEX_HOME"]
+    }
+
+    fn hooks_off(&self, started: &Started) -> Vec<Obstacle> {
+        switches::hooks_off(started)
     }
 
     fn obstacles(&self, folder: &Path) -> Vec<Obstacle> {

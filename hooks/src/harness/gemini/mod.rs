@@ -1,13 +1,14 @@
 //! Gemini CLI.
 
 mod files;
+mod switches;
 
 use std::path::{Path, PathBuf};
 
 use muxhive_protocol::{Call, Event, Fault, Hook, HookReply, Millis, ProcessKey};
 use serde_json::{Value, json};
 
-use super::{Entry, Harness, common};
+use super::{Entry, Harness, Started, common};
 use crate::install::{self, Content, Extra, HOLD_TIMEOUT_SECS, Installation, Obstacle, Piece, TIMEOUT_SECS};
 use crate::payload::Lenient;
 use crate::redirect::{Redirect, Via};
@@ -91,8 +92,16 @@ impl Harness for Gemini {
         ]
     }
 
-    fn folder(&self) -> PathBuf {
-        install::folder_from("GEMINI_CLI_HOME").unwrap_or_else(paths::home).join(".gemini")
+    fn folders(&self, started: &Started) -> Vec<PathBuf> {
+        vec![started.path("GEMINI_CLI_HOME").unwrap_or_else(|| started.home()).join(".gemini")]
+    }
+
+    fn folder_variables(&self) -> &'static [&'static str] {
+        &["GEMINI_CLI_HOME"]
+    }
+
+    fn hooks_off(&self, started: &Started) -> Vec<Obstacle> {
+        switches::hooks_off(started, &self.folders(started)[0])
     }
 
     fn obstacles(&self, folder: &Path) -> Vec<Obstacle> {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use muxhive_protocol::{Call, Event, Fault, Hook, HookReply, Millis, StartCause, Usage};
 use serde_json::{Value, json};
 
-use super::{Harness, common};
+use super::{Harness, Started, common};
 use crate::install::{self, Content, Extra, Installation, Launch, Obstacle, Piece};
 use crate::payload::Lenient;
 use crate::{door, paths, tool};
@@ -79,8 +79,24 @@ impl Harness for OpenCode {
         ]
     }
 
-    fn folder(&self) -> PathBuf {
-        install::folder_from("OPENCODE_CONFIG_DIR").unwrap_or_else(global_folder)
+    fn folders(&self, started: &Started) -> Vec<PathBuf> {
+        // A folder of its own adds to the global one.
+        let global = started.path("XDG_CONFIG_HOME").unwrap_or_else(|| started.home().join(".config"));
+        started.path("OPENCODE_CONFIG_DIR").into_iter().chain([global.join("opencode")]).collect()
+    }
+
+    fn folder_variables(&self) -> &'static [&'static str] {
+        &["OPENCODE_CONFIG_DIR", "XDG_CONFIG_HOME"]
+    }
+
+    fn hooks_off(&self, started: &Started) -> Vec<Obstacle> {
+        let switches =
+            [("--pure", started.has_flag("--pure")), ("OPENCODE_PURE", started.is_on("OPENCODE_PURE"))];
+        switches
+            .into_iter()
+            .filter(|(_, is_on)| *is_on)
+            .map(|(name, _)| Obstacle::started_with(name))
+            .collect()
     }
 
     fn obstacles(&self, folder: &Path) -> Vec<Obstacle> {

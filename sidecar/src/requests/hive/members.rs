@@ -49,7 +49,7 @@ pub fn lesson_without_hooks(caller: &Caller, id: Option<AgentId>) -> Option<Stri
         caller.sidecar.read(|roster, _| {
             let seat = roster.seat(*id).ok();
             seat.is_some_and(|seat| {
-                seat.fetches_mail() && seat.hook_fault(roster.set_up.contains(&seat.who.harness)).is_some()
+                seat.fetches_mail() && seat.hook_fault(seat.is_set_up(&roster.set_up)).is_some()
             })
         })
     })?;

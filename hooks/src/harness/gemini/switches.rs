@@ -1,0 +1,74 @@
+//! The flags, variables and settings that keep Gemini CLI from loading muxhive's extension, or from reaching muxhive.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use crate::harness::Started;
+use crate::install::{self, Obstacle};
+use crate::payload::Lenient;
+
+/// Where an administrator's settings are, on Linux and on macOS.
+const SYSTEM: [&str; 2] = ["/etc/gemini-cli", "/Library/Application Support/GeminiCli"];
+
+pub fn hooks_off(started: &Started, folder: &Path) -> Vec<Obstacle> {
+    let files = settings_files(started, folder);
+    let setting = |pointer: &str| {
+        files
+            .iter()
+            .find_map(|file| Some((install::settings(file).pointer(pointer)?.clone(), file.as_path())))
+    };
+    let mut found = Vec::new();
+    // With any such list, only an extension that `gemini extensions install` has recorded can load.
+    if let Some((allowed, file)) = setting("/security/allowedExtensions")
+        && !allowed.items().is_empty()
+        && !folder.join("extensions/muxhive/.gemini-extension-install.json").exists()
+    {
+        let problem = "security.allowedExtensions keeps the extension with the hooks from loading";
+        found.push(Obstacle::new(problem, format!("remove it from {}, and restart it", file.display())));
+    }
+    let chosen = started.values(&["-e", "--extensions"]);
+    if !chosen.is_empty() && !chosen.iter().any(|name| name.eq_ignore_ascii_case("muxhive")) {
+        let fix = "add `muxhive` to that list, and restart it".to_owned();
+        found.push(Obstacle::new("--extensions leaves out the extension with the hooks", fix));
+    }
+    found.extend(container(started, setting("/tools/sandbox")));
+    found
+}
+
+/// The settings files, the one that overrides the others first.
+fn settings_files(started: &Started, folder: &Path) -> Vec<PathBuf> {
+    let system = |variable: &str, name: &str| match started.path(variable) {
+        Some(named) => vec![named],
+        None => SYSTEM.map(|system| Path::new(system).join(name)).into(),
+    };
+    let mut files = system("GEMINI_CLI_SYSTEM_SETTINGS_PATH", "settings.json");
+    files.extend(started.cwd().map(|cwd| cwd.join(".gemini/settings.json")));
+    files.push(folder.join("settings.json"));
+    files.extend(system("GEMINI_CLI_SYSTEM_DEFAULTS_PATH", "system-defaults.json"));
+    files
+}
+
+/// Gemini CLI's sandbox runs the whole CLI in a container, which has no muxhive for a hook to call.
+fn container(started: &Started, setting: Option<(Value, &Path)>) -> Option<Obstacle> {
+    // This variable tells Gemini CLI that it is inside already.
+    if started.variable("SANDBOX").is_some() || started.has_flag("--no-sandbox") {
+        return None;
+    }
+    let (choice, source) = if let Some(value) = started.variable("GEMINI_SANDBOX") {
+        (value.trim().to_lowercase(), "GEMINI_SANDBOX".to_owned())
+    } else if started.has_flag("-s") || started.has_flag("--sandbox") {
+        ("true".to_owned(), "--sandbox".to_owned())
+    } else {
+        let (value, file) = setting?;
+        let command = if value["enabled"] == true { &value["command"] } else { &value };
+        let is_on = value == true || value["enabled"] == true;
+        (command.string().unwrap_or(is_on.to_string()), format!("tools.sandbox in {}", file.display()))
+    };
+    let is_container = match choice.as_str() {
+        "1" | "true" => !Path::new("/usr/bin/sandbox-exec").exists(),
+        other => ["docker", "podman", "runsc", "lxc"].contains(&other),
+    };
+    let problem = "its sandbox is a container, from which no hook reaches muxhive";
+    is_container.then(|| Obstacle::new(problem, format!("start it without {source}")))
+}

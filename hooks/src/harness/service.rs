@@ -1,0 +1,33 @@
+//! A harness's background service, which runs each session in a worker process and lets any terminal view one.
+
+use muxhive_protocol::ProcessKey;
+
+/// What a harness's files tell of its background service.
+pub trait Service: Sync {
+    /// Whether this process is the service itself. It descends from whichever agent needed it first.
+    fn is_service(&self, process: ProcessKey) -> bool;
+
+    /// Whether this process runs a session for the service.
+    fn is_worker(&self, process: ProcessKey) -> bool;
+
+    /// The session that this process runs for the service, and where that came from.
+    fn job(&self, process: ProcessKey) -> Option<Job>;
+
+    /// Whether this process runs no session of its own, and only shows those of the service.
+    fn is_viewer(&self, process: ProcessKey) -> bool;
+
+    /// The worker whose session a viewer shows under this terminal title, or None if it shows none or that is in
+    /// doubt. `last` is what this returned for the viewer the time before.
+    fn shown(&self, viewer: ProcessKey, title: &str, last: Option<ProcessKey>) -> Option<ProcessKey>;
+}
+
+/// A session in the background service.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Job {
+    pub worker: ProcessKey,
+    pub session: String,
+    /// The session whose conversation it goes on with, under its new id.
+    pub earlier_session: Option<String>,
+    /// The earlier session is known to have been moved. Otherwise this may be a copy of one that still runs.
+    pub is_move: bool,
+}

@@ -1,0 +1,69 @@
+//! How an agent was started: the arguments, variables and folder that decide which hooks it reads.
+
+use std::path::PathBuf;
+
+use muxhive_protocol::ProcessKey;
+
+use crate::{os, paths};
+
+/// The start of a running agent, or the one that an agent would get from this process.
+pub struct Started {
+    agent: Option<ProcessKey>,
+    arguments: Vec<String>,
+}
+
+impl Started {
+    pub fn of(agent: ProcessKey) -> Self {
+        let arguments = os::arguments(agent.pid).into_iter().skip(1).take_while(|word| word != "--");
+        Self { agent: Some(agent), arguments: arguments.collect() }
+    }
+
+    /// A start in this process's environment and folder, with no arguments.
+    pub fn here() -> Self {
+        Self { agent: None, arguments: Vec::new() }
+    }
+
+    /// The value of a variable, unless it is unset or empty.
+    pub fn variable(&self, name: &str) -> Option<String> {
+        let value = self.agent.map_or_else(|| std::env::var(name).ok(), |it| os::variable(it.pid, name));
+        value.filter(|value| !value.is_empty())
+    }
+
+    /// Whether a variable that is a switch is on.
+    pub(super) fn is_on(&self, name: &str) -> bool {
+        self.variable(name).is_some_and(|it| ["1", "true", "yes", "on"].contains(&&*it.to_lowercase()))
+    }
+
+    /// The absolute path that a variable names.
+    pub(super) fn path(&self, name: &str) -> Option<PathBuf> {
+        let path = PathBuf::from(self.variable(name)?);
+        if path.is_absolute() { Some(path) } else { Some(self.cwd()?.join(path)) }
+    }
+
+    pub(super) fn home(&self) -> PathBuf {
+        self.path("HOME").unwrap_or_else(paths::home)
+    }
+
+    pub(super) fn cwd(&self) -> Option<PathBuf> {
+        self.agent.map_or_else(|| std::env::current_dir().ok(), |agent| os::cwd(agent.pid))
+    }
+
+    pub(super) fn has_flag(&self, flag: &str) -> bool {
+        self.arguments.iter().any(|word| word == flag)
+    }
+
+    /// The words that follow any spelling of an option, up to the next option, split at commas.
+    pub(super) fn values(&self, spellings: &[&str]) -> Vec<&str> {
+        let (mut values, mut is_inside) = (Vec::new(), false);
+        for word in &self.arguments {
+            if word.starts_with('-') {
+                is_inside = spellings.contains(&word.as_str());
+                let joined = word.split_once('=').filter(|(name, _)| spellings.contains(name));
+                values.extend(joined.map(|(_, value)| value));
+            } else if is_inside {
+                values.push(word.as_str());
+            }
+        }
+        values.into_iter().flat_map(|value| value.split(',')).map(str::trim).collect()
+    }
+}

@@ -1,0 +1,36 @@
+//! Programs that give an agent a terminal of their own, inside a pane.
+//!
+//! A relay passes every key and all output through. An editor or another multiplexer may keep the keys, and draws
+//! what it likes, so an agent inside one is watched without its screen, and nothing is typed for it.
+
+use muxhive_core::light::Life;
+use muxhive_hooks::os::{self, Process};
+
+use crate::store::agents::Identity;
+use crate::wrapper;
+
+/// Whether a program with a terminal of its own is known to pass the pane's keys and screen through.
+pub fn is_relay(host: &Process) -> bool {
+    host.name == "script" || wrapper::leader_of(host).is_some()
+}
+
+/// Whether the pane's keys reach an agent that has the keyboard of its own terminal. By adopting an agent, the person
+/// vouches that its hosts are relays.
+pub fn life(who: &Identity, agent: Process, pane_pid: Option<u32>) -> Life {
+    let mut child = agent;
+    for parent in os::ancestry(child.parent) {
+        if Some(child.key.pid) == pane_pid || parent.key == who.server {
+            return Life::Foreground;
+        }
+        if parent.foreground != child.foreground {
+            if !who.adopted && !is_relay(&parent) {
+                return Life::Detached;
+            }
+            if parent.foreground.is_some() && !parent.has_keyboard() {
+                return Life::Suspended;
+            }
+        }
+        child = parent;
+    }
+    Life::Detached
+}
