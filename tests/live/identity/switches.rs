@@ -80,8 +80,8 @@ const CLAUDE: &[Case] = &[
 ];
 
 const CODEX: &[Case] = &[
-    ("", "--disable hooks", None, "--disable hooks"),
-    ("", "-c features.hooks=false", None, "features.hooks=false"),
+    ("", "--no-daemon --disable hooks", None, "--disable hooks"),
+    ("", "--no-daemon -c features.hooks=false", None, "features.hooks=false"),
     (
         "",
         "--no-daemon",
