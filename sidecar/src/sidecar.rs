@@ -9,7 +9,7 @@ use tokio::sync::watch;
 
 use crate::leash;
 use crate::profiles::Profiles;
-use crate::roster::Roster;
+use crate::roster::{Cause, Roster};
 use crate::server::Admission;
 use crate::slack;
 use crate::store::Store;
@@ -88,10 +88,11 @@ impl Sidecar {
         change: impl FnOnce(&mut Roster, Millis) -> Result<T>,
     ) -> Result<T> {
         let result = self.update(change)?;
-        let leashed = leash::file::sync(self).await;
-        let stored = self.store.sync().await.context("restraints hold, but other changes are refused");
-        for error in [leashed, stored].into_iter().filter_map(Result::err) {
-            self.update(|roster, now| roster.tell_once(None, format!("{error:#}"), now));
+        // `keep_in_step` tells the person if this fails.
+        _ = leash::file::sync(self).await;
+        if let Err(error) = self.store.sync().await {
+            let text = format!("restraints hold, but other changes are refused: {error:#}");
+            self.update(|roster, now| roster.tell_once_while(Cause::Store, text, now));
         }
         Ok(result)
     }

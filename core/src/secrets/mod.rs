@@ -45,8 +45,10 @@ fn find(text: &str) -> Vec<Range<usize>> {
         if word.start < value_end {
             continue;
         }
-        if shapes::is_token(&text[word.clone()]) {
-            found.push(word);
+        // A hyphen comes before a token in a diff, and in `${NAME:-token}`.
+        let bare = text[word.clone()].trim_start_matches('-');
+        if shapes::is_token(bare) {
+            found.push(word.end - bare.len()..word.end);
         } else if let Some(value) = named::value_of(text, word) {
             value_end = value.end;
             found.push(value);

@@ -64,6 +64,8 @@ const PLAIN_VALUES: &[&str] = &[
     "read",
     "write",
     "include",
+    "omit",
+    "same-origin",
     "flag",
     "option",
     "argument",
@@ -142,12 +144,21 @@ fn split(name: &str) -> Vec<String> {
 /// Returns the bytes of the secret that follows the word at `name`, if that word is the name of one.
 pub(super) fn value_of(text: &str, name: Range<usize>) -> Option<Range<usize>> {
     let before = &text[..name.start];
-    let (mut tie, rest) = tie(&text[name.clone()], &text[name.end..])?;
-    let name = &text[name];
-    if before.ends_with("${") || !is_secret_name(name) && !name.eq_ignore_ascii_case("bearer") {
+    let (name, behind) = (&text[name.clone()], &text[name.end..]);
+    let is_default = before.ends_with("${");
+    let (mut tie, rest) = match is_default {
+        true => (Tie::Shell, behind.strip_prefix(":-").or_else(|| behind.strip_prefix(":="))?),
+        false => tie(name, behind)?,
+    };
+    // These name many things, so the value has to show that it is a secret.
+    let is_vague = tie == Tie::Shell && matches!(name, "PASS" | "KEY" | "key");
+    let is_named = is_vague || is_secret_name(name) || name.eq_ignore_ascii_case("bearer");
+    if !is_named || before.ends_with("nexpected ") {
         return None;
     }
-    let quote = ["\\\"", "\"", "'"].into_iter().find(|quote| rest.starts_with(quote));
+    // In a shell a backtick runs a command, and in Markdown it quotes.
+    let quote = ["\\\"", "\"", "'", "`"].into_iter().find(|quote| rest.starts_with(quote));
+    let quote = quote.filter(|quote| *quote != "`" || tie == Tie::Loose);
     let mut rest = &rest[quote.map_or(0, str::len)..];
     let begins_with =
         |start: &&&str| rest.get(..start.len()).is_some_and(|it| it.eq_ignore_ascii_case(start));
@@ -157,6 +168,7 @@ pub(super) fn value_of(text: &str, name: Range<usize>) -> Option<Range<usize>> {
     }
     let quoted = quote.and_then(|quote| up_to_quote(rest, quote));
     let value = quoted.unwrap_or_else(|| first_word(rest));
+    let value = if is_default && quoted.is_none() { value.split('}').next()? } else { value };
     // The quote in `grep "password=" file` closes a string, and opens no value.
     if value.is_empty() || value.starts_with([' ', ',', ')', ';']) {
         return None;
@@ -167,6 +179,10 @@ pub(super) fn value_of(text: &str, name: Range<usize>) -> Option<Range<usize>> {
         _ if super::is_placeholder(value) || is_plain(value) => false,
         // Advice such as `TOKEN=xoxb-…` shows only a prefix.
         _ if value.len() <= 5 && value.ends_with('-') && after.starts_with('…') => false,
+        _ if is_vague && name == "PASS" => !is_number(value),
+        _ if is_vague => looks_random(value) && value.len() >= 16 && !is_code(name, value),
+        _ if name.ends_with("token") && value.len() <= 6 && is_number(value) => false,
+        _ if quote == Some("`") => looks_random(value) || is_variable(name) || name.ends_with("assword"),
         Tie::Space => looks_random(value) && value.len() >= 12 && !value.starts_with('-'),
         _ if quoted.is_some() => true,
         Tie::Shell if name.starts_with('-') || is_variable(name) => true,
@@ -183,8 +199,9 @@ fn tie<'a>(name: &str, after: &'a str) -> Option<(Tie, &'a str)> {
     if let Some(rest) = after.strip_prefix('=').filter(|rest| !rest.starts_with(['=', '>'])) {
         return Some((Tie::Shell, rest));
     }
-    let closed = after.trim_start_matches(['\\', '"', '\'', ']']).trim_start_matches([' ', '\t']);
+    let closed = after.trim_start_matches(['\\', '"', '\'', ']', '*', '`']).trim_start_matches([' ', '\t']);
     if let Some(rest) = [":=", "=>", ":", "="].iter().find_map(|sign| closed.strip_prefix(sign)) {
+        let rest = rest.strip_prefix("** ").unwrap_or(rest);
         return (!rest.starts_with([':', '='])).then(|| (Tie::Loose, rest.trim_start_matches([' ', '\t'])));
     }
     let rest = after.strip_prefix(' ')?.trim_start_matches(' ');
@@ -230,8 +247,13 @@ fn is_plain(value: &str) -> bool {
 /// Returns whether an unquoted value is an expression, such as `read_token()` or `args.password`.
 fn is_code(name: &str, value: &str) -> bool {
     let path = value.split(['(', '[']).next().unwrap_or_default();
-    let is_path = path.chars().all(|c| c.is_ascii_alphabetic() || "_.:".contains(c));
+    let is_field = path.rsplit_once('.').is_some_and(|(_, field)| is_secret_name(field));
+    let is_path = is_field || path.chars().all(|c| c.is_ascii_alphabetic() || "_.:".contains(c));
     is_path && (path != value || value.contains(['.', ':']) || name.rsplit('.').next() == Some(value))
+}
+
+fn is_number(value: &str) -> bool {
+    value.bytes().all(|byte| byte.is_ascii_digit())
 }
 
 /// Returns whether the value has digits among other characters, or is too long for a word.

@@ -53,7 +53,10 @@ static SHAPES: [Shape; 9] = [
         r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----\s*((?:[^-]|-[^-])*-----END [A-Z ]*-----|(?:[^A-Za-z0-9]*[\w+/=\\]{16,})+)",
     ),
     shape("ookie: ", r#"\b[Cc]ookie: +([\w.-]+=[^\s;"']+(?:; *[\w.-]+=[^\s;"']+)*)"#),
-    shape("curl ", r#"\bcurl (?:(?:[^\n|;&]|\\\n)*?\s)?(?:-u *|--user[ =])["']?[^\s:"']*:([^\s"']+)"#),
+    shape(
+        "curl ",
+        r#"\bcurl (?:(?:[^\n|;&]|\\\n)*?\s)?(?:-[a-zA-Z]*?u *|--user[ =])["']?[^\s:"']*:([^\s"']+)"#,
+    ),
     shape("mysql", r#"\bmysql(?:dump|admin)? (?:[^\n|;&]*? )?-p["']?([^\s"']+)"#),
     shape(" -p", r#"\b(?:sshpass|(?:docker|podman|az) login(?: [^\n|;&]*?)?) -p *["']?([^\s"']+)"#),
 ];

@@ -36,6 +36,8 @@ pub enum Cause {
     Profile,
     /// The leash file cannot be written.
     LeashFile,
+    /// The store cannot be written.
+    Store,
     /// Slack cannot be used.
     Slack,
 }
@@ -69,6 +71,13 @@ impl Roster {
         self.announce(agent.clone(), "notice", whole, now);
         self.notices.truncate(MAX_NOTICES - 1);
         self.notices.push_front(Shown { agent, text, cause, at: now });
+    }
+
+    /// Tells the person of a condition, unless a notice of it is still shown.
+    pub fn tell_once_while(&mut self, cause: Cause, text: String, now: Millis) {
+        if self.notices.iter().all(|shown| shown.cause != cause) {
+            self.tell_while(cause, None, text, now);
+        }
     }
 
     /// Removes the notices of a cause whose end the roster cannot see for itself.
@@ -113,6 +122,7 @@ impl Roster {
             }),
             Cause::Restrained(id) => seat(id).is_some_and(|seat| seat.agent.leash.restrains()),
             Cause::ScheduleStalled(id) => self.schedules.is_stalled(id),
+            Cause::Store => self.store_fails(),
             Cause::UnreadMail => self.members.standing(OPERATOR).unread > 0,
         }
     }

@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result};
 use muxhive_core::delivery::Letter;
+use muxhive_core::secrets;
 use muxhive_core::slack::{Event, Ignored, Said, Told, Wish};
 use muxhive_floor::span;
 use muxhive_protocol::{Agent, AgentId, Millis};
@@ -100,6 +101,15 @@ fn queue(
 
 fn status(agents: &[Agent]) -> String {
     let line = |agent: &Agent| {
+        // The remarks cut long texts, and a part of a secret may not be recognised.
+        let masked = |text: &Option<String>| text.as_deref().map(secrets::mask);
+        let agent = &Agent {
+            control_reason: masked(&agent.control_reason),
+            goal: masked(&agent.goal),
+            log: masked(&agent.log),
+            gates: agent.gates.iter().map(|gate| secrets::mask(gate)).collect(),
+            ..agent.clone()
+        };
         let notes: String =
             agent.tool.iter().chain(&remarks(agent)).map(|note| format!("; {note}")).collect();
         format!("{}: {} for {}{notes}\n", agent.name, agent.state, span(agent.state_ms))

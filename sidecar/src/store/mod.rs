@@ -159,7 +159,7 @@ fn serve(mut db: Connection, inbox: &mpsc::Receiver<Job>, status: &Status) {
             if !failed_before {
                 tracing::error!("cannot write the store: {error:#}");
             }
-            format!("cannot write {}: {error:#}; check the disk's space and the file's owner", path(&db))
+            format!("cannot write {}: {error}; check the disk's space and the file's owner", path(&db))
         });
         erase::run_if_due(&db);
         for call in calls {
