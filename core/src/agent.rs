@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
-use muxhive_protocol::{Event, Hold, Hook, MessageId, Millis, OPERATOR, Source, StartCause, Totals, Usage};
+use muxhive_protocol::{
+    Event, Hold, Hook, KeyBindings, MessageId, Millis, OPERATOR, Source, StartCause, Totals, Usage,
+};
 
 use crate::delivery::guard::{self, Look, Permit};
-use crate::delivery::{Errand, Queue, RECEIPT_MS};
+use crate::delivery::{EarlyRelease, Errand, KeySettings, Queue, RECEIPT_MS};
 use crate::leash::{Leash, Reins};
 use crate::light::{Ending, Kind, Life, Light, Observation};
 use crate::profile::{Ability, Profile};
@@ -28,6 +30,8 @@ pub struct Agent {
     pub meter: Meter,
     /// The latest look at its pane.
     pub look: Look,
+    /// The keys that its CLI's own settings give for submitting and interrupting.
+    pub keys: KeyBindings,
     /// Whether a hook or a transcript can report its prompts.
     pub receipts_come: bool,
     /// The person interrupted its last turn.
@@ -49,6 +53,10 @@ pub struct Agent {
     unseen_input: Option<Millis>,
     /// When a person's draft left the box, as long as no turn has followed.
     draft_left: Option<Millis>,
+    /// Whether a prompt has been reported since the box began to show its present text.
+    draft_was_reported: bool,
+    pub(crate) early_release: Option<EarlyRelease>,
+    pub(crate) key_settings: Option<KeySettings>,
 }
 
 impl Agent {
@@ -63,6 +71,7 @@ impl Agent {
             reins,
             meter,
             look,
+            keys: KeyBindings::default(),
             receipts_come,
             interrupted: false,
             prompted_at: None,
@@ -73,6 +82,9 @@ impl Agent {
             clock,
             unseen_input,
             draft_left,
+            draft_was_reported: false,
+            early_release: None,
+            key_settings: None,
         }
     }
 
@@ -104,6 +116,8 @@ impl Agent {
             match &hook.event {
                 Event::Prompt { text, system: false } => {
                     self.draft_left = None;
+                    self.draft_was_reported = true;
+                    self.early_release = None;
                     // A follow-up that starts before the last turn has settled must not lend that its answer.
                     if std::mem::take(&mut self.answer_is_last) {
                         self.queue.reply(self.answer.take());
@@ -212,9 +226,12 @@ impl Agent {
         if self.light.any_source_says(Kind::Working) {
             self.draft_left = None;
         } else if held_a_draft && look.input == Input::Empty && self.queue.sending().is_none() {
-            self.draft_left = Some(look.at);
+            // A short turn can begin and end between two looks, and then its draft is no longer on its way.
+            self.draft_left = (!self.draft_was_reported).then_some(look.at);
         }
+        self.draft_was_reported &= look.input == self.look.input;
         self.look = look;
+        self.expire_early_release();
         // An error can show up after its turn has settled, or without one that we saw.
         let late_fault = self.light.fault().filter(|fault| failed_before != Some(*fault)).map(Ending::Failed);
         if let Some(ending) = ending.or(late_fault) {
@@ -228,6 +245,7 @@ impl Agent {
             let answer = self.answer.take().filter(|_| !matches!(ending, Ending::Failed(_)));
             self.answer_is_last = false;
             self.queue.turn_ended(ending, answer);
+            self.lift_answered_holds(ending, now);
         }
         if self.light.life() == Life::Dead
             && let Some(id) = self.queue.resume()

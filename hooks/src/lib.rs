@@ -4,6 +4,7 @@ mod door;
 pub mod gate;
 pub mod harness;
 pub mod install;
+pub mod keys;
 pub mod os;
 pub mod paths;
 pub mod payload;

@@ -5,6 +5,10 @@ use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
+use muxhive_protocol::ProcessKey;
+
+use crate::os;
+
 pub fn home() -> PathBuf {
     std::env::home_dir().unwrap_or_else(|| PathBuf::from("/"))
 }
@@ -90,4 +94,15 @@ fn xdg(variable: &str, default: &str) -> PathBuf {
 pub fn digest(bytes: &[u8]) -> String {
     let step = |hash: u64, byte: &u8| (hash ^ u64::from(*byte)).wrapping_mul(0x0100_0000_01b3);
     format!("{:016x}", bytes.iter().fold(0xcbf2_9ce4_8422_2325, step))
+}
+
+/// The folder that a variable of the agent's own environment names.
+pub fn agent_folder(agent: ProcessKey, variable: &str) -> Option<PathBuf> {
+    let folder = PathBuf::from(os::variable(agent.pid, variable).filter(|folder| !folder.is_empty())?);
+    if folder.is_absolute() { Some(folder) } else { Some(os::cwd(agent.pid)?.join(folder)) }
+}
+
+/// The home folder in the agent's own environment.
+pub fn agent_home(agent: ProcessKey) -> PathBuf {
+    agent_folder(agent, "HOME").unwrap_or_else(home)
 }

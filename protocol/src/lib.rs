@@ -5,6 +5,7 @@
 mod floor;
 mod hive;
 mod hook;
+mod keys;
 mod leash;
 mod message;
 mod pane;
@@ -15,6 +16,7 @@ mod settings;
 pub use floor::*;
 pub use hive::*;
 pub use hook::*;
+pub use keys::*;
 pub use leash::*;
 pub use message::*;
 pub use pane::*;

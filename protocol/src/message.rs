@@ -32,6 +32,7 @@ words! {
         Person = "person",
         Review = "review",
         Error = "error",
+        Keys = "keys",
         Unknown = "unknown",
     }
 }
@@ -50,6 +51,7 @@ impl Hold {
             Self::Person => "someone is typing in the pane, or has scrolled it back",
             Self::Review => "since it was queued, the person interrupted, refused a tool or cleared",
             Self::Error => "the last turn hit a usage limit or a login failure",
+            Self::Keys => "the CLI's settings bind no key that muxhive can press",
             Self::Unknown => "the input box cannot be recognised",
         }
     }
@@ -66,6 +68,7 @@ impl Hold {
             Self::Picker => "close the picker",
             Self::Draft => "send or clear the draft",
             Self::Person => "stop typing, or scroll to the bottom",
+            Self::Keys => "bind Enter, Alt+Enter or Ctrl+Enter to submit, and restart the CLI",
             Self::Unknown => "muxhive queue force",
         })
     }

@@ -9,6 +9,7 @@ mod drafts;
 mod fuzz;
 mod hive;
 mod hooks;
+mod key_settings;
 mod leash;
 mod mux;
 mod notices;

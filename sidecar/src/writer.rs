@@ -3,12 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use muxhive_core::delivery::guard::{self, Permit};
+use muxhive_core::delivery::guard::Permit;
 use muxhive_core::delivery::{Act, Errand};
 use muxhive_core::light::Kind;
 use muxhive_protocol::AgentId;
 use tokio::time::{sleep, timeout};
 
+use crate::key_settings;
 use crate::mux::{Mux, WriteError};
 use crate::roster::Roster;
 use crate::sidecar::Sidecar;
@@ -43,6 +44,9 @@ impl Hand for Arc<dyn Mux> {
 
 /// Does what an errand asks, until its message has been entered or given up.
 pub async fn deliver(sidecar: Arc<Sidecar>, watched: Arc<Watched>, agent: AgentId, mut errand: Errand) {
+    if let Err(why) = key_settings::refresh(&sidecar, |seat| seat.who.id == agent).await {
+        tracing::warn!("cannot read the key settings: {why:#}");
+    }
     let (mut outcome, mut held) = (Ok(()), None::<Arc<dyn Hand>>);
     loop {
         let act = sidecar
@@ -94,12 +98,13 @@ pub async fn type_keys(
 pub async fn interrupt(sidecar: &Sidecar, watched: &Watched, agent: AgentId) -> anyhow::Result<()> {
     // A second Esc, at rest by then, would open a menu.
     let _turn = watched.interrupting.lock().await;
+    key_settings::refresh(sidecar, |seat| seat.who.id == agent).await?;
     let keys =
         sidecar.read(|roster, _| roster.seat(agent).map(|it| it.agent.profile.typing.interrupt.len()))?;
     for key in 0..keys {
         watched.look(LOOK).await;
-        let permit =
-            sidecar.read(|roster, now| anyhow::Ok(guard::interrupt(&roster.seat(agent)?.agent, key, now)))?;
+        let permit = sidecar
+            .update(|roster, now| anyhow::Ok(roster.seat_mut(agent)?.agent.press_interrupt(key, now)))?;
         write(watched, permit.map_err(|hold| anyhow::anyhow!(hold.reason()))?).await?;
     }
     let ended = |roster: &Roster, _| {

@@ -9,6 +9,7 @@ mod guard;
 mod hive;
 mod hooks;
 mod identity;
+mod key_settings;
 mod leash;
 mod lifecycle;
 mod light;
@@ -35,6 +36,7 @@ fn main() -> std::process::ExitCode {
     let journeys = [
         light::journeys(),
         send::journeys(),
+        key_settings::journeys(),
         schedule::journeys(),
         slack::journeys(),
         guard::journeys(),

@@ -3,11 +3,10 @@
 use std::fs;
 
 use muxhive_protocol::{Floor, Hold, MessageState};
-use nix::sys::signal::Signal;
 
 use crate::rig::{
-    Agent, CLAUDE, Harness, Journey, MuxKind, OPENCODE, Pass, REST, Rig, each_mux, matrix, signal, step,
-    until, write_file,
+    Agent, CLAUDE, Harness, Journey, Latch, Moment, MuxKind, OPENCODE, Pass, REST, Rig, each_mux, matrix,
+    step, until, write_file,
 };
 
 pub fn journeys() -> Vec<Journey> {
@@ -156,7 +155,7 @@ fn notice() {
     until("the notice to go", || !is_told("config.toml"));
 }
 
-/// On a fast machine a turn can fit between two looks. Here tmux stops at the Enter, so that one does.
+/// On a fast machine a turn can fit between two looks. Here tmux holds back the look after the Enter.
 fn unseen_turn() {
     let rig = Rig::with_hooks(&OPENCODE, MuxKind::Tmux);
     let agent = rig.start(&OPENCODE, "api");
@@ -164,15 +163,20 @@ fn unseen_turn() {
     agent.settles();
     rig.muxhive.ok(&["queue", "hold", "api"]);
     let [first, second] = ["severallines one\ntwo\nthree\nfour", "!touch x"].map(|text| agent.send(text));
-    let server = rig.mux.command(&["display", "-p", "#{pid}"]).trim().parse().unwrap();
-    let script = format!("cd; mkdir pasted || {{ mkdir entered && kill -STOP {server}; }}; exit 0");
-    let hook = format!("run-shell -b 'sh {}'", write_file("stop-at-enter", &script).display());
-    rig.mux.command(&["set-hook", "-g", "after-paste-buffer", &hook]);
+    let turn_is_over = Latch::new();
+    let hooks = [
+        ("after-paste-buffer", "mkdir pasted || mkdir entered".to_owned()),
+        ("after-list-panes", format!("[ -d entered ] && {}", turn_is_over.command())),
+    ];
+    for (hook, script) in hooks {
+        let script = write_file(hook, &format!("exec 2>/dev/null; cd; {script}; exit 0"));
+        rig.mux.command(&["set-hook", "-g", hook, &format!("run-shell 'sh {}'", script.display())]);
+    }
 
     rig.muxhive.ok(&["queue", "release", "api"]);
     agent.receives(&first);
-    agent.turns(REST, "a turn that no look saw", crate::rig::Moment::now());
-    signal(server, Signal::SIGCONT);
+    agent.turns(REST, "a turn that no look saw", Moment::now());
+    turn_is_over.open();
     until("the second message to go", || {
         let second = rig.muxhive.message(second.id);
         assert_ne!(second.hold, Some(Hold::Person), "nobody has typed");

@@ -1,6 +1,6 @@
 //! The guard: the only maker of permits, without which nothing can be written to a pane.
 
-use muxhive_protocol::{Hold, Millis, State};
+use muxhive_protocol::{Hold, KeyBinding, Millis, State};
 
 use super::Letter;
 use super::text::{self, Shown};
@@ -19,6 +19,9 @@ const YOUNG_TURN_MS: Millis = 1500;
 
 /// An older look proves nothing.
 pub const FRESH_MS: Millis = 1000;
+
+const ENTER: &str = "\r";
+const ESCAPE: &str = "\x1b";
 
 /// What one look at a pane found.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -49,7 +52,7 @@ pub struct Wrapper {
 }
 
 impl Look {
-    fn person_within(&self, span: Millis) -> bool {
+    pub(super) fn person_within(&self, span: Millis) -> bool {
         self.last_input.is_some_and(|input| self.at < input + span)
     }
 
@@ -110,6 +113,7 @@ pub fn hold(agent: &Agent, letter: &Letter) -> Option<Hold> {
         ("paste: scrolled", Hold::Person, look.scrolled),
         ("paste: review", Hold::Review, letter.review),
         ("paste: error", Hold::Error, queue.failing),
+        ("paste: submit key", Hold::Keys, agent.keys.submit == KeyBinding::Unavailable),
         ("paste: unknown", Hold::Unknown, unknown && !(letter.forced && look.readable)),
     ])
     .err()
@@ -144,7 +148,7 @@ pub fn paste(agent: &Agent, letter: &Letter, now: Millis) -> Result<Permit, Hold
     Ok(Permit::new(&agent.look, keys))
 }
 
-/// The permit to press Enter on a message that was pasted.
+/// The permit to press Enter, or the key that submits in its place, on a message that was pasted.
 pub fn enter(agent: &Agent, letter: &Letter, now: Millis) -> Result<Permit, Hold> {
     let (light, look, sent) = (&agent.light, &agent.look, letter.sent_at.unwrap_or(0));
     let shown = match look.input {
@@ -167,14 +171,17 @@ pub fn enter(agent: &Agent, letter: &Letter, now: Millis) -> Result<Permit, Hold
         // The earlier sidecar's Enter may not show yet.
         ("enter: unsettled", Hold::Busy, unattended && !light.settled(look.at)),
     ])?;
-    Ok(Permit::new(look, "\r".into()))
+    Ok(Permit::new(look, agent.keys.submit.bytes(ENTER).ok_or(Hold::Keys)?.to_owned()))
 }
 
 /// The permit for one of the profile's interrupt keys. At rest, or on a draft, picker or dialog, Esc means something
 /// else, so the screen itself must show a running turn above an empty box.
 pub fn interrupt(agent: &Agent, key: usize, now: Millis) -> Result<Permit, Hold> {
     let (light, look) = (&agent.light, &agent.look);
-    let keys = agent.profile.typing.interrupt.get(key).ok_or(Hold::Unknown)?;
+    let keys = match agent.profile.typing.interrupt.get(key).ok_or(Hold::Unknown)?.as_str() {
+        ESCAPE => agent.keys.interrupt.bytes(ESCAPE).ok_or(Hold::Keys)?,
+        other => other,
+    };
     first_miss([
         ("interrupt: stale look", Hold::Busy, is_stale(look, now)),
         ("interrupt: gone", Hold::Gone, light.life() != Life::Foreground),
@@ -183,7 +190,7 @@ pub fn interrupt(agent: &Agent, key: usize, now: Millis) -> Result<Permit, Hold>
         ("interrupt: scrolled", Hold::Person, look.scrolled),
         ("interrupt: no turn", Hold::Unknown, !light.every_source_says(Kind::Working)),
     ])?;
-    Ok(Permit::new(look, keys.clone()))
+    Ok(Permit::new(look, keys.to_owned()))
 }
 
 /// The permit for the operator's own keys, which may go to a shell or a dialog, but not into a message being written.

@@ -1,6 +1,7 @@
 //! One agent's messages, first in, first out.
 
 use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
 
 use muxhive_protocol::{Fault, Hold, MessageId, MessageState, Millis, Source};
 
@@ -332,6 +333,13 @@ impl Queue {
     pub fn set_review(&mut self, review: bool) {
         self.change_each(MessageState::Queued, |letter| {
             std::mem::replace(&mut letter.review, review) != review
+        });
+    }
+
+    /// Lifts `review` from the messages that were queued in this span.
+    pub(super) fn waive_review(&mut self, queued: RangeInclusive<Millis>) {
+        self.change_each(MessageState::Queued, |letter| {
+            queued.contains(&letter.queued_at) && std::mem::take(&mut letter.review)
         });
     }
 

@@ -5,7 +5,7 @@ use muxhive_core::delivery::{RECEIPT_MS, text};
 use muxhive_core::light::Life;
 use muxhive_core::screen::{Input, Shows};
 use muxhive_protocol::MessageState::{Delivered, Unconfirmed};
-use muxhive_protocol::{Event, Hold, MessageId, StartCause};
+use muxhive_protocol::{Event, Fault, Hold, KeyBinding, KeyBindings, KeyReload, MessageId, StartCause};
 
 use crate::bench::{BUSY, Bench, profile, prompt, stop};
 
@@ -44,6 +44,24 @@ fn a_draft_that_opencode_may_still_be_submitting_holds_the_queue() {
     assert_eq!(deleted.waits(1200).hold(), None);
     let mut submitted = emptied();
     assert_eq!(submitted.hears(prompt("half a line")).hears(stop()).waits(3000).hold(), None);
+}
+
+#[test]
+fn a_draft_that_opencode_has_reported_holds_nothing_though_no_look_saw_its_turn() {
+    let mut bench = Bench::at_rest("opencode");
+    bench.queues("one\ntwo\nthree");
+    bench.queues("!touch x");
+    let (id, _) = bench.pastes();
+    bench.enters(id, Input::Pasted).unwrap();
+    bench.hears(prompt("one\ntwo\nthree")).hears(stop());
+    assert_eq!(bench.shows(Shows::Rest, Input::Empty).waits(600).hold(), None);
+
+    bench.shows(Shows::Rest, draft("mine")).hears(prompt("mine")).hears(stop());
+    assert_eq!(bench.shows(Shows::Rest, Input::Empty).waits(600).hold(), None);
+
+    bench.shows(Shows::Rest, draft("mine")).hears(prompt("mine")).hears(stop());
+    bench.shows(Shows::Rest, draft("another"));
+    assert_eq!(bench.shows(Shows::Rest, Input::Empty).waits(600).hold(), Some(Hold::Person));
 }
 
 #[test]
@@ -155,6 +173,72 @@ fn what_was_queued_before_an_esc_waits_for_the_persons_next_turn() {
     assert_eq!(bench.shows(Shows::Rest, Input::Empty).waits(1000).hold(), None);
 }
 
+/// A message waits behind a turn, and the sidecar has seen the person's Esc but not yet what it did.
+fn just_after_an_esc() -> Bench {
+    let mut bench = Bench::working("claude");
+    bench.queues("hello");
+    bench.last_input = Some(bench.now);
+    bench.waits(1);
+    bench
+}
+
+#[test]
+fn a_release_counts_before_the_stopped_turn_has_settled_or_even_shows() {
+    for screen in [BUSY, Shows::Interrupted] {
+        let mut bench = just_after_an_esc();
+        let now = bench.shows(screen, Input::Empty).now;
+        bench.agent.release(now);
+        assert_eq!(bench.shows(Shows::Interrupted, Input::Empty).waits(5000).hold(), None);
+    }
+    let mut bench = Bench::working("claude");
+    bench.queues("hello");
+    let now = bench.hears(Event::TurnFailed { fault: Fault::Limit, detail: "limit".into() }).now;
+    bench.agent.release(now);
+    assert_eq!(bench.shows(Shows::Error(Fault::Limit), Input::Empty).waits(5000).hold(), None);
+}
+
+#[test]
+fn a_release_does_not_cover_a_later_esc_or_a_later_limit() {
+    let released = || {
+        let mut bench = just_after_an_esc();
+        bench.agent.release(bench.now);
+        bench
+    };
+    let mut typed_again = released();
+    typed_again.last_input = Some(typed_again.now + 1);
+    assert_eq!(typed_again.shows(Shows::Interrupted, Input::Empty).waits(5000).hold(), Some(Hold::Review));
+    let much_later = released().waits(5000).shows(Shows::Interrupted, Input::Empty).waits(5000).hold();
+    assert_eq!(much_later, Some(Hold::Review));
+    let failed = released().shows(Shows::Error(Fault::Limit), Input::Empty).waits(5000).hold();
+    assert_eq!(failed, Some(Hold::Error));
+}
+
+#[test]
+fn what_is_queued_straight_after_an_esc_needs_no_review() {
+    let mut bench = Bench::working("claude");
+    bench.shows(Shows::Interrupted, Input::Empty).now += 1;
+    bench.queues("do this instead");
+    assert_eq!(bench.waits(5000).hold(), None);
+}
+
+#[test]
+fn an_edit_of_the_key_settings_counts_only_once_the_cli_can_have_loaded_it() {
+    let keys = |submit| KeyBindings { submit, interrupt: KeyBinding::Default };
+    let holds_after_edit = |reload| {
+        let mut bench = Bench::at_rest("claude");
+        bench.agent.set_key_settings(keys(KeyBinding::Unavailable), reload, bench.now);
+        bench.queues("hello");
+        [1000, 4000].map(|span| {
+            let now = bench.waits(span).now;
+            bench.agent.set_key_settings(keys(KeyBinding::Default), reload, now);
+            bench.hold()
+        })
+    };
+    assert_eq!(holds_after_edit(KeyReload::OnEdit), [Some(Hold::Keys), None]);
+    assert_eq!(holds_after_edit(KeyReload::OnCommand), [Some(Hold::Keys); 2]);
+    assert_eq!(holds_after_edit(KeyReload::AtStart), [Some(Hold::Keys); 2]);
+}
+
 #[test]
 fn force_waives_unknown_and_nothing_else() {
     let mut bench = Bench::at_rest("claude");
@@ -181,6 +265,6 @@ fn a_reply_is_the_answer_of_its_own_turn_and_a_failed_turn_has_none() {
     let (mut bench, id) = entered("hello");
     let now = bench.hears(prompt("hello")).now;
     bench.agent.answered("I will run the tests".into(), now);
-    bench.hears(Event::TurnFailed { fault: muxhive_protocol::Fault::Limit, detail: "limit".into() });
+    bench.hears(Event::TurnFailed { fault: Fault::Limit, detail: "limit".into() });
     assert_eq!(reply(bench.shows(Shows::Rest, Input::Empty), id).as_deref(), Some(""));
 }

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::rc::Rc;
 
-use muxhive_protocol::{Activity, Call, Event as Said, Fault, Hook, Millis, Station};
+use muxhive_protocol::{Activity, Call, Event as Said, Fault, Hook, KeyBindings, Millis, Station};
 
 use super::people::Key;
 use super::world::{Event, Time, World};
@@ -58,6 +58,8 @@ pub struct Pane {
 pub struct Cli {
     pub pane: Pane,
     pub changed: Time,
+    /// The keys that its settings give, which the sidecar reads too.
+    pub keys: KeyBindings,
     /// What the screen shows, and what the rules read in that.
     pub drawn: (Rc<Pane>, Rc<Reading>),
     next_draw: Time,
@@ -78,6 +80,12 @@ pub struct Cli {
     pub recovery_was_seen: bool,
     /// When the last turn ended on a usage limit, or on an Esc well into it, unless the operator has released since.
     pub setback: Option<(Time, Shows)>,
+}
+
+impl Cli {
+    pub fn with_keys(keys: KeyBindings) -> Self {
+        Self { keys, ..Self::default() }
+    }
 }
 
 pub fn text(message: usize) -> String {

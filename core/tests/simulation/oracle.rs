@@ -1,6 +1,6 @@
 //! The promises, checked against what is true and not against what the sidecar believes.
 
-use muxhive_protocol::{Hold, MessageState, State};
+use muxhive_protocol::{Hold, KeyBinding, MessageState, State};
 
 use super::cli::{Cover, FIRST_DIALOG_MS, LAG_MS, Piece};
 use super::sidecar::{OPERATORS_KEYS, Sight, WRITE_MS, Write};
@@ -64,23 +64,24 @@ impl World {
         // A sidecar that starts after a jump of the clock cannot tell how old a key from before it is.
         let dated = last_key.filter(|key| self.jumped.is_none_or(|jump| jump < *key || self.starts.1 < *key));
         let typed_within = |span| dated.is_some_and(|key| *time < key + span);
+        let submit = self.cli.keys.submit.bytes("\r");
+        let interrupt = self.cli.keys.interrupt.bytes("\x1b");
         never([
+            (write.submits() && submit != Some(&write.keys), "a key that does not submit"),
             (self.time > time + FRESH_MS + WRITE_MS, "a write on an old look"),
             (pane.life == Life::Dead, "a write to an agent that has ended"),
             (pane.life == Life::Suspended && write.keys != OPERATORS_KEYS, "a write to a shell"),
             (pane.scrolled, "a write to a pane that is scrolled back"),
-            (
-                write.keys == "\r" && *time < self.starts.1 + LAG_MS,
-                "an Enter on a screen from before a crash",
-            ),
+            (write.submits() && *time < self.starts.1 + LAG_MS, "an Enter on a screen from before a crash"),
         ])?;
-        match (write.message, write.keys == "\r") {
+        match (write.message, write.submits()) {
             (None, _) if write.keys == OPERATORS_KEYS => Ok(()),
             (None, _) => never([
                 (
                     drawn.cover.is_some() || !drawn.pieces.is_empty(),
                     "an Esc on a draft, a picker or a dialog",
                 ),
+                (interrupt != Some(&write.keys), "a key that does not interrupt"),
                 (drawn.turn.is_none(), "an Esc at rest"),
                 (typed_within(LAG_MS), "an Esc on keys that may not show yet"),
             ]),
@@ -89,6 +90,7 @@ impl World {
                 (matches!(pane.cover, Some(Cover::Permission | Cover::Menu)), "a paste into a dialog"),
                 (pane.cover == Some(Cover::Picker), "a paste into a picker"),
                 (pane.cover == Some(Cover::Editor), "a paste into an unknown screen"),
+                (submit.is_none(), "a paste that no key can submit"),
                 (!pane.pieces.is_empty(), "a paste onto a draft"),
                 (
                     pane.turn.is_some_and(|turn| turn.prompted || *time > turn.began + LAG_MS),
@@ -106,7 +108,7 @@ impl World {
     pub fn check_landing(&mut self, write: &Write) -> Verdict {
         let Some(index) = write.message else { return Ok(()) };
         let (pane, sent) = (&self.cli.pane, &mut self.sent[index]);
-        if write.keys != "\r" {
+        if !write.submits() {
             return never([(sent.pasted.replace(self.time).is_some(), "a message was pasted twice")]);
         }
         let since_the_look = |at: Option<Time>| at.is_some_and(|at| at >= write.sight.time);
@@ -154,6 +156,7 @@ impl World {
                 pane.scrolled || stamp.is_some_and(|stamp| stamp.abs_diff(self.now()) < 2 * PERSON_MS)
             }
             Some(Hold::Review) => self.cli.seemed_interrupted,
+            Some(Hold::Keys) => self.cli.keys.submit == KeyBinding::Unavailable,
             Some(Hold::Error) => self.cli.failed.is_some(),
         };
         never([

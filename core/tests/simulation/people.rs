@@ -1,6 +1,6 @@
 //! The person at the keyboard, and the operator.
 
-use muxhive_protocol::Restraint;
+use muxhive_protocol::{KeyBindings, Restraint};
 
 use super::cli::{Cover, Piece};
 use super::world::{Event, Time, World};
@@ -82,6 +82,7 @@ impl World {
         for key in [Key::Foreground, Key::Scroll(false), Key::Escape, Key::Escape, Key::Erase] {
             self.press(key);
         }
+        self.cli.keys = KeyBindings::default();
         self.order(Order::Pause(false));
         self.after(5000, Event::Order(Order::Release));
     }
@@ -142,7 +143,7 @@ impl World {
             Order::Pause(paused) => agent.restrain(paused.then_some(Restraint::Pause), None, now),
             Order::Hold => agent.queue.held = true,
             Order::Release => {
-                agent.queue.release();
+                agent.release(now);
                 self.cli.setback = None;
             }
             Order::Cancel(index) => {

@@ -100,6 +100,13 @@ pub struct Write {
     sidecar: u32,
 }
 
+impl Write {
+    /// Whether it is the key that is to submit a message, and not the paste.
+    pub fn submits(&self) -> bool {
+        self.message.is_some() && !self.keys.starts_with("\x1b[200~")
+    }
+}
+
 impl World {
     fn side(&mut self) -> &mut Sidecar {
         self.sidecar.as_mut().unwrap()
@@ -231,7 +238,7 @@ impl World {
                 let (now, agent) = (self.now(), &mut self.side().agent);
                 let permit = match order {
                     Order::Type => agent.type_keys(OPERATORS_KEYS, now),
-                    _ => guard::interrupt(agent, 0, now),
+                    _ => agent.press_interrupt(0, now),
                 };
                 if let Ok(permit) = permit {
                     self.write(permit, None);
@@ -275,6 +282,7 @@ impl World {
         };
         self.cli.recovery_was_seen |= self.cli.failed.is_some_and(is_past) && sight.drawn.cover.is_none();
         agent.queue.unstored = sidecar.store_fails;
+        agent.keys.clone_from(&self.cli.keys);
         let seen =
             Observation { life: sight.pane.life, reading: Some(&sight.reading), ..Observation::default() };
         agent.observe(seen, sight.look.clone(), now);
@@ -353,7 +361,7 @@ impl World {
     }
 
     fn type_in(&mut self, write: &Write) {
-        match (write.message, write.keys == "\r") {
+        match (write.message, write.submits()) {
             _ if self.cli.pane.life != Life::Foreground => {}
             (None, _) if write.keys != OPERATORS_KEYS => self.escape(),
             (None, _) => {

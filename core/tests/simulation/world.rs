@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::sync::{Arc, LazyLock};
 
 use fastrand::Rng;
-use muxhive_protocol::{Hook, Millis};
+use muxhive_protocol::{Hook, KeyBinding, KeyBindings, Millis};
 
 use super::cli::{Cli, Pane};
 use super::oracle::{Sent, Verdict};
@@ -114,7 +114,14 @@ impl World {
         };
         let (profile, wrapped) = (PROFILES[rng.usize(..4)].clone(), rng.bool());
         let trace = traced.then(|| vec![format!("{}, wrapped: {wrapped}, {faults:?}", profile.name)]);
-        let (time, jumped, events, scheduled, cli, sidecar, disk, starts, sent) = Default::default();
+        let mut binding = |rebound: &str| match rng.u8(..20) {
+            0 => KeyBinding::Unavailable,
+            1..=4 => KeyBinding::Rebound(rebound.to_owned()),
+            _ => KeyBinding::Default,
+        };
+        let keys = KeyBindings { submit: binding("\x1b[13;3u"), interrupt: binding("\x1b[113;5u") };
+        let cli = Cli::with_keys(keys);
+        let (time, jumped, events, scheduled, sidecar, disk, starts, sent) = Default::default();
         let epoch = 1_000_000_000;
         Self {
             rng,

@@ -3,12 +3,12 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use muxhive_protocol::{Event, Fault, Hook, Millis, ProcessKey, StartCause};
+use muxhive_protocol::{Event, Fault, Hook, Millis, StartCause};
 use serde_json::{Value, json};
 
 use super::{Entry, Record};
+pub use crate::paths::{agent_folder, agent_home};
 use crate::payload::Lenient;
-use crate::{os, paths};
 
 /// How many transcripts are followed for an agent whose own is not known.
 pub const CANDIDATES: usize = 8;
@@ -61,16 +61,6 @@ pub fn fault(message: &str) -> Fault {
     } else {
         Fault::Other
     }
-}
-
-/// The folder that a variable of the agent's own environment names.
-pub fn agent_folder(agent: ProcessKey, variable: &str) -> Option<PathBuf> {
-    let folder = PathBuf::from(os::variable(agent.pid, variable).filter(|folder| !folder.is_empty())?);
-    if folder.is_absolute() { Some(folder) } else { Some(os::cwd(agent.pid)?.join(folder)) }
-}
-
-pub fn agent_home(agent: ProcessKey) -> PathBuf {
-    agent_folder(agent, "HOME").unwrap_or_else(paths::home)
 }
 
 pub fn listing(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {

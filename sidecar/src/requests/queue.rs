@@ -1,5 +1,6 @@
 //! `send` and `queue`.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -165,13 +166,23 @@ pub async fn hold(caller: &Caller, target: Option<String>, held: bool) -> Result
         None => None,
     };
     let chosen = |id: AgentId| only.is_none_or(|only| only == id);
+    if !held {
+        // A release covers the refusal or the Esc that came just before it, so that key must have been seen.
+        let unsettled: BTreeMap<_, _> = caller.sidecar.read(|roster, now| {
+            let seats = roster.listed().filter(|seat| chosen(seat.who.id) && !seat.agent.light.settled(now));
+            seats.map(|seat| (seat.who.server, seat.who.id)).collect()
+        });
+        for id in unsettled.into_values() {
+            caller.glance_at(id).await;
+        }
+    }
     let change = |roster: &mut Roster, now| {
         only.filter(|_| held).map_or(Ok(()), |id| roster.list(id, now))?;
         for seat in roster.seats.values_mut().filter(|seat| chosen(seat.who.id)) {
             if held {
                 seat.agent.queue.held = true;
             } else {
-                seat.agent.queue.release();
+                seat.agent.release(now);
             }
             seat.agent.judge(now);
         }

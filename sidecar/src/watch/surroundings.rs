@@ -9,7 +9,9 @@ use muxhive_hooks::os;
 use muxhive_protocol::ProcessKey;
 
 use super::occupant;
+use crate::key_settings;
 use crate::profiles::{Profiles, SHELL};
+use crate::roster::Seat;
 use crate::sidecar::{Sidecar, blocking};
 
 const MAX_DESCENDANTS: usize = 200;
@@ -22,8 +24,10 @@ pub struct Surroundings {
     pub ports: Vec<u16>,
 }
 
-/// With `all` unset, only for agents that have none yet.
+/// Reads agents' surroundings and key settings. With `all` unset, it reads only what is missing or about to be used.
 pub async fn refresh(sidecar: &Sidecar, all: bool) -> Result<()> {
+    let keys_are_due = |Seat { agent, .. }: &Seat| all || !agent.has_key_settings() || agent.queue.open() > 0;
+    key_settings::refresh(sidecar, keys_are_due).await?;
     let (profiles, agents) = sidecar.read(|roster, _| {
         let due = roster.listed().filter(|seat| !seat.is_ghost() && (all || seat.surroundings.cwd.is_none()));
         (roster.profiles.clone(), due.map(|seat| (seat.who.id, seat.who.process)).collect::<Vec<_>>())

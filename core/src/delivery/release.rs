@@ -1,0 +1,62 @@
+//! `queue release`, also for a turn that has been stopped and whose ending is not known yet.
+
+use muxhive_protocol::{Hold, Millis};
+
+use super::guard::{self, PERSON_MS, Permit};
+use crate::Agent;
+use crate::light::Ending;
+
+/// How long a CLI may take to show that the person's key has stopped its turn.
+const STOP_MS: Millis = 3000;
+
+/// A release that came before the latest turn had settled, so before that turn's ending could hold the queue.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct EarlyRelease {
+    at: Millis,
+    /// The person's last input before the release. The release does not cover what a later key does.
+    last_input: Option<Millis>,
+    /// Whether the light already showed the turn as stopped.
+    was_at_rest: bool,
+}
+
+impl Agent {
+    /// Lifts `held`, `review` and `error`, including those of a turn that the person has only just stopped.
+    /// The latest look must be fresh, or the key that stopped the turn counts as a later one.
+    pub fn release(&mut self, now: Millis) {
+        self.queue.release();
+        let was_at_rest = self.light.state().at_rest();
+        let may_have_stopped = was_at_rest || self.look.person_within(PERSON_MS);
+        let release = EarlyRelease { at: now, last_input: self.look.last_input, was_at_rest };
+        self.early_release = Some(release).filter(|_| may_have_stopped && !self.light.settled(self.look.at));
+    }
+
+    /// Forgets an early release once the person has typed again, or the turn has gone on.
+    pub(crate) fn expire_early_release(&mut self) {
+        let (look, at_rest) = (&self.look, self.light.state().at_rest());
+        self.early_release.take_if(|release| {
+            let typed_again = !look.input_is_guessed && look.last_input > release.last_input;
+            let goes_on = !at_rest && (release.was_at_rest || look.at.abs_diff(release.at) > STOP_MS);
+            typed_again || goes_on
+        });
+    }
+
+    /// Returns the permit for one of the interrupt keys. An earlier release does not cover what that does.
+    pub fn press_interrupt(&mut self, key: usize, now: Millis) -> Result<Permit, Hold> {
+        let permit = guard::interrupt(self, key, now)?;
+        self.early_release = None;
+        Ok(permit)
+    }
+
+    /// Takes back the holds that a turn's ending has just set, where the operator had already answered that
+    /// ending: by a release, or by a message that was queued when the turn had stopped.
+    pub(crate) fn lift_answered_holds(&mut self, ending: Ending, now: Millis) {
+        if ending == Ending::Interrupted {
+            self.queue.waive_review(self.light.since() + 1..=now);
+        }
+        let Some(release) = self.early_release.take() else { return };
+        self.queue.set_review(false);
+        if release.was_at_rest && matches!(ending, Ending::Failed(_)) {
+            self.queue.failing = false;
+        }
+    }
+}

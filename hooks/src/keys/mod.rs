@@ -1,0 +1,174 @@
+//! Reads from each agent CLI's key settings which keys submit a prompt and interrupt a turn.
+
+mod key;
+#[cfg(test)]
+mod tests;
+
+use std::path::{Path, PathBuf};
+
+use muxhive_protocol::{KeyBinding, KeyBindings, KeyReload, ProcessKey};
+use serde_json::Value;
+use toml_edit::{DocumentMut, Item};
+
+use crate::paths::{agent_folder, agent_home};
+use crate::payload::Lenient;
+use crate::{install, os};
+use key::{Key, choose};
+
+/// Returns the keys of a running agent, from the settings files that its own environment names.
+pub fn read(harness: &str, agent: ProcessKey) -> KeyBindings {
+    let folder =
+        |variable, default| agent_folder(agent, variable).unwrap_or_else(|| agent_home(agent).join(default));
+    let json = |folder: PathBuf| install::settings(&folder.join("keybindings.json"));
+    match harness {
+        "claude" => claude(&json(folder("CLAUDE_CONFIG_DIR", ".claude"))),
+        "codex" => {
+            let file = folder("CODEX_HOME", ".codex").join("config.toml");
+            codex(&std::fs::read_to_string(file).unwrap_or_default())
+        }
+        "gemini" => gemini(&json(folder("GEMINI_CLI_HOME", "").join(".gemini"))),
+        "opencode" => {
+            let files = opencode_files(agent, &folder("XDG_CONFIG_HOME", ".config").join("opencode"));
+            opencode(&files.iter().map(|file| install::settings(file)).collect::<Vec<_>>())
+        }
+        "pi" => pi(&json(folder("PI_CODING_AGENT_DIR", ".pi/agent"))),
+        _ => KeyBindings::default(),
+    }
+}
+
+/// Returns when a harness loads its key settings.
+pub fn reload(harness: &str) -> KeyReload {
+    match harness {
+        "claude" => KeyReload::OnEdit,
+        "codex" | "pi" => KeyReload::OnCommand,
+        _ => KeyReload::AtStart,
+    }
+}
+
+/// Returns the names in a setting that is one string or a list of strings.
+fn names(setting: &Value) -> impl Iterator<Item = &str> {
+    setting.as_str().into_iter().chain(setting.items().iter().filter_map(Value::as_str))
+}
+
+fn parse_all<'a>(names: impl IntoIterator<Item = &'a str>) -> Vec<Key> {
+    names.into_iter().filter_map(Key::parse).collect()
+}
+
+/// Claude Code maps keys and chords to actions, and the last entry for a key counts.
+fn claude(file: &Value) -> KeyBindings {
+    let chord = |name: &str| name.split_whitespace().map(Key::parse).collect::<Option<Vec<_>>>();
+    let defaults = [("escape", "chat:cancel"), ("ctrl+x enter", "chat:queueSubmit")];
+    let blocks = file["bindings"].items().iter();
+    let own = blocks
+        .filter(|block| matches!(block["context"].text(), "Chat" | "Global"))
+        .flat_map(|block| block["bindings"].as_object().into_iter().flatten())
+        .map(|(name, action)| (name.as_str(), action.text()));
+    let mut bound: Vec<(Vec<Key>, &str)> = Vec::new();
+    for (name, action) in defaults.into_iter().chain(own) {
+        let Some(keys) = chord(name).filter(|keys| !keys.is_empty()) else { continue };
+        bound.retain(|(earlier, _)| !earlier.starts_with(&keys));
+        bound.insert(0, (keys, action));
+    }
+    let action_of = |key: Key| bound.iter().find(|(keys, _)| *keys == [key]).map(|(_, action)| *action);
+    let rebound = |wanted: &str| {
+        let (keys, _) = bound.iter().find(|(_, action)| *action == wanted)?;
+        Some(KeyBinding::Rebound(keys.iter().map(|key| key.bytes()).collect()))
+    };
+    let submit = match action_of(Key::ENTER) {
+        // The input box itself submits on an Enter that has no action.
+        None | Some("" | "chat:submit" | "chat:queueSubmit") => Some(KeyBinding::Default),
+        Some(_) => rebound("chat:submit").or_else(|| rebound("chat:queueSubmit")),
+    };
+    let interrupt = match action_of(Key::ESCAPE) {
+        Some("chat:cancel") => Some(KeyBinding::Default),
+        _ => rebound("chat:cancel"),
+    };
+    KeyBindings {
+        submit: submit.unwrap_or(KeyBinding::Unavailable),
+        interrupt: interrupt.unwrap_or(KeyBinding::Unavailable),
+    }
+}
+
+/// Codex maps actions to keys under `tui.keymap`, and the composer's own entry overrides the global one.
+fn codex(config: &str) -> KeyBindings {
+    let config = config.parse::<DocumentMut>().unwrap_or_default();
+    let setting = |context, action| config.get("tui")?.get("keymap")?.get(context)?.get(action);
+    let binding = |setting: Option<&Item>, default| {
+        setting.map_or(KeyBinding::Default, |setting| {
+            let listed = setting.as_array().into_iter().flatten().filter_map(toml_edit::Value::as_str);
+            choose(&parse_all(setting.as_str().into_iter().chain(listed)), default)
+        })
+    };
+    KeyBindings {
+        submit: binding(setting("composer", "submit").or(setting("global", "submit")), Key::ENTER),
+        interrupt: binding(setting("chat", "interrupt_turn"), Key::ESCAPE),
+    }
+}
+
+/// Gemini CLI adds keys to a command's defaults, or removes them after a `-`. A key that also makes a new line
+/// does not submit, and Esc always interrupts.
+fn gemini(file: &Value) -> KeyBindings {
+    let bound = |command: &str, defaults: &[&str]| {
+        let mut bound = parse_all(defaults.iter().copied());
+        for entry in file.items() {
+            // Here `meta` is the Command key, and not Alt.
+            let named = names(&entry["key"]).chain(names(&entry["keys"]));
+            let keys = parse_all(named.filter(|name| !name.to_lowercase().contains("meta")));
+            if entry["command"] == command {
+                bound.extend(keys);
+            } else if entry["command"].text().strip_prefix('-') == Some(command) {
+                bound.retain(|key| !keys.contains(key));
+            }
+        }
+        bound
+    };
+    let newline = bound("input.newline", &["ctrl+enter", "alt+enter", "shift+enter", "ctrl+j"]);
+    let mut submit = bound("input.submit", &["enter"]);
+    submit.retain(|key| !newline.contains(key));
+    KeyBindings { submit: choose(&submit, Key::ENTER), interrupt: KeyBinding::Default }
+}
+
+/// Returns the files that OpenCode takes its keys from, the one that counts most last.
+fn opencode_files(agent: ProcessKey, global: &Path) -> Vec<PathBuf> {
+    let both = |folder: &Path| [folder.join("tui.json"), folder.join("tui.jsonc")];
+    let cwd = os::cwd(agent.pid).unwrap_or_default();
+    let projects: Vec<&Path> = cwd.ancestors().collect();
+    let mut files = Vec::from(both(global));
+    files.extend(agent_folder(agent, "OPENCODE_TUI_CONFIG"));
+    files.extend(projects.iter().rev().flat_map(|folder| both(folder)));
+    files.extend(projects.iter().flat_map(|folder| both(&folder.join(".opencode"))));
+    files.extend(agent_folder(agent, "OPENCODE_CONFIG_DIR").iter().flat_map(|folder| both(folder)));
+    files
+}
+
+/// OpenCode maps actions to keys, which are separated by commas or given as a list.
+fn opencode(files: &[Value]) -> KeyBindings {
+    let bound = |action: &str, default: &str| {
+        let mut settings = files.iter().rev().map(|file| &file["keybinds"][action]);
+        let Some(setting) = settings.find(|setting| !setting.is_null()) else { return parse_all([default]) };
+        let entries = std::iter::once(setting).chain(setting.items());
+        parse_all(entries.flat_map(|entry| entry.as_str().unwrap_or(entry["key"].text()).split(',')))
+    };
+    let submit = [bound("input_submit", "return"), bound("prompt_submit", "none")].concat();
+    let newline = bound("input_newline", "none");
+    let only_submit: Vec<Key> = submit.iter().copied().filter(|key| !newline.contains(key)).collect();
+    KeyBindings {
+        submit: choose(if only_submit.is_empty() { &submit } else { &only_submit }, Key::ENTER),
+        interrupt: choose(&bound("session_interrupt", "escape"), Key::ESCAPE),
+    }
+}
+
+/// Pi maps actions to keys. A key that also makes a new line does not submit.
+fn pi(file: &Value) -> KeyBindings {
+    let bound = |action: &str, default| match &file[action] {
+        Value::Null => parse_all([default]),
+        setting => parse_all(names(setting)),
+    };
+    let newline = bound("tui.input.newLine", "shift+enter");
+    let mut submit = bound("tui.input.submit", "enter");
+    submit.retain(|key| !newline.contains(key));
+    KeyBindings {
+        submit: choose(&submit, Key::ENTER),
+        interrupt: choose(&bound("app.interrupt", "escape"), Key::ESCAPE),
+    }
+}

@@ -1,0 +1,89 @@
+//! Messages and interrupts reach a CLI whose keys the person has rebound.
+
+use std::fs;
+use std::path::Path;
+
+use muxhive_protocol::{Hold, State};
+
+use crate::rig::{
+    CLAUDE, CODEX, HOME, Harness, Journey, Latch, MuxKind, PI, Pass, REST, Rig, each_harness, each_mux, step,
+    write_file,
+};
+
+pub fn journeys() -> Vec<Journey> {
+    let mut journeys = each_harness("rebound_submit_key_is_pressed", &[], submits);
+    journeys.push(Journey::new("pi::tmux::rebound_submit_key_is_pressed", Pass::Full, submits_in_pi));
+    journeys.extend(each_mux("claude::MUX::rebound_keys_that_cannot_be_sent_hold_the_queue", &[], holds));
+    journeys.push(Journey::new("codex::tmux::rebound_interrupt_key_is_pressed", Pass::Full, interrupts));
+    journeys
+}
+
+fn bind_in_claude(bindings: &str) {
+    let settings = format!(r#"{{"bindings": [{{"context": "Chat", "bindings": {{{bindings}}}}}]}}"#);
+    write_file(".claude/keybindings.json", &settings);
+}
+
+fn bind_in_codex(keymap: &str) {
+    let config = fs::read_to_string(Path::new(HOME).join(".codex/config.toml")).unwrap();
+    write_file(".codex/config.toml", &format!("{config}\n[tui.keymap]\n{keymap}\n"));
+}
+
+fn submits(harness: &'static Harness) {
+    let rig = Rig::with_hooks(harness, MuxKind::Tmux);
+    match harness.id {
+        "claude" => bind_in_claude(r#""enter": "chat:newline", "alt+enter": "chat:submit""#),
+        "codex" => bind_in_codex("composer.submit = 'ctrl-enter'\neditor.insert_newline = 'enter'"),
+        "gemini" => drop(write_file(
+            ".gemini/keybindings.json",
+            r#"[{"command": "-input.submit", "key": "enter"}, {"command": "input.newline", "key": "enter"},
+                {"command": "input.submit", "keys": ["alt+enter", "ctrl+q"]}]"#,
+        )),
+        _ => drop(write_file(
+            ".config/opencode/tui.json",
+            r#"{"keybinds": {"input_submit": "ctrl+return", "input_newline": "return"}}"#,
+        )),
+    }
+    let agent = rig.start(harness, "api");
+    agent.deliver("with a reboundkey");
+    agent.deliver("severallines one\ntwo\nthree\nfour");
+}
+
+fn submits_in_pi() {
+    let rig = Rig::new(MuxKind::Tmux);
+    rig.up();
+    write_file(
+        ".pi/agent/keybindings.json",
+        r#"{"tui.input.submit": "ctrl+enter", "tui.input.newLine": "enter"}"#,
+    );
+    let agent = rig.start(&PI, "api");
+    agent.arrives_without_receipt(&agent.send("with a reboundkey"));
+}
+
+fn holds(mux: MuxKind) {
+    let rig = Rig::with_hooks(&CLAUDE, mux);
+    bind_in_claude(r#""enter": "chat:newline", "ctrl+x enter": null, "cmd+enter": "chat:submit""#);
+    let agent = rig.start(&CLAUDE, "api");
+
+    step("no key that muxhive can press submits");
+    let message = agent.send("afterrebinding");
+    agent.holds(&message, Hold::Keys);
+
+    step("the person gives Claude Code's own chord back, while it runs");
+    bind_in_claude(r#""enter": "chat:newline""#);
+    agent.receives(&message);
+}
+
+fn interrupts() {
+    let rig = Rig::with_hooks(&CODEX, MuxKind::Tmux);
+    bind_in_codex("chat.interrupt_turn = 'ctrl-q'");
+    // Without its daemon, Codex can be interrupted only by a key.
+    let agent = rig.launch_by("codex --no-daemon", &CODEX, "api");
+    agent.ready();
+    let thought = Latch::new();
+    agent.deliver(&format!("{} DO[run mark ran] interruptedturn", thought.thinking()));
+    agent.is(&[State::Working]);
+    rig.muxhive.ok(&["halt", "api"]);
+    thought.open();
+    agent.shows("Conversation interrupted");
+    agent.is(REST);
+}
