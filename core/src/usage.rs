@@ -1,5 +1,7 @@
 //! What an agent has used, and how full its context is.
 
+use std::collections::BTreeSet;
+
 use muxhive_protocol::{Millis, Spent, Totals, Usage};
 use serde::{Deserialize, Serialize};
 
@@ -8,6 +10,7 @@ use crate::profile::UsageRules;
 /// How long after a later request one may still be reported. What is older has been counted.
 const LATE_MS: Millis = 60_000;
 const MAX_RECENT: usize = 128;
+const MAX_UNPRICED_MODELS: usize = 16;
 
 /// By how many percent of its size a context must grow before it is compacted again.
 const GROWTH: u64 = 5;
@@ -29,6 +32,8 @@ pub struct Meter {
     warned_of_size: bool,
     /// The harness's own count of the session's cost, as last seen.
     session_cost: Option<f64>,
+    /// The models of the requests that were counted with no cost.
+    unpriced_models: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -47,9 +52,24 @@ pub struct Added {
 }
 
 impl Meter {
-    /// It has used a model whose price nobody knows.
+    /// Returns whether it has used a model that has no price, and whose cost the harness does not tell.
     pub fn is_unpriced(&self) -> bool {
-        self.totals.is_some_and(|totals| totals.cost.is_none())
+        self.session_cost.is_none() && !self.unpriced_models.is_empty()
+    }
+
+    /// Forgets the unpriced models that the person has since given a price.
+    pub fn follow_prices(&mut self, rules: &UsageRules) {
+        self.unpriced_models.retain(|model| rules.price(Some(model)).is_none());
+    }
+
+    /// Notes whether a request had a cost. A harness that tells the cost of other requests may tell 0 for a free model.
+    fn note_cost(&mut self, usage: &Usage, cost: Option<f64>) {
+        let is_free = usage.cost.is_some() && self.totals.is_some_and(|totals| totals.cost.is_some());
+        if usage.cost.is_some_and(|told| told > 0.0) {
+            self.unpriced_models.clear();
+        } else if cost.is_none() && !is_free && self.unpriced_models.len() < MAX_UNPRICED_MODELS {
+            self.unpriced_models.insert(usage.model.clone().unwrap_or_default());
+        }
     }
 
     pub fn since(start: Millis) -> Self {
@@ -88,6 +108,7 @@ impl Meter {
         let fresh = price.map(|it| (input as f64 * it.input + output as f64 * it.output) / 1e6);
         let cached = price.map_or(0.0, |it| cache_read as f64 * it.cache_read / 1e6);
         let cost = told.or(fresh);
+        self.note_cost(usage, cost);
         let totals = Totals {
             input,
             cache_read,

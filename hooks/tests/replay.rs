@@ -163,3 +163,10 @@ fn a_field_that_changes_its_type_breaks_no_translation() {
         }
     }
 }
+
+#[test]
+fn claude_codes_hooks_tell_the_size_of_its_context() {
+    let told =
+        hooks("claude", "tool_ok").into_iter().filter(|hook| ["PreToolUse", "Stop"].contains(&&*hook.name));
+    assert_eq!(Vec::from_iter(told.map(|hook| hook.context_size)), [Some(1_000_000); 2]);
+}

@@ -139,7 +139,7 @@ fn commands(harness: &'static Harness) {
 }
 
 fn compaction() {
-    write_file(".config/muxhive/config.toml", "[compaction]\nat = 50\n");
+    write_file(".config/muxhive/config.toml", "[compaction]\nat = 10\n");
     let rig = Rig::with_hooks(&CLAUDE, MuxKind::Tmux);
     let agent = rig.start(&CLAUDE, "api");
     let compactions = || Vec::from_iter(rig.muxhive.messages().into_iter().filter(|message| message.command));
@@ -159,11 +159,11 @@ fn compaction() {
 
     step("none follows a turn that leaves it as full, nor a restart");
     turn(120_000);
-    agent.status_when("the context to be full", |it| it.context >= Some(50) && REST.contains(&it.state));
+    agent.status_when("the context to be full", |it| it.context >= Some(10) && REST.contains(&it.state));
     signal(rig.muxhive.sidecar(), Signal::SIGKILL);
     stays("there is one compaction", || compactions().len() == 1);
 
     step("one follows once it has grown");
-    turn(150_000);
+    turn(180_000);
     agent.has_receipt(&until_some("a second compaction", || compactions().into_iter().nth(1)));
 }

@@ -85,3 +85,18 @@ fn no_built_in_profile_guesses_a_context_size_or_a_price() {
         }
     }
 }
+
+#[test]
+fn one_model_with_no_price_is_known_until_it_gets_one_or_the_harness_tells_the_cost() {
+    let (mut meter, rules) = (Meter::default(), own_rules());
+    meter.count(&request(1, 10, 1), 0, &rules);
+    assert!(!meter.is_unpriced());
+    meter.count(&Usage { model: Some("claude-haiku-9".into()), ..request(2, 10, 1) }, 0, &rules);
+    meter.follow_prices(&rules);
+    assert!(meter.is_unpriced());
+    let mut priced = meter.clone();
+    priced
+        .follow_prices(&toml::from_str("prices.haiku = { input = 1, cache_read = 1, output = 1 }").unwrap());
+    meter.count_session_cost(0.0);
+    assert!(!priced.is_unpriced() && !meter.is_unpriced());
+}

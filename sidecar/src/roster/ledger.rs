@@ -61,6 +61,7 @@ impl Roster {
     pub(super) fn settle_accounts(&mut self, id: AgentId, now: Millis) {
         let Some(seat) = self.seats.get_mut(&id) else { return };
         seat.hold_to(self.config.config.breaker);
+        seat.agent.meter.follow_prices(&seat.agent.profile.usage);
         let lapse = fitness::lapse(seat, now);
         let is_news = std::mem::replace(&mut seat.agent.reins.lapse, lapse) != lapse;
         if let Some(totals) = seat.agent.take_unbooked() {

@@ -370,7 +370,12 @@ fn what_keeps_installed_hooks_from_working_is_named() {
             "allowedExtensions",
         ),
         ("gemini", ".gemini/settings.json", r#"{"tools": {"sandbox": "docker"}}"#, "sandbox is a container"),
-        ("gemini", ".gemini/settings.json", r#"{"security": {"allowedExtensions": ["x"]}}"#, "allowedExtensions"),
+        (
+            "gemini",
+            ".gemini/settings.json",
+            r#"{"security": {"allowedExtensions": ["x"]}}"#,
+            "allowedExtensions",
+        ),
         ("gemini", ".gemini/settings.json", r#"{"tools": {"sandbox": "docker"}}"#, "sandbox is a container"),
         ("opencode", ".config/opencode/package-lock.json", "{}", "waits for npm"),
     ] {

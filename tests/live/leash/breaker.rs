@@ -5,8 +5,8 @@ use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
 use super::{becomes, is_refused, log, runs};
-use crate::rig::{Agent, CLAUDE, Harness, Journey, Latch, MuxKind, Pass, REST, Rig};
-use crate::rig::{each_harness, edit_json, signal, stays, step};
+use crate::rig::{Agent, CLAUDE, GEMINI, Harness, Journey, Latch, MuxKind, Pass, REST, Rig};
+use crate::rig::{each_harness, edit_json, signal, stays, step, until, write_file};
 
 pub fn journeys() -> Vec<Journey> {
     let mut journeys = each_harness("leash_breaker_warns_pauses_and_halts", &[], streaks);
@@ -15,6 +15,16 @@ pub fn journeys() -> Vec<Journey> {
         "claude::tmux::leash_wraps_the_status_line_and_keeps_it",
         Pass::Full,
         status_line,
+    ));
+    journeys.push(Journey::new(
+        "claude::tmux::leash_shows_the_told_context_and_guesses_no_cost",
+        Pass::Full,
+        told,
+    ));
+    journeys.push(Journey::new(
+        "gemini::tmux::leash_shows_tokens_until_a_profile_gives_size_and_price",
+        Pass::Full,
+        untold,
     ));
     journeys
 }
@@ -27,7 +37,7 @@ fn streaks(harness: &'static Harness) {
     step("a long, healthy turn trips nothing");
     let script: String =
         (0..30).map(|n| format!("DO[run mark {} {}]", n % 7, u8::from(n % 3 == 0))).collect();
-    let script = crate::rig::write_file("healthy", &script);
+    let script = write_file("healthy", &script);
     model.receives(&agent.prompt(&format!("DO[include {}]", script.display())).prompt, 30);
     agent.settles();
     assert!(!model.has_seen("Circuit breaker") && log(&agent).is_empty());
@@ -78,8 +88,8 @@ fn budgets(harness: &'static Harness) {
     let muxhive = &rig.muxhive;
 
     let budget = || muxhive.json::<Value>(&["budget", "api"]).to_string();
-    let config = crate::rig::write_file(".config/muxhive/config.toml", "breaker.tokens = 9000000");
-    crate::rig::until("the config to be read", || harness.id != "claude" || budget().contains("9000000"));
+    let config = write_file(".config/muxhive/config.toml", "breaker.tokens = 9000000");
+    until("the config to be read", || harness.id != "claude" || budget().contains("9000000"));
 
     step("each request counts once, also across a restart of the sidecar");
     rig.model.receives(&agent.prompt("DO[tokens 50000] DO[run mark counted]").prompt, 1);
@@ -91,9 +101,12 @@ fn budgets(harness: &'static Harness) {
     assert_eq!(status.usage, Some(day.totals));
     assert!(harness.id != "claude" || budget().contains(r#""tokens":1000"#), "{}", budget());
     std::fs::remove_file(config).unwrap();
-    crate::rig::until("the config to be read", || !budget().contains("9000000"));
-    assert!(status.context.is_some_and(|percent| (4..=26).contains(&percent)), "{status:?}");
-    assert_eq!(day.totals.cost.is_some(), day.totals.cost_estimated);
+    until("the config to be read", || !budget().contains("9000000"));
+    assert!(status.context_tokens.is_some_and(|tokens| (50_000..50_100).contains(&tokens)), "{status:?}");
+    assert!(!status.context_estimated && !day.totals.cost_estimated, "{status:?}");
+    if ["claude", "codex"].contains(&harness.id) {
+        assert!(status.context.is_some_and(|percent| (4..=26).contains(&percent)), "{status:?}");
+    }
 
     step("a subagent's requests count too");
     agent.prompt("DO[tokens 10] DO[subagent mark sub]");
@@ -106,10 +119,7 @@ fn budgets(harness: &'static Harness) {
     step("a token budget pauses the turn that spends it");
     muxhive.ok(&["budget", "api", "--tokens", "25k"]);
     let calls: String = (0..9).map(|n| format!("DO[run mark spent 0 {n}]")).collect();
-    agent.prompt(&format!(
-        "DO[tokens 10000] DO[include {}]",
-        crate::rig::write_file("calls", &calls).display()
-    ));
+    agent.prompt(&format!("DO[tokens 10000] DO[include {}]", write_file("calls", &calls).display()));
     assert!(becomes(&agent, Control::Paused).control_reason.unwrap().contains("budget of 25000"));
     rig.person.sees("api at its limit");
     stays("it is frozen", || (2..=4).contains(&runs("spent")));
@@ -126,6 +136,39 @@ fn budgets(harness: &'static Harness) {
     thought.open();
     becomes(&agent, Control::Paused);
     assert_eq!(runs("late"), 0);
+}
+
+fn told() {
+    let rig = Rig::with_hooks(&CLAUDE, MuxKind::Tmux);
+    let agent = rig.start(&CLAUDE, "api");
+    for (tokens, input, percent) in [(190_000, 190_000, 19), (210_000, 400_000, 21)] {
+        agent.deliver(&format!("DO[tokens {tokens}] hello"));
+        agent.settles();
+        let status = agent.status_when("its usage", |it| it.usage.is_some_and(|usage| usage.input >= input));
+        assert_eq!((status.context, status.context_estimated), (Some(percent), false));
+        assert_eq!(status.usage.unwrap().cost, None);
+    }
+}
+
+fn untold() {
+    write_file(".config/muxhive/config.toml", "compaction.at = 90");
+    let rig = Rig::with_hooks(&GEMINI, MuxKind::Tmux);
+    let agent = rig.start(&GEMINI, "api");
+    agent.deliver("DO[tokens 190000] hello");
+    let status = agent.status_when("its usage", |it| it.usage.is_some());
+    assert_eq!((status.context, status.usage.unwrap().cost), (None, None));
+    assert!(rig.muxhive.ok(&["status"]).contains("190k tokens"));
+    until("the notice", || rig.muxhive.ok(&["status"]).contains("it is NOT compacted"));
+    is_refused(&agent, &["budget", "api", "--cost", "5"], "no price");
+
+    step("the person's own size and price count at once");
+    let own =
+        "[usage]\ncontext_sizes = [1_000_000]\nprices.gemini = { input = 10, cache_read = 1, output = 0 }";
+    write_file(".config/muxhive/harnesses/gemini.toml", own);
+    agent.status_when("a share", |it| it.context == Some(19) && it.context_estimated);
+    rig.muxhive.ok(&["budget", "api", "--cost", "5"]);
+    agent.deliver("DO[tokens 200000] again");
+    agent.status_when("a cost", |it| it.usage.is_some_and(|it| it.cost == Some(2.0) && it.cost_estimated));
 }
 
 fn status_line() {

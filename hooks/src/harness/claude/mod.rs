@@ -39,17 +39,19 @@ pub struct Claude;
 
 impl Harness for Claude {
     fn translate(&self, payload: &Value, at: Millis) -> Option<Hook> {
+        let context_size = payload["context_window"]["context_window_size"].as_u64();
         // The status line gets this, and it is no hook.
         if payload["context_window"].is_object() && matches!(event(payload), None | Some(Event::Other)) {
             return Some(Hook {
                 name: "status line".to_owned(),
-                context_size: payload["context_window"]["context_window_size"].as_u64(),
+                context_size,
                 session_cost: payload["cost"]["total_cost_usd"].as_f64(),
                 ..common::hook("claude", payload, at, Event::Other)
             });
         }
         Some(Hook {
             turn: payload["prompt_id"].string(),
+            context_size,
             ..common::hook("claude", payload, at, event(payload)?)
         })
     }
