@@ -76,6 +76,22 @@ fn a_session_that_has_left_the_floor_stays_paused_through_a_reboot_until_it_is_r
     hive.kill();
     assert!(!is_paused());
     assert!(answer(&hive.0, &session, "git push").contains("gated"));
+    assert_eq!(hive.run(&["ungate", "api", "Bash(git push*)"]).0, 0);
+    assert_eq!(answer(&hive.0, &session, "git push"), "");
+}
+
+#[test]
+fn resume_reaches_an_exited_agent_whose_name_is_in_use_again() {
+    let (hive, session) = stored();
+    let namesake = "UPDATE agents SET left_at = 9e15;
+        INSERT INTO agents (id, name, record) SELECT 99, name,
+        json_set(record, '$.id', 99, '$.session', 'other', '$.process.pid', 99, '$.leash', json('{}'))
+        FROM agents WHERE name = 'api'";
+    Connection::open(hive.0.path(STORE)).unwrap().execute_batch(namesake).unwrap();
+    hive.json(&["ping"]);
+    assert!(answer(&hive.0, &session, "ls").contains("paused"));
+    assert_eq!(hive.run(&["resume", "api"]).0, 0);
+    assert_eq!(answer(&hive.0, &session, "ls"), "");
 }
 
 #[test]

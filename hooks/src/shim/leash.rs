@@ -63,20 +63,23 @@ impl Leash {
     }
 }
 
-/// Reads the leash file in /tmp or, as after a reboot, the copies in HOME. With neither, nobody is restrained.
+/// Reads the leash file in /tmp or, as after a reboot, its copy in HOME. With neither, nobody is restrained.
 fn leash_file() -> LeashFile {
     if let Some(file) = paths::run_dir_is_private().then(|| parse(&paths::leash_file())).flatten() {
         return file;
     }
-    // A session can be resumed on any machine that shares this HOME, so every machine's copy counts.
+    // The sidecar writes over its previous copy, which a slow reader may still have open.
+    let parse_copy = |copy: &Path| parse(copy).or_else(|| parse(copy));
+    if let Some(file) = parse_copy(&paths::leash_dir().join(format!("{}.json", paths::machine()))) {
+        return file;
+    }
+    // This machine may have had another name before the reboot.
     let copies = fs::read_dir(paths::leash_dir()).into_iter().flatten().flatten().map(|entry| entry.path());
+    let copies = copies.filter(|path| path.extension().is_some_and(|it| it == "json"));
     let mut all = LeashFile::default();
-    for copy in copies.filter(|path| path.extension().is_some_and(|it| it == "json")) {
-        // The sidecar writes over its previous copy, which a slow reader may still have open.
-        if let Some(file) = parse(&copy).or_else(|| parse(&copy)) {
-            all.gates.extend(file.gates);
-            all.agents.extend(file.agents);
-        }
+    for file in copies.filter_map(|copy| parse_copy(&copy)) {
+        all.gates.extend(file.gates);
+        all.agents.extend(file.agents);
     }
     all
 }

@@ -105,9 +105,7 @@ pub async fn resume(caller: &Caller, target: Option<String>) -> Result<Controlle
             Ok(restrained)
         })
         .await?;
-    if target.is_none() {
-        caller.sidecar.commit_regardless(resume_exited).await?;
-    }
+    caller.sidecar.commit_regardless(resume_exited).await?;
     Ok(resumed)
 }
 
@@ -136,6 +134,13 @@ pub async fn gate(caller: &Caller, target: String, gate: &str) -> Result<Control
 pub async fn ungate(caller: &Caller, target: String, gate: &str) -> Result<Controlled> {
     caller.must_be_operator("lift a gate")?;
     let gate = parse_gate(gate)?.to_string();
+    if caller.sidecar.read(|roster, _| roster.left_with_gate(&target, &gate)) {
+        let ungate = |roster: &mut Roster, now| {
+            roster.ungate_exited(&target, &gate, now);
+            Ok(Controlled::default())
+        };
+        return caller.sidecar.commit(ungate).await;
+    }
     let standing =
         caller.sidecar.read(|roster, _| roster.config.config.gates.iter().any(|it| it.to_string() == gate));
     control(caller, Some(target), Order { action: "ungate", detail: &gate, needs: None }, |seat, _| {

@@ -63,12 +63,14 @@ impl Roster {
         let found = ghosts
             .chain(self.former.iter().map(|row| (&row.who, &row.trail)))
             .find(|(who, _)| who.harness == seat.who.harness && who.session.as_deref() == Some(session));
-        if let Some((from, conversed)) = found.filter(|_| free).map(|(who, trail)| (who.id, trail.conversed))
-        {
-            self.seat_mut(id)?.trail.conversed |= conversed;
-            self.inherit(id, from, now)?;
+        match found.map(|(who, trail)| (who.id, trail.conversed)) {
+            Some((from, conversed)) if free => {
+                self.seat_mut(id)?.trail.conversed |= conversed;
+                self.inherit(id, from, now)
+            }
+            Some((from, _)) => self.move_restraints(from, id, now),
+            None => Ok(()),
         }
-        Ok(())
     }
 
     /// Tells the agents that ended by themselves from those that went with their multiplexer.

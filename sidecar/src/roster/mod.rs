@@ -204,8 +204,7 @@ impl Roster {
         if let Some(seat) = self.seats.remove(&id).filter(|seat| seat.visitor.is_none()) {
             tracing::info!(agent = seat.who.name, "left: {why}");
             self.store.save(move |db| agents::leave(db, id, now));
-            self.former.truncate(MAX_FORMER - 1);
-            self.former.push_front(seat.row());
+            self.remember_exited(seat.row());
         }
     }
 

@@ -1,13 +1,25 @@
 //! Restraints apart from the store and the floor: what the leash file keeps, and what binds a session whose agent has ended.
 
+use anyhow::Result;
 use muxhive_core::leash::Leash;
 use muxhive_protocol::{AgentId, Limits, Millis, Restraint};
 
-use super::{OPERATOR, Roster};
+use super::{MAX_FORMER, OPERATOR, Roster};
 use crate::store::agents::{self, AgentRow, Identity, Trail};
 
 fn binds(leash: &Leash, held: bool) -> bool {
     held || leash.restrains() || !leash.gates.is_empty() || leash.limits != Limits::default()
+}
+
+/// Takes the pause or halt, the gates and the limits out of a leash.
+fn take_restraints(leash: &mut Leash) -> Leash {
+    Leash {
+        restraint: leash.restraint.take(),
+        reason: leash.reason.take(),
+        gates: std::mem::take(&mut leash.gates),
+        limits: std::mem::take(&mut leash.limits),
+        ..Leash::default()
+    }
 }
 
 /// Leaves out what changes with every turn, so that the leash file is written only when a restraint changes.
@@ -17,13 +29,7 @@ fn lasting_part(who: &Identity, leash: &Leash, held: bool) -> AgentRow {
         held,
         failing: false,
         unseen: false,
-        leash: Leash {
-            restraint: leash.restraint.clone(),
-            reason: leash.reason.clone(),
-            gates: leash.gates.clone(),
-            limits: leash.limits,
-            ..Leash::default()
-        },
+        leash: take_restraints(&mut leash.clone()),
         meter: Default::default(),
         marks: Default::default(),
         taught: false,
@@ -89,6 +95,32 @@ impl Roster {
         }
     }
 
+    /// Keeps the row of an agent that has left. The oldest one that restrains nothing makes room for it.
+    pub(super) fn remember_exited(&mut self, row: AgentRow) {
+        if self.former.len() >= MAX_FORMER {
+            let free = self.former.iter().rposition(|row| !binds(&row.leash, row.held));
+            self.former.remove(free.unwrap_or(self.former.len() - 1));
+        }
+        self.former.push_front(row);
+    }
+
+    /// Puts the restraints of an agent that has ended on the agent that has opened its conversation.
+    pub(super) fn move_restraints(&mut self, from: AgentId, to: AgentId, now: Millis) -> Result<()> {
+        let mut moved = Leash::default();
+        if let Some(ghost) = self.seats.get_mut(&from) {
+            moved = take_restraints(&mut ghost.agent.leash);
+        } else if let Some(row) = self.former.iter_mut().find(|row| row.who.id == from) {
+            moved = take_restraints(&mut row.leash);
+            let row = row.clone();
+            self.store.save(move |db| agents::save(db, &row));
+        }
+        let agent = &mut self.seat_mut(to)?.agent;
+        agent.leash.inherit(moved);
+        agent.judge(now);
+        self.flush(now);
+        Ok(())
+    }
+
     /// The name and the restraint of an agent that was in this session when it ended.
     pub fn restraint_left_on(&self, harness: &str, session: &str) -> Option<(&str, &Restraint)> {
         let ghosts = self.listed().filter(|seat| seat.is_ghost()).map(|seat| (&seat.who, &seat.agent.leash));
@@ -117,6 +149,22 @@ impl Roster {
             self.record_about(&row.who.name, OPERATOR, "resume", "", now);
             self.store.save(move |db| agents::save(db, &row));
         }
+    }
+
+    /// Whether an agent of this name left with this gate, and none on the floor has it.
+    pub fn left_with_gate(&self, name: &str, gate: &String) -> bool {
+        self.seat_named(name).is_none_or(|seat| !seat.agent.leash.gates.contains(gate))
+            && self.former.iter().any(|row| row.who.name == name && row.leash.gates.contains(gate))
+    }
+
+    /// Lifts a gate of the agents of this name that have left.
+    pub fn ungate_exited(&mut self, name: &str, gate: &str, now: Millis) {
+        for row in self.former.iter_mut().filter(|row| row.who.name == name) {
+            row.leash.gates.retain(|own| own != gate);
+            let row = row.clone();
+            self.store.save(move |db| agents::save(db, &row));
+        }
+        self.record_about(name, OPERATOR, "ungate", gate, now);
     }
 
     /// Lifts every leash, cancels every queue and empties the floor, as muxhive is uninstalled.

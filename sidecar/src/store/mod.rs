@@ -15,7 +15,7 @@ pub mod usage;
 
 use std::collections::VecDeque;
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -149,10 +149,15 @@ fn serve(mut db: Connection, inbox: &mpsc::Receiver<Job>, status: &Status) {
                 Job::Read(read) => reads.push(read),
             }
         }
+        let has_saves = !saves.is_empty();
         let committed = commit(&mut db, &mut saves).or_else(|error| {
             reopen_after(error, &mut db)?;
             commit(&mut db, &mut saves)
         });
+        // There is room again, so other programs get to read the store.
+        if has_saves && committed.is_ok() && is_exclusive(&db) {
+            reopen(&mut db).unwrap_or_else(|error| tracing::error!("cannot open the store again: {error:#}"));
+        }
         let failed_before = status.fails.swap(committed.is_err(), Ordering::Relaxed);
         let fault = committed.err().map(|error| {
             status.note(&error);
@@ -179,13 +184,36 @@ fn serve(mut db: Connection, inbox: &mpsc::Receiver<Job>, status: &Status) {
 /// SQLite opens a read-only file for reading, and never looks again. Any other error is handed back.
 fn reopen_after(error: anyhow::Error, db: &mut Connection) -> Result<()> {
     let code = error.downcast_ref().and_then(rusqlite::Error::sqlite_error_code);
-    let file = PathBuf::from(path(db));
-    if code != Some(ErrorCode::ReadOnly) || !file.is_file() {
+    if code != Some(ErrorCode::ReadOnly) || !Path::new(path(db)).is_file() {
         return Err(error);
     }
+    reopen(db)
+}
+
+fn reopen(db: &mut Connection) -> Result<()> {
     // The old connection closes before the new one reads, or they would share its read-only index of the log.
-    *db = Connection::open(file)?;
+    *db = Connection::open(path(db))?;
+    read_version(db)?;
     Ok(db.execute_batch(SETTINGS)?)
+}
+
+/// Makes a connection's first read. On a full disk there may be no room for the file in which connections share the
+/// index of the write-ahead log. This one then keeps that index in memory, and the store to itself.
+fn read_version(db: &mut Connection) -> rusqlite::Result<u32> {
+    let version = |db: &Connection| db.query_row("PRAGMA user_version", [], |row| row.get(0));
+    match version(db) {
+        Err(error) if error.sqlite_error_code() == Some(ErrorCode::SystemIoFailure) => {
+            *db = Connection::open(path(db))?;
+            db.execute_batch("PRAGMA locking_mode = EXCLUSIVE")?;
+            version(db)
+        }
+        read => read,
+    }
+}
+
+fn is_exclusive(db: &Connection) -> bool {
+    db.query_row("PRAGMA locking_mode", [], |row| row.get::<_, String>(0))
+        .is_ok_and(|mode| mode == "exclusive")
 }
 
 fn path(db: &Connection) -> &str {
@@ -203,11 +231,11 @@ fn commit(db: &mut Connection, saves: &mut VecDeque<Save>) -> Result<()> {
 }
 
 pub fn open(path: &Path) -> Result<Connection> {
-    let mend = || format!("cannot open {}; move it away to start with an empty store", path.display());
-    let mut db = Connection::open(path).with_context(mend)?;
-    let version: u32 = db.query_row("PRAGMA user_version", [], |row| row.get(0)).with_context(mend)?;
+    let fix = || format!("cannot open {}; check the disk's space and the file's owner", path.display());
+    let mut db = Connection::open(path).with_context(fix)?;
+    let version = read_version(&mut db).with_context(fix)?;
     file::require_known(path, version)?;
-    migrate(&mut db, version as usize..MIGRATIONS.len()).with_context(mend)?;
+    migrate(&mut db, version as usize..MIGRATIONS.len()).with_context(fix)?;
     Ok(db)
 }
 

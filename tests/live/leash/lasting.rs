@@ -6,7 +6,7 @@ use std::os::unix::fs::{FileExt, symlink};
 use std::path::Path;
 
 use muxhive_hooks::{os, paths};
-use muxhive_protocol::{Control, Hold};
+use muxhive_protocol::{Control, Hold, State};
 use nix::sys::signal::Signal;
 
 use super::{becomes, is_refused, log, runs};
@@ -15,6 +15,7 @@ use crate::rig::{each_mux, signal, stays, step, until, write_file};
 
 pub fn journeys() -> Vec<Journey> {
     let mut journeys = vec![
+        Journey::new("claude::tmux::leash_follows_a_conversation_into_an_agent_in_use", Pass::Full, reopened),
         Journey::new("claude::tmux::leash_holds_after_a_reboot", Pass::Quick, reboot),
         Journey::new(
             "claude::tmux::leash_holds_on_a_full_disk_with_a_killed_sidecar_and_a_damaged_store",
@@ -64,6 +65,34 @@ fn reboot() {
     rig.muxhive.ok(&["resume", "api"]);
     rig.model.receives(&turn.prompt, 4);
     assert_eq!(["paused", "configured", "own", "free"].map(runs), [1, 0, 0, 1]);
+}
+
+fn reopened() {
+    let rig = Rig::with_hooks(&CLAUDE, MuxKind::Tmux);
+    let first = rig.start(&CLAUDE, "api");
+    first.prompt("DO[say ofthefirst]");
+    first.settles();
+    let session = first.status().unwrap().session.unwrap();
+    rig.muxhive.ok(&["gate", "api", "WebFetch"]);
+    rig.muxhive.ok(&["pause", "api"]);
+    first.kill_foreground();
+    first.is(&[State::Gone]);
+
+    let second = rig.start(&CLAUDE, "api");
+    let name = second.status_when("its session", |it| it.session.is_some()).name;
+    rig.muxhive.ok(&["goal", &name, "keepgoing"]);
+    second.type_command(&format!("/resume {session}"));
+    second.press(&["Enter"]);
+    second.shows("ofthefirst");
+    let status = becomes(&second, Control::Paused);
+    assert_eq!((status.name, status.gates), (name.clone(), vec!["WebFetch".into()]));
+
+    step("what is lifted stays lifted");
+    rig.muxhive.ok(&["resume", &name]);
+    rig.muxhive.ok(&["ungate", &name, "WebFetch"]);
+    kill_sidecar(&rig);
+    let status = second.status().unwrap();
+    assert_eq!((status.control, status.gates), (Control::None, vec![]));
 }
 
 fn bad_disk() {
@@ -125,11 +154,17 @@ fn bad_disk() {
 
     step("the sidecar is killed before the store has had room, and /tmp is cleaned");
     kill_sidecar(&rig);
+    // A sidecar that stops cleanly may remove this file, and then there is no room to make it again.
+    fs::remove_file("/small/state/hive.db-shm").unwrap();
+    fill();
     fs::remove_dir_all(paths::run_dir()).unwrap();
     is_held(&agent, "held");
     is_as_restrained();
     fs::remove_file("/small/filler").unwrap();
     until("the store to be written", || muxhive.run(&["task", "add", "later"], b"").code == Some(0));
+
+    muxhive.ok(&["snooze", "api", "--clear"]);
+    muxhive.ok(&["export", "/home/dev/exported"]);
 
     step("the page that holds the agents is zeroed");
     kill_sidecar(&rig);
