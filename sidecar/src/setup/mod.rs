@@ -20,7 +20,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use clap::builder::PossibleValuesParser;
-use muxhive_hooks::harness::{self, Harness};
+use muxhive_hooks::harness::{self, Harness, Started};
 use muxhive_hooks::{PROFILES, install};
 use serde_json::json;
 
@@ -238,7 +238,8 @@ impl Setup {
             (Goal::Install, false) => format!("{id}: already set up"),
         })?;
         if self.goal == Goal::Install {
-            for obstacle in harness.obstacles(&plan.folder) {
+            let switches = harness.hooks_off(&Started::here());
+            for obstacle in harness.obstacles(&plan.folder).into_iter().chain(switches) {
                 self.say(&format!("  {}: {}", obstacle.problem, obstacle.mend))?;
             }
         }
