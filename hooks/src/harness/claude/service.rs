@@ -89,7 +89,8 @@ impl Worker {
             process,
             job: file["jobId"].string()?,
             name: file["name"].text().to_owned(),
-            is_watched: file["unwatched"] != true,
+            // A worker that has only just started, as a spare does at each Left, has yet to say that it is unwatched.
+            is_watched: file["unwatched"] != true && file["spare"] != true && file["status"].is_string(),
         })
     }
 }
