@@ -180,8 +180,11 @@ fn a_long_mail_comes_in_pages_and_is_unread_until_all_were_given() {
     }
     let first = ok(&hive, "mail read");
     let mut given = quoted_lines(&first);
-    assert!(first.contains("Page 1 of 10.") && first.contains("`muxhive mail read 1 --page 2`"), "{first}");
-    assert!(ok(&hive, "mail read 1 --page 10").contains("--page 2`"), "the last page alone is not the whole");
+    assert!(first.contains("Page 1 of 10.") && first.contains("`muxhive mail read` again"), "{first}");
+    assert!(
+        ok(&hive, "mail read 1 --page 10").contains("`muxhive mail read 1 --page 2`"),
+        "the last page alone is not the whole"
+    );
     refused(&hive, "mail read 1 --page 11", "the last is page 10");
     for page in 2..=10 {
         assert_eq!(read(), json!([false, false, false]));

@@ -246,7 +246,10 @@ impl Reader {
         match program.role {
             Role::Subcommands | Role::Data => {}
             Role::Shell if has("-c") => {
-                actions.extend(inner.iter().map(|it| Action::Script(it.text.to_owned())))
+                // The script may run the arguments that follow it, as `"$@"`.
+                actions.extend(
+                    inner.iter().map(|it| Action::Script(it.text.to_owned())).chain([Action::Unknown]),
+                )
             }
             Role::Shell | Role::Interpreter if actions.is_empty() => {
                 let is_shell = program.role == Role::Shell;

@@ -1,5 +1,7 @@
 //! Matches the pattern of a `Bash(…)` gate against what a script runs.
 
+use std::collections::HashSet;
+
 use super::arguments::{Arguments, Flag, Operand};
 use super::programs::{self, Role, lists};
 use super::script::{Script, loose_words, unquoted};
@@ -7,6 +9,8 @@ use super::wildcard;
 
 /// How many arguments of an unknown program are tried as the start of a command.
 const WRAPPER_REACH: usize = 32;
+/// A line that could not be parsed, and has more options than this, is taken to have every option.
+const MAX_OPTIONS: usize = 1000;
 const SEPARATORS: [char; 4] = ['|', '&', ';', '\n'];
 /// A pattern that starts with one of these words describes shell syntax, and no command.
 const KEYWORDS: &str = "for while until if case select function do then else ! { [ [[";
@@ -142,10 +146,13 @@ impl Part<'_> {
         let Some(first) = words.iter().position(|word| self.names(word)) else { return false };
         let pattern = Arguments::new(&self.words);
         let has = |wanted: &Operand| words[first..].iter().any(|word| wildcard(wanted.text, word));
-        let options = words[first..].iter().filter(|word| word.starts_with('-'));
+        let options: HashSet<_> = words[first..].iter().filter(|word| word.starts_with('-')).collect();
+        if options.len() > MAX_OPTIONS {
+            return pattern.operands.iter().all(has);
+        }
         // Each option is read alone, since nothing tells where one command ends.
         let commands: Vec<Vec<&str>> =
-            options.map(|option| pattern.name.split(' ').chain([*option]).collect()).collect();
+            options.into_iter().map(|option| pattern.name.split(' ').chain([*option]).collect()).collect();
         let has_flag = |wanted: &Flag| {
             commands.iter().any(|words| with_name(&Arguments::new(words), wanted).next().is_some())
         };

@@ -134,6 +134,10 @@ impl Walk<'_> {
             }
             "|" | "|&" => self.pipe = self.last,
             "subshell" => return Some(Some(Step::LeaveSubshell(self.folder.clone()))),
+            // The grammar does not look into backticks that are nested in backticks.
+            "command_substitution" if self.text(node).starts_with('`') && self.text(node).contains("\\`") => {
+                return None;
+            }
             "command_substitution" | "process_substitution" => {
                 return Some(Some(Step::LeaveSubstitution(self.folder.clone(), self.last.take())));
             }
@@ -207,7 +211,9 @@ impl Walk<'_> {
     }
 
     fn fields(&self, node: Node, field: &str) -> Option<Vec<String>> {
-        node.children_by_field_name(field, &mut node.walk()).map(|child| self.word(child)).collect()
+        // A word that starts with a line break is the next command, which the grammar has run on into.
+        let word = |child| self.word(child).filter(|_| !self.text(child).starts_with('\n'));
+        node.children_by_field_name(field, &mut node.walk()).map(word).collect()
     }
 
     fn file_redirect(&mut self, node: Node) -> Option<()> {

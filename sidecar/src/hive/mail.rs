@@ -129,6 +129,7 @@ impl Clerk<'_> {
             }
             (text, whole) = (longer, whole + 1);
         }
+        let goes_on_by_itself = id.is_none();
         let (id, count) = (first.id, pages.len() as u32);
         let given = if number == given + 1 { number } else { given };
         let is_own_unread = first.to == self.by && !first.read;
@@ -140,7 +141,9 @@ impl Clerk<'_> {
         let unread = mail::count_unread(self.db, &self.by)?;
         let read_on = |next| format!("run `muxhive mail read {id} --page {next}`.");
         let advice = if is_own_unread && given < count {
-            format!("It stays unread until you have had every page: {}", read_on(given + 1))
+            let next =
+                if goes_on_by_itself { "run `muxhive mail read` again.".into() } else { read_on(given + 1) };
+            format!("It stays unread until you have had every page: {next}")
         } else if number < count {
             format!("For the next, {}", read_on(number + 1))
         } else if unread > 0 {

@@ -87,7 +87,10 @@ fn long_texts(harness: &'static Harness) {
 
     step("the other pages bring every line, by the command and by MCP");
     let pages = (1..=7).map(|page| match page % 2 {
-        0 => format!("DO[run muxhive mail read] DO[run muxhive board --page {page}] "),
+        // Gemini CLI asks the person before it runs a command with an option that a tool's output has suggested.
+        0 if harness.id != "gemini" => {
+            format!("DO[run muxhive mail read] DO[run muxhive board --page {page}] ")
+        }
         _ => format!("DO[mcp mail_read] DO[mcp board {{\"page\": {page}}}] "),
     });
     let steps = write_file("steps", &pages.collect::<String>());
