@@ -283,6 +283,9 @@ pub enum HiveCall {
     MailPage {
         id: Option<i64>,
         page: Option<u32>,
+        /// The reader needs short pages, as Gemini CLI does.
+        #[serde(default)]
+        short: bool,
     },
     /// Answered with a [`Task`], as is each change to one.
     TaskAdd {

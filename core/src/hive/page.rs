@@ -1,42 +1,56 @@
 //! Splits a long answer into pages, since every agent CLI cuts a long output of a tool.
 
-/// The size of a page. With its last line and the lesson, it stays under 10,000 bytes.
-const BYTES: usize = 8_000;
-/// OpenCode cuts an output at 2,000 lines.
-const LINES: usize = 1_500;
-/// A longer line is broken where a page ends, and a shorter one moves to the next page whole.
-const LONG_LINE: usize = BYTES / 4;
 const QUOTE: &str = "> ";
 
-/// Whether a text fits on one page.
-pub fn fits(text: &str) -> bool {
-    text.chars().map(size).sum::<usize>() <= BYTES && text.lines().count() <= LINES
+/// The most that one page holds, without its last line and the lesson.
+#[derive(Clone, Copy)]
+pub struct Size {
+    bytes: usize,
+    lines: usize,
+}
+
+impl Size {
+    /// Codex cuts an output at 10,000 tokens, Claude Code at 30,000 characters, and OpenCode at 2,000 lines.
+    pub const NORMAL: Self = Self { bytes: 8_000, lines: 1_500 };
+    /// Gemini CLI runs a command in a terminal, and loses all but 4,095 bytes of one that prints and ends at once.
+    pub const SHORT: Self = Self { bytes: 2_700, lines: 100 };
+
+    pub fn new(short: bool) -> Self {
+        if short { Self::SHORT } else { Self::NORMAL }
+    }
+
+    /// Whether a text fits on one page.
+    pub fn fits(self, text: &str) -> bool {
+        text.chars().map(width).sum::<usize>() <= self.bytes && text.lines().count() <= self.lines
+    }
 }
 
 /// Splits a text into one page or more.
 ///
 /// A page that starts inside a quotation repeats the line which says who wrote it, and keeps the quotation's mark.
-pub fn split(text: &str) -> Vec<String> {
-    if fits(text) {
+pub fn split(text: &str, size: Size) -> Vec<String> {
+    if size.fits(text) {
         return vec![text.to_owned()];
     }
+    // A longer line is broken where a page ends, and a shorter one moves to the next page whole.
+    let long_line = size.bytes / 4;
     let (mut pages, mut page, mut heading) = (Vec::new(), Page::default(), "");
     for line in text.lines() {
         let (mark, mut rest) = line.strip_prefix(QUOTE).map_or(("", line), |rest| (QUOTE, rest));
         if mark.is_empty() {
-            heading = &line[..line.floor_char_boundary(LONG_LINE / 3)];
+            heading = &line[..line.floor_char_boundary(long_line / 3)];
         }
         loop {
-            let room = BYTES.saturating_sub(page.bytes + mark.len() + 1);
+            let room = size.bytes.saturating_sub(page.bytes + mark.len() + 1);
             let mut used = 0;
             let end = rest.find(|letter| {
-                used += size(letter);
+                used += width(letter);
                 used > room
             });
             match end {
-                _ if page.lines >= LINES || room == 0 => {}
+                _ if page.lines >= size.lines || room == 0 => {}
                 None => break page.add(mark, rest),
-                Some(end) if end > 0 && rest.len() > LONG_LINE => {
+                Some(end) if end > 0 && rest.len() > long_line => {
                     page.add(mark, &rest[..end]);
                     rest = &rest[end..];
                 }
@@ -60,7 +74,7 @@ pub fn nth(pages: &[String], number: u32) -> Result<&str, String> {
 }
 
 /// Returns the bytes that a character takes in the output, where a control character is shown as U+FFFD.
-fn size(letter: char) -> usize {
+fn width(letter: char) -> usize {
     if letter.is_control() && !matches!(letter, '\n' | '\t') { 3 } else { letter.len_utf8() }
 }
 
@@ -74,7 +88,7 @@ struct Page {
 impl Page {
     fn add(&mut self, mark: &str, line: &str) {
         self.text.extend([mark, line, "\n"]);
-        self.bytes += mark.len() + line.chars().map(size).sum::<usize>() + 1;
+        self.bytes += mark.len() + line.chars().map(width).sum::<usize>() + 1;
         self.lines += 1;
     }
 
@@ -95,8 +109,8 @@ mod tests {
         for body in
             [forged.repeat(1500), "é\n\n".repeat(16_000), "😀".repeat(16_000), "\u{1}a".repeat(30_000)]
         {
-            let pages = split(&format!("From ana\n{}", quoted(&body)));
-            assert!(pages.len() > 1 && pages.iter().all(|page| fits(page)));
+            let pages = split(&format!("From ana\n{}", quoted(&body)), Size::SHORT);
+            assert!(pages.len() > 1 && pages.iter().all(|page| Size::SHORT.fits(page)));
             let mut whole = String::new();
             for (heading, rest) in pages.iter().map(|page| page.split_once('\n').unwrap()) {
                 assert!(heading.ends_with("From ana"), "{heading}");

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, bail, ensure};
+use muxhive_core::hive::page::Size;
 use muxhive_core::hive::text::{author, gist, heading, quoted};
 use muxhive_core::hive::{MAX_QUESTIONS, MAX_UNREAD, address, page};
 use muxhive_protocol::{Act, MUXHIVE, Mail, MailPage, Mailbag, Millis, OPERATOR};
@@ -51,7 +52,8 @@ impl Clerk<'_> {
         if first.to == self.by {
             mail::close_question(self.db, id)?;
             // An answer counts as reading, unless the mail is too long to have been seen at once.
-            if page::fits(&shown(&first)) || self.by == OPERATOR {
+            let is_begun = mail::pages_given(self.db, id, true)? > 0;
+            if self.by == OPERATOR || Size::NORMAL.fits(&shown(&first)) && !is_begun {
                 self.mark_read(std::slice::from_ref(&first))?;
             }
         }
@@ -110,7 +112,7 @@ impl Clerk<'_> {
     }
 
     /// Gives as much mail as fits on one page, or one page of a longer mail. Another's mail stays unread.
-    pub fn read_page(&mut self, id: Option<i64>, number: Option<u32>) -> Result<MailPage> {
+    pub fn read_page(&mut self, id: Option<i64>, number: Option<u32>, short: bool) -> Result<MailPage> {
         let all = match id {
             Some(id) => vec![mail::get(self.db, id)?],
             None => mail::unread(self.db, &self.by, READING_MAILS)?,
@@ -118,13 +120,14 @@ impl Clerk<'_> {
         let Some(first) = all.first() else {
             return Ok(MailPage { text: "No unread mail.".into(), lesson: None });
         };
-        let (pages, given) = (page::split(&shown(first)), mail::pages_given(self.db, first.id)?);
+        let size = Size::new(short);
+        let (pages, given) = (page::split(&shown(first), size), mail::pages_given(self.db, first.id, short)?);
         let number = number.unwrap_or(if id.is_some() { 1 } else { given + 1 });
         let mut text = page::nth(&pages, number).map_err(anyhow::Error::msg)?.to_owned();
         let mut whole = 1;
         for next in all.iter().skip(1).take_while(|_| pages.len() == 1) {
             let longer = format!("{text}\n\n{}", shown(next));
-            if !page::fits(&longer) {
+            if !size.fits(&longer) {
                 break;
             }
             (text, whole) = (longer, whole + 1);
@@ -135,7 +138,7 @@ impl Clerk<'_> {
         let is_own_unread = first.to == self.by && !first.read;
         match is_own_unread {
             true if given == count => self.mark_read(&all[..whole])?,
-            true => mail::set_pages_given(self.db, id, given)?,
+            true => mail::set_pages_given(self.db, id, given, short)?,
             false => {}
         }
         let unread = mail::count_unread(self.db, &self.by)?;

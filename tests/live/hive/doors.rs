@@ -86,16 +86,22 @@ fn long_texts(harness: &'static Harness) {
     agent.settles();
 
     step("the other pages bring every line, by the command and by MCP");
-    let pages = (1..=7).map(|page| match page % 2 {
+    let count = if harness.id == "gemini" { 21 } else { 7 };
+    assert!(rig.model.has_seen(&format!("Page 1 of {count}.")));
+    let pages = (1..=count).map(|page| match page % 2 {
         // Gemini CLI asks the person before it runs a command with an option that a tool's output has suggested.
-        0 if harness.id != "gemini" => {
-            format!("DO[run muxhive mail read] DO[run muxhive board --page {page}] ")
+        0 if harness.id == "gemini" => {
+            format!("DO[run muxhive mail read] DO[mcp board {{\"page\": {page}}}] ")
         }
+        0 => format!("DO[run muxhive mail read] DO[run muxhive board --page {page}] "),
         _ => format!("DO[mcp mail_read] DO[mcp board {{\"page\": {page}}}] "),
     });
     let steps = write_file("steps", &pages.collect::<String>());
     let turn = agent.prompt(&format!("DO[include {}]", steps.display()));
-    let raw = rig.model.receives(&turn.prompt, 14).raw;
+    for results in 1..2 * count {
+        rig.model.receives(&turn.prompt, results);
+    }
+    let raw = rig.model.receives(&turn.prompt, 2 * count).raw;
     assert_eq!((missing("mail", &raw), missing("plan", &raw)), (0, 0));
     assert!(inbox(&rig, "api")[0].read);
 }

@@ -290,7 +290,9 @@ impl Command {
                 MailCommand::List { target, sent, thread, limit, .. } => {
                     HiveCall::MailList { target, sent, thread, limit }
                 }
-                MailCommand::Read { id, page } => HiveCall::MailPage { id, page: page.page },
+                MailCommand::Read { id, page } => {
+                    HiveCall::MailPage { id, page: page.page, short: super::needs_short_pages() }
+                }
                 MailCommand::Reply { id, text: body, act } => {
                     HiveCall::MailReply { id, body: text("mail", body)?, act }
                 }

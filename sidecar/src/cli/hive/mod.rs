@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
 use muxhive_core::hive::page;
+use muxhive_core::hive::text::quoted;
 use muxhive_hooks::os;
 use muxhive_protocol::{HiveCall, HiveRequest, Mailbag, OPERATOR, Request, Restored, Sent};
 use serde::de::DeserializeOwned;
@@ -47,7 +48,7 @@ pub fn run(command: Command, out: Out) -> Result<()> {
     }
     // A person's terminal scrolls, so it gets a table whole.
     let is_table = matches!(call, HiveCall::Roster | HiveCall::MailList { .. } | HiveCall::TaskList { .. });
-    let text = match is_table && page.is_none() && stdout().is_terminal() {
+    let text = match is_table && page.is_none() && stdout().is_terminal() && !needs_short_pages() {
         true => show::answer(&call, answer.clone())?,
         false => show::paged(&call, answer.clone(), page)?,
     };
@@ -57,6 +58,11 @@ pub fn run(command: Command, out: Out) -> Result<()> {
         ensure!(failed == 0, "{failed} could not be restored; mend that, and run this again");
     }
     Ok(())
+}
+
+/// Whether this runs under Gemini CLI, which sets the variable for its commands and its MCP servers alike.
+fn needs_short_pages() -> bool {
+    std::env::var_os("GEMINI_CLI").is_some()
 }
 
 fn ask<T: DeserializeOwned>(call: HiveCall) -> Result<T> {
@@ -93,8 +99,9 @@ fn await_answer(Sent { mail: question, .. }: &Sent, limit: Duration, out: Out) -
         let thread: Mailbag =
             ask(HiveCall::MailList { target: None, sent: false, thread: Some(question.id), limit: 100 })?;
         if let Some(answer) = thread.mail.iter().find(|mail| mail.from == OPERATOR) {
-            if !out.json && !page::fits(&answer.body) {
-                let call = HiveCall::MailPage { id: Some(answer.id), page: None };
+            let short = needs_short_pages();
+            if !out.json && !page::Size::new(short).fits(&quoted(&answer.body)) {
+                let call = HiveCall::MailPage { id: Some(answer.id), page: None, short };
                 let text = show::answer(&call, ask(call.clone())?)?;
                 return out.print(answer, |_| text);
             }

@@ -26,7 +26,10 @@ pub fn paged(call: &HiveCall, value: Value, number: Option<u32>) -> Result<Strin
         HiveCall::Board => "run `muxhive board ".to_owned(),
         _ => "ask again with `".to_owned(),
     };
-    let (pages, number) = (page::split(&answer(call, value)?), number.unwrap_or(1));
+    let (pages, number) = (
+        page::split(&answer(call, value)?, page::Size::new(super::needs_short_pages())),
+        number.unwrap_or(1),
+    );
     let (text, count) = (page::nth(&pages, number).map_err(anyhow::Error::msg)?, pages.len());
     Ok(match number as usize {
         _ if count == 1 => text.to_owned(),

@@ -89,7 +89,7 @@ pub async fn read(visit: &Visit, id: Option<i64>) -> Result<Mailbag> {
     Ok(Mailbag { lesson: super::members::lesson_without_hooks(&visit.caller, visit.caller.seat), ..read })
 }
 
-pub async fn read_page(visit: &Visit, id: Option<i64>, page: Option<u32>) -> Result<MailPage> {
-    let read = visit.change(move |clerk| clerk.read_page(id, page)).await?;
+pub async fn read_page(visit: &Visit, id: Option<i64>, page: Option<u32>, short: bool) -> Result<MailPage> {
+    let read = visit.change(move |clerk| clerk.read_page(id, page, short)).await?;
     Ok(MailPage { lesson: super::members::lesson_without_hooks(&visit.caller, visit.caller.seat), ..read })
 }

@@ -44,7 +44,7 @@ pub async fn answer(caller: &Caller, HiveRequest { key, call, .. }: HiveRequest)
             value(mail::list(&visit, target, sent, thread, limit.min(MAX_LISTED)).await?)
         }
         HiveCall::MailRead { id } => value(mail::read(&visit, id).await?),
-        HiveCall::MailPage { id, page } => value(mail::read_page(&visit, id, page).await?),
+        HiveCall::MailPage { id, page, short } => value(mail::read_page(&visit, id, page, short).await?),
         HiveCall::TaskAdd { title, detail, to, after } => {
             let to = match to {
                 Some(to) => Some(visit.address(to).await?),

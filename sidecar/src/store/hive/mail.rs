@@ -120,28 +120,34 @@ pub(super) fn oldest_question(db: &Connection, name: &str) -> Result<Option<(Gis
 pub fn mark_read(db: &Connection, id: i64, now: Millis) -> Result<()> {
     let sql = "UPDATE mail SET read_at = ?, bounced = NULL WHERE id = ? AND read_at IS NULL";
     db.prepare_cached(sql)?.execute([now as i64, id])?;
-    set_pages_given(db, id, 0)
+    set_pages_given(db, id, 0, false)
 }
 
 /// Makes the table of mails that are partly read. It lasts as long as the sidecar; after that, a reader starts again.
 fn create_progress(db: &Connection) -> Result<()> {
     Ok(db.execute_batch(
-        "CREATE TEMP TABLE IF NOT EXISTS mail_progress (id INTEGER PRIMARY KEY, pages INTEGER)",
+        "CREATE TEMP TABLE IF NOT EXISTS mail_progress (id INTEGER PRIMARY KEY, pages INTEGER, short INTEGER)",
     )?)
 }
 
-/// Returns how many pages of an unread mail its reader has been given, from the first on.
-pub fn pages_given(db: &Connection, id: i64) -> Result<u32> {
+/// Returns how many pages of an unread mail its reader has been given, from the first on, in that size.
+pub fn pages_given(db: &Connection, id: i64, short: bool) -> Result<u32> {
     create_progress(db)?;
-    Ok(all(db, "SELECT pages FROM mail_progress WHERE id = ?", [id], |row| row.get(0))?.pop().unwrap_or(0))
+    Ok(all(db, "SELECT pages FROM mail_progress WHERE id = ? AND short = ?", params![id, short], |row| {
+        row.get(0)
+    })?
+    .pop()
+    .unwrap_or(0))
 }
 
 /// Records how many pages of a mail have been given. With 0, it forgets the mail.
-pub fn set_pages_given(db: &Connection, id: i64, pages: u32) -> Result<()> {
+pub fn set_pages_given(db: &Connection, id: i64, pages: u32, short: bool) -> Result<()> {
     create_progress(db)?;
     match pages {
         0 => db.execute("DELETE FROM mail_progress WHERE id = ?", [id])?,
-        _ => db.execute("INSERT OR REPLACE INTO mail_progress VALUES (?, ?)", params![id, pages])?,
+        _ => {
+            db.execute("INSERT OR REPLACE INTO mail_progress VALUES (?, ?, ?)", params![id, pages, short])?
+        }
     };
     Ok(())
 }
