@@ -132,8 +132,11 @@ impl Exchange<'_> {
         };
         let own = seat.agent.leash.gates.iter().filter_map(|gate| gate.parse::<Gate>().ok());
         let mut gates = own.chain(roster.config.config.gates.iter().cloned());
-        let caught =
-            |gate: &Gate| call.gate == Some(gate.to_string()) || gate.matches(call, self.hook.cwd.as_deref());
+        // A script that was cut short does not parse, and would be refused for that. The shim checks it again.
+        let caught = |gate: &Gate| {
+            call.gate == Some(gate.to_string())
+                || !call.trimmed && gate.matches_by_name(call, self.hook.cwd.as_deref())
+        };
         let gate = gates.find(caught).map(|gate| gate.to_string());
         let call = muxhive_protocol::Call { gate, summary: String::new(), detail: None, ..call.clone() };
         match self.hook.event {

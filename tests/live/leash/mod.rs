@@ -3,6 +3,7 @@
 mod approvals;
 mod breaker;
 mod controls;
+mod gates;
 mod halts;
 mod lasting;
 mod limits;
@@ -23,6 +24,7 @@ pub fn journeys() -> Vec<Journey> {
         breaker::journeys(),
         lasting::journeys(),
         limits::journeys(),
+        gates::journeys(),
         halts::journeys(),
         quirks::journeys(),
     ]
