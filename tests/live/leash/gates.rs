@@ -6,7 +6,7 @@ use std::process::Command;
 use serde_json::json;
 
 use super::runs;
-use crate::rig::{HOME, Harness, Journey, MuxKind, Rig, each_harness, edit_json, stdout, step, write_file};
+use crate::rig::{HOME, Harness, Journey, MuxKind, Rig, each_harness, edit_json, step, write_file};
 
 /// The CLIs rewrite the punctuation in this name, each in its own way.
 const SERVER: &str = "my.db-eu";
@@ -53,7 +53,7 @@ fn gates(harness: &'static Harness) {
     write_file("project/api/src/a.txt", "KEY=plain-value\n");
     // OpenCode would download ripgrep for its search, so it is given the one that comes with Codex.
     let link = r#"mkdir -p ~/.local/bin && ln -s "$(dirname "$(command -v codex)")"/../@openai/codex-*/vendor/*/*/rg ~/.local/bin"#;
-    stdout(Command::new("sh").args(["-c", link]));
+    assert!(Command::new("sh").args(["-c", link]).status().unwrap().success());
     // Claude Code has its Grep tool only when it is asked for.
     let command = if harness.id == "claude" { "claude --allowedTools Grep" } else { harness.id };
     let agent = rig.launch_by(command, harness, "api");

@@ -181,10 +181,14 @@ fn needs_npm(folder: &Path) -> bool {
 fn event(payload: &Value, child: bool) -> Event {
     let call = || {
         let name = payload["tool"].text();
-        // OpenCode names an MCP tool SERVER_TOOL.
-        let mcp = payload["servers"].items().iter().map(Lenient::text).find_map(|server| {
-            Some(format!("mcp__{server}__{}", name.strip_prefix(server)?.strip_prefix('_')?))
+        // OpenCode names an MCP tool SERVER_TOOL, with `_` for each character that a model's API does not take.
+        let is_replaced = |letter: char| !letter.is_ascii_alphanumeric() && letter != '-';
+        let servers = payload["servers"].items().iter().map(Lenient::text);
+        let tools = servers.filter_map(|server| {
+            Some((server, name.strip_prefix(&server.replace(is_replaced, "_"))?.strip_prefix('_')?))
         });
+        let mcp =
+            tools.min_by_key(|(_, tool)| tool.len()).map(|(server, tool)| format!("mcp__{server}__{tool}"));
         tool::call(&OpenCode, mcp.as_deref().unwrap_or(name), &payload["args"], payload["id"].string())
     };
     let error = &payload["error"];
