@@ -24,6 +24,7 @@ fn a_transcript_gives_each_prompt_whole_and_how_its_turn_ended() {
         let told = recorded(id).into_iter().filter_map(|record| match record {
             Record::Prompt(text) => Some(format!("> {text}")),
             Record::Answer(text) => Some(text),
+            Record::Scheduled => Some("scheduled".into()),
             Record::Interrupted => Some("interrupted".into()),
             Record::Failed { fault, .. } => Some(format!("failed: {fault}")),
             Record::Usage(_) | Record::SubagentUsage(_) | Record::ContextSize(_) => None,

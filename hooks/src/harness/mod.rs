@@ -200,6 +200,8 @@ pub struct Entry {
 pub enum Record {
     /// A prompt that was submitted in the input box.
     Prompt(String),
+    /// The harness submitted a prompt by a schedule of its own.
+    Scheduled,
     Answer(String),
     /// The person interrupted the turn, or refused a tool.
     Interrupted,

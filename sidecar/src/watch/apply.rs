@@ -226,6 +226,7 @@ fn read_transcripts(seat: &mut Seat, entries: Vec<(PathBuf, Entry)>, found_by_pi
                 seat.trail.conversed = true;
                 seat.agent.answered(text, at)
             }
+            Record::Scheduled if ours => seat.agent.reins.takeover.scheduled_at = Some(at),
             Record::Interrupted if ours => seat.agent.light.interrupted_at(at),
             Record::Failed { fault, detail } if ours => seat.agent.light.failed_at(at, fault, &detail),
             Record::Usage(_) | Record::SubagentUsage(_) if seat.is_metered_by_proxy() => {}

@@ -63,6 +63,7 @@ pub fn records(row: &Value) -> Vec<Record> {
     }
     match row["type"].text() {
         "user" => common::prose(&message["content"]).and_then(submitted).into_iter().collect(),
+        "system" if row["subtype"] == "scheduled_task_fire" => vec![Record::Scheduled],
         // Text that was submitted during a turn, and given to the model within it.
         "attachment" if row["attachment"]["type"] == "queued_command" => {
             common::prose(&row["attachment"]["prompt"]).and_then(submitted).into_iter().collect()
