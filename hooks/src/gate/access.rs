@@ -11,6 +11,7 @@ use muxhive_protocol::Call;
 
 use super::arguments::Arguments;
 use super::path::{self, PathPattern};
+use super::programs;
 use super::script::{Script, loose_words, unquoted};
 use crate::tool;
 
@@ -22,6 +23,9 @@ const SEARCHERS: &str = "grep|egrep|fgrep|git grep|rg|ag|sed|gsed|awk|gawk|jq|yq
 const COPIERS: &str = "cp|mv|scp|rsync|install|ln";
 /// These programs change each of their operands.
 const WRITERS: &str = "tee|rm|unlink|shred|truncate|touch|mv|git rm|git mv";
+
+/// How many of the folders and names in one `find` are looked at.
+const MAX_FOUND: usize = 256;
 
 /// What a gate forbids to do with a file.
 #[derive(Clone, Copy, PartialEq)]
@@ -140,9 +144,15 @@ impl PathGate<'_> {
         let is_in_step = script.steps.iter().any(|step| {
             let (command, folder) = (&step.command, start.join(&step.command.folder));
             let mut redirects = command.redirects.iter().filter(|it| operators.contains(&&*it.operator));
-            let mut files = step.starts.iter().flat_map(|start| self.files(&command.words[start.clone()]));
+            let programs = || step.starts.iter().map(|start| &command.words[start.clone()]);
+            let found: Vec<PathBuf> = programs().flat_map(found_by).collect();
+            let mut files = programs()
+                .flat_map(|words| self.files(words))
+                .flat_map(|file| if file == Path::new("{}") { found.clone() } else { vec![file] });
+            let mut removed = programs().filter(|_| self.access == Access::Change).flat_map(removed_by);
             redirects.any(|it| it.target != "/dev/null" && is_file(&start.join(&it.folder), &it.target))
                 || files.any(|file| is_file(&folder, &file.to_string_lossy()))
+                || removed.any(|tree| self.is_searched(&path::join(&folder, tree), &[], None))
         });
         is_in_step
             || script.unparsed.iter().map(|text| unquoted(text)).any(|text| {
@@ -156,13 +166,21 @@ impl PathGate<'_> {
         let arguments = Arguments::new(words);
         let is = |names: &str| names.split('|').any(|name| name == arguments.name);
         let has = |options| arguments.flags_in(options).next().is_some();
-        let operands: Vec<PathBuf> = arguments.own_operands().iter().map(|it| it.text.into()).collect();
-        let after_pattern = operands.get(usize::from(!has("-e -f"))..).unwrap_or_default();
+        // macOS's `sed -i ''` has an empty one.
+        let operands = arguments.own_operands().iter().filter(|it| !it.text.is_empty() || !is("sed"));
+        let operands: Vec<PathBuf> = operands.map(|it| it.text.into()).collect();
+        let has_pattern_flag = has(if is("jq|yq") { "-f --from-file" } else { "-e -f" });
+        let after_pattern = operands.get(usize::from(!has_pattern_flag)..).unwrap_or_default();
         match (self.access, &operands[..]) {
             (Access::Read, _) if is(READERS) => operands,
+            (Access::Read, _) if is("rg") && has("--files") => Vec::new(),
             (Access::Read, _) if is(SEARCHERS) => {
                 let globs = arguments.flags_in("--include -g --iglob").filter_map(|flag| flag.value);
-                globs.map(PathBuf::from).chain(after_pattern.iter().cloned()).collect()
+                globs
+                    .filter(|glob| !glob.starts_with('!'))
+                    .map(PathBuf::from)
+                    .chain(after_pattern.iter().cloned())
+                    .collect()
             }
             (Access::Read, [sources @ .., _]) if is(COPIERS) => sources.to_vec(),
             (Access::Change, _) if is("sed|gsed|perl") && has("-i") => after_pattern.to_vec(),
@@ -173,7 +191,49 @@ impl PathGate<'_> {
                 inside.filter(|_| is_folder).chain(moved).chain([target.clone()]).collect()
             }
             (Access::Change, _) if is(WRITERS) => operands,
+            (Access::Change, _) if is("git restore") && !has("--staged -S") => operands,
+            (Access::Change, _) if is("find") && has("-delete") => found_by(words),
+            (Access::Change, _) if is("curl") => {
+                arguments.flags_in("-o").filter_map(|flag| flag.value).map(PathBuf::from).collect()
+            }
+            (Access::Change, _)
+                if is("git") && operands.first().is_some_and(|it| it == Path::new("checkout")) =>
+            {
+                words.iter().skip_while(|word| *word != "--").skip(1).map(PathBuf::from).collect()
+            }
             _ => Vec::new(),
         }
     }
+}
+
+/// Returns what a `find` names of the files that it finds: its folders, and each name that it looks for in them.
+fn found_by(words: &[String]) -> Vec<PathBuf> {
+    let [program, rest @ ..] = words else { return Vec::new() };
+    if programs::name(program) != "find" {
+        return Vec::new();
+    }
+    let folders = rest.iter().take_while(|word| !word.starts_with(['-', '!', '('])).map(PathBuf::from);
+    let names = words.windows(3).filter_map(|three| match three {
+        [before, test, name]
+            if matches!(&**test, "-name" | "-iname") && !matches!(&**before, "!" | "-not") =>
+        {
+            Some(name)
+        }
+        _ => None,
+    });
+    let named = folders.clone().flat_map(|folder| names.clone().map(move |name| folder.join(name)));
+    folders.chain(named).take(MAX_FOUND).collect()
+}
+
+/// Returns the folders that a command removes or moves away, with all that is in them.
+fn removed_by(words: &[String]) -> Vec<&str> {
+    let arguments = Arguments::new(words);
+    let mut operands: Vec<&str> = arguments.own_operands().iter().map(|operand| operand.text).collect();
+    match &*arguments.name {
+        "rm" | "git rm" if arguments.flags_in("-r").next().is_some() => {}
+        "mv" | "git mv" => drop(operands.pop()),
+        _ => operands.clear(),
+    }
+    operands.retain(|operand| !operand.is_empty());
+    operands
 }

@@ -3,6 +3,7 @@
 mod access;
 mod arguments;
 mod check;
+mod here_documents;
 mod path;
 mod programs;
 mod script;

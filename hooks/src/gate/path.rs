@@ -77,14 +77,29 @@ fn globs(pattern: &str) -> Option<GlobSet> {
 
 /// Returns the rest of a path that starts at the home folder.
 pub fn below_home(path: &str) -> Option<&str> {
-    let rest = ["~", "$HOME", "${HOME}"].into_iter().find_map(|home| path.strip_prefix(home))?;
+    below(&["~", "$HOME", "${HOME}"], path)
+}
+
+/// Returns the rest of a path that starts at a folder which is written in one of these ways.
+fn below<'a>(folders: &[&str], path: &'a str) -> Option<&'a str> {
+    let rest = folders.iter().find_map(|folder| path.strip_prefix(folder))?;
     rest.strip_prefix('/').or(rest.is_empty().then_some(rest))
 }
 
-/// Returns where a path leads from a folder, with `~`, `$HOME` and `$PWD` expanded.
+/// Returns where a path leads from a folder, with `~`, `$HOME` and `$PWD` expanded. The top of the repository is
+/// taken to be where the call began, and a folder in any other variable to be somewhere else.
 pub fn join(folder: &Path, path: &str) -> PathBuf {
-    let here = ["$PWD/", "${PWD}/", "$(pwd)/"].into_iter().find_map(|here| path.strip_prefix(here));
-    below_home(path).map_or_else(|| folder.join(here.unwrap_or(path)), |rest| paths::home().join(rest))
+    if let Some(rest) = below_home(path) {
+        paths::home().join(rest)
+    } else if let Some(rest) = below(&["$PWD", "${PWD}", "$(pwd)"], path) {
+        folder.join(rest)
+    } else if let Some(rest) = below(&["$(git rev-parse --show-toplevel)"], path) {
+        if folder.is_relative() { rest.into() } else { folder.join(rest) }
+    } else if path.starts_with('$') && (path.contains('/') || path.starts_with("$(mktemp")) {
+        Path::new("/").join(path)
+    } else {
+        folder.join(path)
+    }
 }
 
 /// Follows the symbolic links in as much of a path as exists.

@@ -168,6 +168,10 @@ const TABLE: &[Program] = &[
     Program { synonyms: "-e=--regexp -f=--file", ..row("grep|egrep|fgrep|git grep", Data, "-e -f -A -B -C -m --include --exclude --exclude-dir", "*") },
     Program { synonyms: "-e=--regexp -f=--file -g=--glob", ..row("rg", Data, "-e -f -g -A -B -C -m -M -j -r -t -T --iglob --type --max-count --max-depth --context --color --sort", "*") },
     Program { synonyms: "-e=--expression -f=--file -i=--in-place", ..row("sed|gsed", Data, "-e -f", "*") },
+    row("jq|yq", Data, "-f --from-file --arg --argjson --indent", "*"),
+    row("diff", Data, "-x -X -I -U -C --exclude --label", "*"),
+    row("rsync", Data, "-e -f --exclude --include --filter --exclude-from", "*"),
+    row("git restore", Data, "-s --source", "*"),
     row("awk|gawk", Data, "-F -f -v", "*"),
-    row("echo|printf|cat|tee|ls|touch|mkdir|which|type|whereis|man|tldr|help|info|test|head|tail|wc|diff|jq|ag|pgrep|pkill|just|mvn|mvnw|gradle|gradlew|:", Data, "", ""),
+    row("echo|printf|cat|tee|ls|touch|mkdir|which|type|whereis|man|tldr|help|info|test|head|tail|wc|ag|pgrep|pkill|just|mvn|mvnw|gradle|gradlew|:", Data, "", ""),
 ];

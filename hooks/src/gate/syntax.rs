@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 
 use tree_sitter::{Node, ParseOptions, ParseState, Parser, Tree};
 
+use super::here_documents::{INLINE, inlined};
+
 /// The parser is given the script in pieces of this many bytes.
 const CHUNK: usize = 1024;
 /// What the parser's work between two reports of progress costs, in the bytes of a [`Budget`].
@@ -52,9 +54,29 @@ pub struct Redirect {
 
 /// Returns the commands of a script that starts in `folder`, or `None` if it cannot be parsed with certainty.
 pub fn parse(script: &str, folder: &Path, budget: &Budget) -> Option<Vec<Command>> {
-    let mut walk =
-        Walk { script, budget, commands: Vec::new(), folder: folder.to_owned(), last: None, pipe: None };
-    let tree = tree(script, budget)?;
+    tree(script, budget).and_then(|tree| commands(script, &tree, folder, budget)).or_else(|| {
+        budget.spend(script.len())?;
+        let (script, starts) = inlined(script)?;
+        let tree = tree(&script, budget)?;
+        let is_redirection = |start: &usize| {
+            tree.root_node()
+                .descendant_for_byte_range(*start, start + INLINE.len())
+                .is_some_and(|it| it.kind() == INLINE)
+        };
+        starts.iter().all(is_redirection).then(|| commands(&script, &tree, folder, budget))?
+    })
+}
+
+fn commands(script: &str, tree: &Tree, folder: &Path, budget: &Budget) -> Option<Vec<Command>> {
+    let mut walk = Walk {
+        script,
+        budget,
+        commands: Vec::new(),
+        folder: folder.to_owned(),
+        earlier_folders: Vec::new(),
+        last: None,
+        pipe: None,
+    };
     // A list of commands nests as deep as it is long, so recursion could overflow the stack.
     let mut steps = vec![Step::Enter(tree.root_node())];
     while let Some(step) = steps.pop() {
@@ -103,6 +125,8 @@ struct Walk<'a> {
     budget: &'a Budget,
     commands: Vec<Command>,
     folder: PathBuf,
+    /// The folders that the script has left, the latest last, for `cd -` and `popd`.
+    earlier_folders: Vec<PathBuf>,
     /// The command that a redirection or a pipe at this point belongs to.
     last: Option<usize>,
     /// The command whose pipe the next command reads.
@@ -193,10 +217,15 @@ impl Walk<'_> {
     fn push(&mut self, words: Vec<String>) -> Option<()> {
         self.budget.spend(self.folder.as_os_str().len())?;
         let folder = self.folder.clone();
-        if let [program, .., target] = &words[..]
-            && matches!(program.as_str(), "cd" | "pushd")
-        {
-            self.folder = super::path::join(&folder, target);
+        match (words.first().map(String::as_str), words.iter().skip(1).next_back().map(String::as_str)) {
+            (Some("cd"), Some("-")) | (Some("popd"), _) => {
+                self.folder = self.earlier_folders.pop().unwrap_or_default();
+            }
+            (Some("cd" | "pushd"), Some(target)) => {
+                self.folder = super::path::join(&folder, target);
+                self.earlier_folders.push(folder.clone());
+            }
+            _ => {}
         }
         self.last = Some(self.commands.len());
         self.commands.push(Command { words, folder, piped_from: self.pipe.take(), ..Command::default() });
@@ -221,7 +250,10 @@ impl Walk<'_> {
         let (mut words, folder) = (self.fields(node, "destination")?.into_iter(), self.folder.clone());
         self.budget.spend(folder.as_os_str().len())?;
         let command = self.current()?;
-        if !operator.ends_with('-') {
+        if operator == INLINE {
+            // A shell takes only a descriptor here, which has no line's end.
+            command.input.extend(words.next().filter(|text| text.ends_with('\n')));
+        } else if !operator.ends_with('-') {
             command.redirects.extend(words.next().map(|target| Redirect { operator, target, folder }));
         }
         // The grammar takes the arguments that follow a redirection for more targets.

@@ -69,6 +69,15 @@ fn a_pattern_is_read_from_the_repository_wherever_the_agent_stands_in_it() {
 }
 
 #[test]
+fn removing_a_folder_changes_the_files_in_it() {
+    let (_folder, root) = repository(&[("lib/gen/a.rs", ""), ("docs/a.md", "")]);
+    let is_refused =
+        |command| refuses("Edit(lib/gen/**)", "claude", "Bash", json!({"command": command}), &root);
+    assert_eq!(["rm -rf lib", "mv lib old", "git rm -r lib"].map(is_refused), [true; 3]);
+    assert_eq!(["rm -rf docs", "mv docs lib", "rm -rf \"$TMP\" ''"].map(is_refused), [false; 3]);
+}
+
+#[test]
 fn a_gate_on_reading_binds_each_search_that_names_the_file() {
     for (harness, tool, input) in [
         ("claude", "Grep", json!({"pattern": "KEY", "path": "FILE"})),
