@@ -182,7 +182,7 @@ pub struct Typing {
     pub commands_with_arguments: Vec<String>,
 }
 
-/// For what the harness does not say itself. A figure that rests on these is shown as estimated.
+/// The person's own figures for what the harness does not tell. What rests on them is shown as estimated.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct UsageRules {
@@ -209,6 +209,10 @@ pub struct Price {
     pub input: f64,
     pub cache_read: f64,
     pub output: f64,
+    /// The price of input that is written to a cache. It is 1.25 times `input` unless it is given.
+    pub cache_write: Option<f64>,
+    /// The price of input that is written to a cache for an hour. It is twice `input` unless it is given.
+    pub cache_write_1h: Option<f64>,
 }
 
 impl UsageRules {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use muxhive_protocol::{Millis, Spent, Totals, Usage};
 use serde::{Deserialize, Serialize};
 
-use crate::profile::UsageRules;
+use crate::profile::{Price, UsageRules};
 
 /// How long after a later request one may still be reported. What is older has been counted.
 const LATE_MS: Millis = 60_000;
@@ -14,6 +14,10 @@ const MAX_UNPRICED_MODELS: usize = 16;
 
 /// By how many percent of its size a context must grow before it is compacted again.
 const GROWTH: u64 = 5;
+
+/// Anthropic bills a write to its cache of five minutes, and to that of an hour, at these multiples of plain input.
+const CACHE_WRITE_FACTOR: f64 = 1.25;
+const CACHE_WRITE_1H_FACTOR: f64 = 2.0;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -41,6 +45,9 @@ struct Counted {
     request: String,
     at: Millis,
     tokens: [u64; 3],
+    /// The input that was written to a cache, and the part of that which is kept for an hour.
+    #[serde(default)]
+    cache_writes: [u64; 2],
 }
 
 /// What a report adds.
@@ -85,18 +92,20 @@ impl Meter {
     /// One request, of the agent or of a subagent. None if it has been counted.
     pub fn count(&mut self, usage: &Usage, at: Millis, rules: &UsageRules) -> Option<Added> {
         let tokens = [usage.input, usage.cache_read, usage.output];
+        let cache_writes = [usage.cache_write, usage.cache_write_1h];
         let known = self.recent.iter_mut().find(|it| Some(&it.request) == usage.request.as_ref());
         let first = known.is_none();
-        let [input, cache_read, output] = match known {
-            Some(known) => std::array::from_fn(|kind| {
-                let more = tokens[kind].saturating_sub(known.tokens[kind]);
-                known.tokens[kind] += more;
-                more
-            }),
+        let ([input, cache_read, output], cache_writes) = match known {
+            Some(known) => (grow(&mut known.tokens, tokens), grow(&mut known.cache_writes, cache_writes)),
             None if at < self.counted_until => return None,
             None => {
-                self.remember(usage.request.clone().map(|request| Counted { request, at, tokens }));
-                tokens
+                self.remember(usage.request.clone().map(|request| Counted {
+                    request,
+                    at,
+                    tokens,
+                    cache_writes,
+                }));
+                (tokens, cache_writes)
             }
         };
         if [input, cache_read, output] == [0; 3] {
@@ -105,7 +114,7 @@ impl Meter {
         let told = usage.cost.filter(|cost| *cost > 0.0).map(|cost| if first { cost } else { 0.0 });
         let price =
             rules.price(usage.model.as_deref()).filter(|_| told.is_none() && self.session_cost.is_none());
-        let fresh = price.map(|it| (input as f64 * it.input + output as f64 * it.output) / 1e6);
+        let fresh = price.map(|it| (input_cost(it, input, cache_writes) + output as f64 * it.output) / 1e6);
         let cached = price.map_or(0.0, |it| cache_read as f64 * it.cache_read / 1e6);
         let cost = told.or(fresh);
         self.note_cost(usage, cost);
@@ -193,4 +202,22 @@ impl Meter {
             self.context_size.is_none(),
         ))
     }
+}
+
+/// Raises each count to its latest report, and returns by how much each has grown.
+fn grow<const N: usize>(counts: &mut [u64; N], latest: [u64; N]) -> [u64; N] {
+    std::array::from_fn(|kind| {
+        let more = latest[kind].saturating_sub(counts[kind]);
+        counts[kind] += more;
+        more
+    })
+}
+
+/// Returns the cost of input that was not read from a cache, in millionths of a dollar.
+fn input_cost(price: Price, input: u64, [written, written_1h]: [u64; 2]) -> f64 {
+    let written = written.min(input);
+    let written_1h = written_1h.min(written);
+    (input - written) as f64 * price.input
+        + (written - written_1h) as f64 * price.cache_write.unwrap_or(price.input * CACHE_WRITE_FACTOR)
+        + written_1h as f64 * price.cache_write_1h.unwrap_or(price.input * CACHE_WRITE_1H_FACTOR)
 }

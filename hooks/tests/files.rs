@@ -4,7 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 
-use muxhive_hooks::harness::{self, Record, Status};
+use muxhive_core::usage::Meter;
+use muxhive_hooks::harness::{self, Entry, Record, Status};
 use muxhive_hooks::os;
 use muxhive_protocol::{Fault, ProcessKey};
 use serde_json::json;
@@ -130,4 +131,17 @@ fn with_no_hook_to_name_one_transcripts_are_found_by_the_working_directory() {
     agent.write(".gemini/tmp/b/.project_root", here.display());
     let own = agent.write(".gemini/tmp/b/chats/session.jsonl", "");
     assert_eq!(agent.transcripts("gemini"), [own]);
+}
+
+#[test]
+fn claude_codes_cache_writes_are_priced_as_anthropic_bills_them() {
+    let usage = json!({"input_tokens": 100_000, "cache_creation_input_tokens": 300_000, "output_tokens": 0,
+        "cache_creation": {"ephemeral_5m_input_tokens": 200_000, "ephemeral_1h_input_tokens": 100_000}});
+    let row = json!({"type": "assistant", "timestamp": "2026-01-01T00:00:00Z",
+        "message": {"id": "m", "model": "claude-opus-5-6", "usage": usage}});
+    let entries = harness::find("claude").unwrap().entries(&row.to_string());
+    let [Entry { record: Record::Usage(usage), .. }] = &entries[..] else { panic!("{entries:?}") };
+    let rules = json!({"prices": {"opus": {"input": 10, "cache_read": 1, "output": 50}}});
+    let added = Meter::default().count(usage, 0, &serde_json::from_value(rules).unwrap()).unwrap();
+    assert_eq!((added.spent.tokens, added.spent.cost), (400_000, 1.0 + 2.0 * 1.25 + 1.0 * 2.0));
 }

@@ -147,6 +147,12 @@ pub struct Usage {
     pub model: Option<String>,
     /// Input that was not read from a cache.
     pub input: u64,
+    /// The part of `input` that was written to a cache at a higher price, as Anthropic's is.
+    #[serde(default)]
+    pub cache_write: u64,
+    /// The part of `cache_write` that is kept for an hour, at a higher price still.
+    #[serde(default)]
+    pub cache_write_1h: u64,
     pub cache_read: u64,
     pub output: u64,
     /// In US dollars, where the harness says.

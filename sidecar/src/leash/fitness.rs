@@ -64,7 +64,9 @@ pub fn lapse(seat: &Seat, now: Millis) -> Option<&'static str> {
     if !agent.leash.is_slack() && works_unheard(seat, now) {
         Some("none of its hooks has arrived, so its controls do NOT bind it; `muxhive doctor` may say why")
     } else if agent.limits().cost.is_some() && agent.meter.is_unpriced() {
-        Some("its model has no price, so its cost budget does NOT count; set a budget of tokens, or a price")
+        Some(
+            "its model has no price, so its cost budget does NOT count; set a budget of tokens or a price, or for Claude Code run `muxhive setup claude --status-line`",
+        )
     } else if agent.leash.restraint == Some(Restraint::Pause) {
         let runs_subagent = |it: &&dyn Harness| agent.light.tools().iter().any(|call| it.runs_subagent(call));
         harness::find(&seat.who.harness).filter(runs_subagent)?.pause_caveat()

@@ -210,7 +210,7 @@ pub async fn budget(
         control(caller, target, Order { action: "budget", detail: &detail, needs }, |seat, now| {
             ensure!(
                 limits.cost.is_none() || !seat.agent.meter.is_unpriced(),
-                "its model has no price; see docs/leash.md, or use --tokens"
+                "its model has no price; use --tokens, give one (docs/leash.md), or for Claude Code run `muxhive setup claude --status-line`"
             );
             if clear {
                 (seat.agent.leash.limits, seat.agent.leash.tally) = Default::default();

@@ -94,6 +94,8 @@ fn usage(message: &Value) -> Option<Usage> {
         request: message["id"].string(),
         model: message["model"].string(),
         input: tokens["input_tokens"].as_u64()?.saturating_add(tokens["cache_creation_input_tokens"].count()),
+        cache_write: tokens["cache_creation_input_tokens"].count(),
+        cache_write_1h: tokens["cache_creation"]["ephemeral_1h_input_tokens"].count(),
         cache_read: tokens["cache_read_input_tokens"].count(),
         output: tokens["output_tokens"].count(),
         cost: None,

@@ -46,6 +46,6 @@ fn usage(row: &Value) -> Option<Record> {
         input: tokens["input"].as_u64()?.saturating_sub(cache_read),
         cache_read,
         output: tokens["output"].count().saturating_add(tokens["thoughts"].count()),
-        cost: None,
+        ..Usage::default()
     }))
 }

@@ -245,6 +245,8 @@ fn usage(message: &Value) -> Option<Usage> {
         request: message["id"].string(),
         model: message["modelID"].string(),
         input: tokens["input"].as_u64()?.saturating_add(tokens["cache"]["write"].count()),
+        cache_write: tokens["cache"]["write"].count(),
+        cache_write_1h: 0,
         cache_read: tokens["cache"]["read"].count(),
         output: tokens["output"].count().saturating_add(tokens["reasoning"].count()),
         cost: message["cost"].as_f64(),

@@ -159,6 +159,8 @@ impl Answer {
             count("/prompt_tokens_details/cached_tokens").max(count("/input_tokens_details/cached_tokens"));
         let input = count("/input_tokens").max(count("/prompt_tokens")).saturating_sub(cached);
         usage.input = usage.input.max(input + count("/cache_creation_input_tokens"));
+        usage.cache_write = usage.cache_write.max(count("/cache_creation_input_tokens"));
+        usage.cache_write_1h = usage.cache_write_1h.max(count("/cache_creation/ephemeral_1h_input_tokens"));
         usage.cache_read = usage.cache_read.max(cached).max(count("/cache_read_input_tokens"));
         usage.output = usage.output.max(count("/output_tokens")).max(count("/completion_tokens"));
         usage.request = usage.request.take().or_else(|| label(&message["id"]));
