@@ -8,7 +8,7 @@ use muxhive_protocol::{Activity, Floor, Hold, MessageState};
 use serde_json::json;
 
 use crate::rig::{Agent, CLAUDE, HOME, Journey, Latch, MuxKind, PROJECT, Pass, REST, Rig};
-use crate::rig::{edit_json, stays, step, until, write_file};
+use crate::rig::{edit_json, step, until, write_file};
 
 pub fn journeys() -> Vec<Journey> {
     vec![
@@ -150,10 +150,7 @@ fn receipts() {
     let message = agent.send("swallowedenter");
     agent.holds(&message, Hold::Dialog);
 
-    step("Enter is bound to a newline, so the message is not delivered, and not typed again");
+    step("Enter is bound to a newline, so the chord that also submits is pressed");
     agent.answer(&["Enter"]);
-    until("muxhive to stop waiting", || state(message.id) == MessageState::Unconfirmed);
-    stays("it is in the box once", || agent.screen().matches(&message.text).count() == 1);
-    assert!(!rig.model.has_seen(&message.text));
-    assert_eq!(state(message.id), MessageState::Unconfirmed);
+    agent.receives(&message);
 }

@@ -3,11 +3,11 @@
 use std::fs;
 use std::path::Path;
 
-use muxhive_protocol::{Hold, State};
+use muxhive_protocol::{Hold, MessageState, State};
 
 use crate::rig::{
-    CLAUDE, CODEX, HOME, Harness, Journey, Latch, MuxKind, PI, Pass, REST, Rig, each_harness, each_mux, step,
-    write_file,
+    CLAUDE, CODEX, HOME, Harness, Journey, Latch, MuxKind, PI, Pass, REST, Rig, each_harness, each_mux,
+    stays, step, until, write_file,
 };
 
 pub fn journeys() -> Vec<Journey> {
@@ -15,6 +15,7 @@ pub fn journeys() -> Vec<Journey> {
     journeys.push(Journey::new("pi::tmux::rebound_submit_key_is_pressed", Pass::Full, submits_in_pi));
     journeys.extend(each_mux("claude::MUX::rebound_keys_that_cannot_be_sent_hold_the_queue", &[], holds));
     journeys.push(Journey::new("codex::tmux::rebound_interrupt_key_is_pressed", Pass::Full, interrupts));
+    journeys.push(Journey::new("codex::tmux::swallowed_enter_is_no_delivery", Pass::Full, swallows));
     journeys
 }
 
@@ -57,6 +58,20 @@ fn submits_in_pi() {
     );
     let agent = rig.start(&PI, "api");
     agent.arrives_without_receipt(&agent.send("with a reboundkey"));
+}
+
+/// Codex keeps the keys that it started with, so the Enter that its edited settings call for starts a new line.
+fn swallows() {
+    let rig = Rig::with_hooks(&CODEX, MuxKind::Tmux);
+    bind_in_codex("composer.submit = 'ctrl-enter'\neditor.insert_newline = 'enter'");
+    let agent = rig.start(&CODEX, "api");
+    let config = fs::read_to_string(Path::new(HOME).join(".codex/config.toml")).unwrap();
+    write_file(".codex/config.toml", &config.replace("composer.submit = 'ctrl-enter'", ""));
+    let message = agent.send("swallowedenter");
+    let is_unconfirmed = || rig.muxhive.message(message.id).state == MessageState::Unconfirmed;
+    until("muxhive to stop waiting", is_unconfirmed);
+    stays("it is in the box once", || agent.screen().matches(&message.text).count() == 1);
+    assert!(is_unconfirmed() && !rig.model.has_seen(&message.text));
 }
 
 fn holds(mux: MuxKind) {

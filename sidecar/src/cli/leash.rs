@@ -162,12 +162,14 @@ pub fn run(command: Command, out: Out) -> Result<()> {
         Request::Gate { .. } => |harness| harness.gate_caveat(),
         _ => |_| None,
     };
+    let names_agent = matches!(request, Request::Resume { target: Some(_) } | Request::Ungate { .. });
     let controlled: Controlled = ask(request)?;
     let harnesses = controlled.agents.iter().filter_map(|agent| harness::find(&agent.harness));
     for caveat in harnesses.filter_map(caveat).collect::<BTreeSet<_>>() {
         eprintln!("muxhive: {caveat}");
     }
     out.print(&controlled, |Controlled { agents, refused }| match agents.as_slice() {
+        [] if names_agent => "It has left the floor. That no longer binds its conversation.".to_owned(),
         [] if refused.is_empty() => "No agents.".to_owned(),
         agents => agents.iter().map(|agent| see::line(agent) + "\n").collect(),
     })?;

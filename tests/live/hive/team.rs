@@ -77,7 +77,8 @@ fn calm(mux: MuxKind) {
     );
     assert_eq!(rig.mux.focused().as_ref(), Some(&lead.id));
     let team: muxhive_protocol::Team = rig.muxhive.json(&["roster"]);
-    assert!(team.members.iter().all(|member| member.room.is_some()), "{team:?}");
+    // Gemini CLI does not tell the size of its context.
+    assert!(team.members.iter().all(|member| member.room.is_some() == (member.name != "web")), "{team:?}");
     // docs/hive.md shows these.
     for command in ["roster", "task list", "mail list", "mail read 1", "log docs"] {
         println!("$ muxhive {command}\n{}", rig.muxhive.ok(&command.split(' ').collect::<Vec<_>>()));
