@@ -100,6 +100,14 @@ fn each_scenario_gives_its_sequence_of_lights() {
         ("gemini", "permission_yes question todo shell_exit_nonzero", WITH_DIALOG),
         ("gemini", "interrupt_tool", "thinking tool needs_you idle"),
         ("gemini", "error_401", "thinking error:other"),
+        // Only Kimi Code's screen shows that a turn has ended.
+        ("kimi", "tool_fail deny_tool", "thinking tool thinking"),
+        ("kimi", "interrupt_tool", "thinking tool idle"),
+        ("kimi", "error_401", "thinking error:login"),
+        ("qwen", "tool_fail", WITH_TOOL),
+        ("qwen", "interrupt_tool", "thinking tool idle"),
+        ("qwen", "error_401", "thinking error:login"),
+        ("qwen", "compact", "compacting done"),
         ("opencode", "tool_ok tool_fail deny_tool todo subagent", WITH_TOOL),
         ("opencode", "permission_yes question", "thinking tool needs_you tool thinking done"),
         (
