@@ -33,10 +33,10 @@ fn holds_until_the_person_is_done(harness: &'static Harness, mux: MuxKind) {
 
     step("a picker");
     agent.types("/");
-    agent.shows(harness.picker);
+    agent.shows(harness.pickers[0].shows);
     let message = agent.send("afterpicker");
     agent.assert_stays_held(&message, Hold::Picker);
-    assert!(agent.screen().contains(harness.picker), "the picker was closed");
+    assert!(agent.screen().contains(harness.pickers[0].shows), "the picker was closed");
     agent.press(&["BSpace"]);
     agent.receives(&message);
     agent.settles();
@@ -102,7 +102,7 @@ fn release_after_a_refusal_delivers(harness: &'static Harness) {
     agent.shows(harness.permission.shows);
     let queued = ["firstbehind", "secondbehind"].map(|text| agent.send(text));
     agent.await_hold(&queued[0], Hold::Dialog);
-    agent.answer(harness.refuse);
+    agent.answer(harness.permission.refuse);
     agent.no_longer_shows(harness.permission.shows);
     rig.muxhive.ok(&["queue", "release", "api"]);
     for message in &queued {
@@ -129,7 +129,7 @@ fn holds_in_copy_mode(agent: &Agent) {
 fn holds_on_misleading_screens(harness: &'static Harness, mux: MuxKind) {
     let rig = Rig::with_hooks(harness, mux);
     let agent = rig.launch_untrusted(harness, "api");
-    if let Some(trust) = &harness.trust {
+    if let Some(trust) = &harness.start_menu {
         step("the trust dialog, before any hook");
         agent.shows(trust.shows);
         let message = agent.send("aftertrust");

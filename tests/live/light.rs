@@ -98,7 +98,7 @@ fn light_and_send_work_without_hooks(harness: &'static Harness, mux: MuxKind) {
 
 fn start_in_an_untrusted_folder<'a>(rig: &'a Rig, harness: &'static Harness) -> Agent<'a> {
     let agent = rig.launch_untrusted(harness, "other");
-    if let Some(trust) = &harness.trust {
+    if let Some(trust) = &harness.start_menu {
         step("the trust dialog");
         agent.time_state(&[NeedsYou], "the trust dialog", agent.shows(trust.shows));
         agent.answer(trust.accept);
@@ -130,7 +130,7 @@ fn check_permissions(agent: &Agent) {
     step("No");
     agent.prompt("DO[run touch no]");
     agent.time_state(&[NeedsYou], "a permission prompt", agent.shows(dialog.shows));
-    agent.time_state(REST, "No", agent.answer(agent.harness.refuse));
+    agent.time_state(REST, "No", agent.answer(agent.harness.permission.refuse));
     agent.no_longer_shows(dialog.shows);
     assert!(!agent.dir.join("no").exists(), "the refused tool ran");
 }
@@ -205,7 +205,7 @@ fn check_subagent(agent: &Agent) {
 fn check_imitated_dialog(agent: &Agent) {
     step("an answer that imitates a dialog");
     let answer = Path::new(HOME).join("answer");
-    fs::write(&answer, format!("The end.\n\n{}", agent.harness.imitation)).unwrap();
+    fs::write(&answer, format!("The end.\n\n{}", agent.harness.permission.imitation)).unwrap();
     let thought = Latch::new();
     agent.timed_prompt(&format!("{} DO[recite {}]", thought.thinking(), answer.display()));
     thought.open();

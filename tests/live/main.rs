@@ -5,6 +5,7 @@ mod claude;
 mod cli_updates;
 mod codex;
 mod colours;
+mod conformance;
 mod failures;
 mod floor;
 mod guard;
@@ -39,6 +40,7 @@ fn main() -> std::process::ExitCode {
     benchmark::stand_in::run_if_stand_in();
     let journeys = [
         light::journeys(),
+        conformance::journeys(),
         send::journeys(),
         key_settings::journeys(),
         schedule::journeys(),

@@ -31,7 +31,7 @@ pub fn journeys() -> Vec<Journey> {
         proxy_is_independent_of_the_daemon,
     ));
     journeys.push(Journey::new(
-        "tmux::proxy_that_is_of_no_use_is_marked",
+        "pi::tmux::proxy_that_is_of_no_use_is_marked",
         Tier::Full,
         unusable_proxy_is_marked,
     ));
@@ -105,7 +105,7 @@ fn proxy_gives_the_light(harness: &'static Harness) {
     agent.prompt("DO[run touch refused]");
     agent.shows(harness.permission.shows);
     agent.await_state(&[State::NeedsYou]);
-    agent.answer(harness.refuse);
+    agent.answer(harness.permission.refuse);
     agent.settles();
 
     step("Esc");

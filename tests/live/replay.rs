@@ -147,7 +147,7 @@ fn page_shows_what_was_recorded() {
         status.state == State::NeedsYou && status.state_ms > 1500
     });
     agent.shows(CLAUDE.permission.shows);
-    agent.answer(CLAUDE.refuse);
+    agent.answer(CLAUDE.permission.refuse);
     agent.await_state(REST);
     agent.settles();
     signal(recorder.id().cast_signed(), Signal::SIGINT);

@@ -165,6 +165,6 @@ fn survives_a_hang_and_busy_panes() {
     agent.visit();
     let turn = agent.prompt("DO[run touch x]");
     agent.time_state(&[State::NeedsYou], "permission, with 30 panes printing", turn.at);
-    let refused = agent.answer(CLAUDE.refuse);
+    let refused = agent.answer(CLAUDE.permission.refuse);
     agent.time_state(REST, "No, with 30 panes printing", refused);
 }

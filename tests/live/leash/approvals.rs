@@ -102,7 +102,7 @@ fn check_halt_on_a_dialog(agent: &Agent, prompt: &str) {
     if agent.harness.id == "gemini" {
         // Only a key closes Gemini's dialog, and muxhive leaves that key to the person.
         await_control(agent, Control::Halting);
-        agent.answer(agent.harness.refuse);
+        agent.answer(agent.harness.permission.refuse);
     }
     await_control(agent, Control::Halted);
     agent.no_longer_shows(agent.harness.permission.shows);

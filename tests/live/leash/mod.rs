@@ -12,13 +12,10 @@ mod refusals;
 mod several;
 mod stopping;
 
-use std::fs;
-use std::path::Path;
-
 use muxhive_protocol::{Control, LogEntry};
 use serde_json::Value;
 
-use crate::rig::{Agent, HOME, Journey};
+use crate::rig::{Agent, Journey, run_count};
 
 pub fn journeys() -> Vec<Journey> {
     [
@@ -37,11 +34,6 @@ pub fn journeys() -> Vec<Journey> {
     .into_iter()
     .flatten()
     .collect()
-}
-
-/// Returns how often an agent has run `mark NAME`, a test command that adds a line to `~/marks/NAME`.
-fn run_count(name: &str) -> usize {
-    fs::read_to_string(Path::new(HOME).join("marks").join(name)).map_or(0, |text| text.lines().count())
 }
 
 /// Waits until the agent's control is `control`, and returns its status.

@@ -104,7 +104,7 @@ impl<'a> Agent<'a> {
         until(&format!("{} to show {tag}", self.id), || {
             // Gemini drops a paste while it redraws after a clear.
             let is_shown = self.screen().contains(&tag);
-            if !is_shown && self.harness.id == "gemini" && pasted.elapsed().as_secs() >= 20 {
+            if !is_shown && self.harness.drops_input && pasted.elapsed().as_secs() >= 20 {
                 self.pastes(&prompt);
                 pasted = Instant::now();
             }
@@ -114,7 +114,7 @@ impl<'a> Agent<'a> {
         let mut pressed = Instant::now();
         until(&format!("{tag} to be submitted"), || {
             // On a busy machine Gemini takes an Enter after a paste for a newline, and a person presses it again.
-            let is_submitted = self.harness.id != "gemini" || self.rig.model.has_seen(&tag);
+            let is_submitted = !self.harness.drops_input || self.rig.model.has_seen(&tag);
             if !is_submitted && pressed.elapsed().as_secs() >= 5 {
                 at = self.press(&["Enter"]);
                 pressed = Instant::now();
@@ -153,7 +153,7 @@ impl<'a> Agent<'a> {
     }
 
     pub fn erase_line(&self) -> Instant {
-        self.press(&["C-e", "C-u"])
+        self.press(self.harness.erase)
     }
 }
 

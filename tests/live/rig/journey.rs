@@ -6,8 +6,7 @@ use std::time::Instant;
 
 use libtest_mimic::{Arguments, Trial};
 
-use super::harness::{CLAUDE, CODEX, GEMINI, OPENCODE};
-use super::{Harness, MuxKind, latency, seal};
+use super::{Harness, MuxKind, latency, main_harnesses, seal};
 
 /// When a journey is run.
 #[derive(Clone, Copy, PartialEq)]
@@ -48,7 +47,7 @@ pub fn each_mux(name: &str, quick: &[MuxKind], body: fn(MuxKind)) -> Vec<Journey
 /// Those whose name starts with an entry of `quick` run by default.
 pub fn matrix(behaviour: &str, quick: &[&str], body: fn(&'static Harness, MuxKind)) -> Vec<Journey> {
     let mut journeys = Vec::new();
-    for harness in [&CLAUDE, &CODEX, &GEMINI, &OPENCODE] {
+    for harness in main_harnesses() {
         for mux in [MuxKind::Tmux, MuxKind::Zellij] {
             let name = format!("{}::{mux}::{behaviour}", harness.id);
             let tier =
@@ -65,7 +64,7 @@ pub fn each_harness(behaviour: &str, quick: &[&str], body: fn(&'static Harness))
         let tier = if quick.contains(&harness.id) { Tier::Quick } else { Tier::Full };
         Journey::new(format!("{}::tmux::{behaviour}", harness.id), tier, move || body(harness))
     };
-    [&CLAUDE, &CODEX, &GEMINI, &OPENCODE].map(journey).into()
+    main_harnesses().map(journey).into()
 }
 
 static START: LazyLock<Instant> = LazyLock::new(Instant::now);

@@ -15,6 +15,7 @@ mod pane;
 mod person;
 mod process;
 mod seal;
+mod tools;
 mod wait;
 
 use std::fs;
@@ -24,14 +25,14 @@ use std::process::Command;
 pub use agent::{Agent, REST};
 pub use browser::Browser;
 pub use files::{edit_json, git, write_file};
-pub use harness::{CLAUDE, CODEX, GEMINI, Harness, OPENCODE, PI};
+pub use harness::{CLAUDE, CODEX, GEMINI, Harness, OPENCODE, PI, main_harnesses};
 pub use journey::{Journey, Tier, each_harness, each_mux, matrix, run, step};
-pub use model::Latch;
+pub use model::{Latch, run_count};
 pub use muxhive_protocol::MuxKind;
 pub use pane::Pane;
 pub use person::Person;
 pub use process::{pid_by_last_args, signal};
-pub use wait::{stays, until, until_some, within};
+pub use wait::{poll_slowly, stays, until, until_some, within};
 
 pub const HOME: &str = "/home/dev";
 /// The project's folder. Every harness trusts it, and the folders in it.
@@ -160,7 +161,7 @@ impl Rig {
     /// Types `command`, which starts the harness, in a new, trusted folder called `name`.
     pub fn launch_by(&self, command: &str, harness: &'static Harness, name: &str) -> Agent<'_> {
         let dir = Path::new(PROJECT).join(name);
-        (harness.trust_folder)(&dir);
+        harness.trust_folder(&dir);
         let agent = Agent::new(harness, self.open(&dir));
         agent.run(command);
         agent
@@ -222,7 +223,8 @@ impl Rig {
         until("the client to attach", || self.mux.focused().is_some());
     }
 
-    fn print_evidence(&self) {
+    /// Prints the screens, the requests to the model, and what muxhive says of each agent.
+    pub fn print_evidence(&self) {
         eprintln!("--- what the person sees\n{}", self.person.screen().trim_end());
         for shell in pane::Shell::all() {
             eprintln!("--- pane {}\n{}", shell.pane, self.mux.read(&shell.pane).trim_end());

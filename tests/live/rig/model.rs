@@ -11,7 +11,7 @@ use std::time::Instant;
 
 use serde::Deserialize;
 
-use super::{process, stdout, until, until_some};
+use super::{process, seal, stdout, until, until_some};
 
 const PORT: u16 = 8900;
 const LOG: &str = "/home/dev/model.jsonl";
@@ -48,7 +48,7 @@ impl Model {
         fs::write(LOG, "").unwrap();
         // The seal is the journey's sandbox (tests/lab/sealed), whose processes all end with it.
         #[expect(clippy::zombie_processes, reason = "it ends with the seal")]
-        Command::new("python3")
+        Command::new("/usr/bin/python3")
             .args(["-B", "/opt/lab/model/serve.py", &PORT.to_string(), LOG])
             .spawn()
             .unwrap();
@@ -60,12 +60,11 @@ impl Model {
         }))
     }
 
-    /// Points every harness at this model. Returns the shell lines that they also need.
+    /// Points each CLI of the journey at this model. Returns the shell lines that they also need.
     pub(super) fn write_profiles(&self) -> String {
-        let profiles = fs::read_dir("/opt/lab/profiles").unwrap();
-        let scripts = profiles.map(|entry| entry.unwrap().path());
-        let scripts = scripts.filter(|path| path.extension().is_some_and(|extension| extension == "sh"));
-        let lines = scripts.map(|script| stdout(Command::new(script).arg(PORT.to_string())));
+        let clis = std::env::var(seal::CLIS_VARIABLE).unwrap();
+        let point = |id| stdout(Command::new(format!("/opt/lab/profiles/{id}.sh")).arg(PORT.to_string()));
+        let lines = clis.split(',').map(point);
         // By default Claude takes minutes to give up on a usage limit.
         lines.collect::<String>() + "export CLAUDE_CODE_MAX_RETRIES=1\n"
     }
@@ -127,7 +126,23 @@ impl Model {
         for request in &requests[requests.len().saturating_sub(8)..] {
             eprintln!("{} {:?}", request.tool_results, request.prompt.chars().take(200).collect::<String>());
         }
+        if let Some(last) = requests.last() {
+            let body = &serde_json::from_str::<serde_json::Value>(&last.raw).unwrap()["body"];
+            let conversation =
+                ["messages", "contents", "input"].into_iter().find_map(|key| body[key].as_array());
+            let conversation = conversation.map_or(&[][..], Vec::as_slice);
+            eprintln!("--- the end of the last request's conversation ({LOG} has all)");
+            for entry in &conversation[conversation.len().saturating_sub(3)..] {
+                eprintln!("{}", entry.to_string().chars().take(600).collect::<String>());
+            }
+        }
     }
+}
+
+/// Returns how often an agent has run `mark NAME`, a test command that adds a line to `~/marks/NAME`.
+pub fn run_count(name: &str) -> usize {
+    let file = Path::new(super::HOME).join("marks").join(name);
+    fs::read_to_string(file).map_or(0, |text| text.lines().count())
 }
 
 /// Keeps the model thinking, or a tool running, until the journey opens the latch. It replaces sleeps.
@@ -156,9 +171,12 @@ impl Latch {
     /// Waits until [`Self::command`] is running.
     #[track_caller]
     pub fn await_running(&self) -> Instant {
-        until("the tool to start", || {
-            process::pid_by_last_args(&["await-file", self.0.to_str().unwrap()]).is_some()
-        })
+        until("the tool to start", || self.is_running())
+    }
+
+    /// Whether [`Self::command`] is running.
+    pub fn is_running(&self) -> bool {
+        process::pid_by_last_args(&["await-file", self.0.to_str().unwrap()]).is_some()
     }
 
     pub fn open(&self) -> Instant {

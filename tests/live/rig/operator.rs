@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::process::Command;
 
-use muxhive_protocol::{Agent, Floor, Message, MessageId};
+use muxhive_protocol::{Agent, Floor, Message, MessageId, State};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -85,7 +85,8 @@ impl Operator {
         let print = |args: &[&str]| eprintln!("--- muxhive {}: {}", args.join(" "), self.run(args, b""));
         print(&["status"]);
         print(&["queue", "list"]);
-        for agent in self.agents() {
+        print(&["log", "-n", "8"]);
+        for agent in self.agents().into_iter().filter(|agent| agent.state != State::Gone) {
             print(&["explain", &agent.name]);
         }
     }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::time::Instant;
 
 use nix::sys::signal::Signal;
@@ -94,6 +95,13 @@ impl<'a> Pane<'a> {
             is_there
         });
         self.rig.person.set_current_pane(&self.id);
+    }
+
+    /// Returns the pane's width, as its programs are told it.
+    pub fn columns(&self) -> u16 {
+        let terminal = format!("/proc/{}/fd/0", self.shell_pid);
+        let size = super::stdout(Command::new("stty").args(["size", "-F", &terminal]));
+        size.split_whitespace().nth(1).unwrap().parse().unwrap()
     }
 
     pub fn screen(&self) -> String {

@@ -8,15 +8,16 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 
+use super::tools::{Tools, on_path};
 use super::{HOME, latency};
 
-const SANDBOX_SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/lab/sealed");
+/// The variable that lists, in the sandbox, the ids of the CLIs that are mounted.
+pub const CLIS_VARIABLE: &str = "JOURNEY_CLIS";
 const BUILT_PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../target/replay/replay.html");
 const JOURNEY_FLAG: &str = "--sealed-journey";
-const INSTALL_HINT: &str = "run tests/install-tools";
 /// The longest that a journey may run. It is a last resort, as every wait has a timeout of its own.
 const LIMIT_SECS: &str = "900";
-const STRESS_LIMIT_SECS: &str = "3600";
+const LONG_LIMIT_SECS: &str = "3600";
 
 /// The binaries under test, by name. They are kept open, so that a build during a long run changes nothing.
 static BINARIES: LazyLock<Vec<(&str, fs::File)>> = LazyLock::new(|| {
@@ -38,6 +39,17 @@ pub fn is_inside() -> bool {
     env::var("HOME").is_ok_and(|home| home == HOME) && Path::new("/opt/lab/sealed").exists()
 }
 
+/// Returns the folder `tests/lab`: that of the checkout in which the tests are run, or else were built.
+pub fn scripts() -> PathBuf {
+    if is_inside() {
+        return "/opt/lab".into();
+    }
+    let here = env::current_dir().unwrap_or_default();
+    let mut folders = here.ancestors().map(|folder| folder.join("tests/lab"));
+    let built_in = || concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/lab").into();
+    folders.find(|folder| folder.join("sealed").exists()).unwrap_or_else(built_in)
+}
+
 pub fn journey_to_run() -> Option<String> {
     env::args().skip_while(|arg| arg != JOURNEY_FLAG).nth(1)
 }
@@ -47,7 +59,7 @@ pub fn run(journey: &str, output: Output) -> Result<(), String> {
 }
 
 fn run_in_scratch_home(journey: &str, output: Output) -> Result<()> {
-    let tools = env::join_paths(tools(journey)?)?;
+    let tools = Tools::of(journey)?;
     let home = tempfile::Builder::new().prefix("muxhive-live-").tempdir()?;
     let bin = home.path().join(".local/bin");
     fs::create_dir_all(&bin)?;
@@ -55,6 +67,7 @@ fn run_in_scratch_home(journey: &str, output: Output) -> Result<()> {
         fs::copy(format!("/proc/self/fd/{}", file.as_raw_fd()), bin.join(name))?;
     }
     fs::copy("/proc/self/exe", bin.join("live"))?;
+    copy_harness_data(tools.clis[0], home.path())?;
 
     if journey.contains("replay") {
         on_path("chromium")?;
@@ -63,17 +76,24 @@ fn run_in_scratch_home(journey: &str, output: Output) -> Result<()> {
     }
 
     let log = home.path().join("journey.log");
-    let mut command = Command::new(SANDBOX_SCRIPT);
-    let limit = if journey.starts_with("stress") { STRESS_LIMIT_SECS } else { LIMIT_SECS };
+    let sandbox = scripts().join("sealed");
+    let mut command = Command::new(&sandbox);
+    let limit = if journey.starts_with("stress") || journey.ends_with("conformance") {
+        LONG_LIMIT_SECS
+    } else {
+        LIMIT_SECS
+    };
     // The sandbox mounts a disk of this many bytes at /small, for the journey to fill.
     command.envs(journey.contains("full_disk").then_some(("SMALL_DISK", "4194304")));
-    command.arg(home.path()).args(["timeout", limit, "live", JOURNEY_FLAG, journey]);
-    command.env("TOOLS", tools).stdin(Stdio::null());
+    command.arg(home.path()).args(["env", &format!("{CLIS_VARIABLE}={}", tools.clis.join(","))]);
+    command.args(env::var("MUXHIVE_STEPS").map(|steps| format!("MUXHIVE_STEPS={steps}")));
+    command.args(["timeout", limit, "live", JOURNEY_FLAG, journey]);
+    command.env("TOOLS", env::join_paths(tools.folders)?).stdin(Stdio::null());
     if output == Output::OnFailure {
         let file = fs::File::create(&log)?;
         command.stdout(file.try_clone()?).stderr(file);
     }
-    let status = command.status().with_context(|| format!("cannot run {SANDBOX_SCRIPT}"))?;
+    let status = command.status().with_context(|| format!("cannot run {}", sandbox.display()))?;
     latency::collect(home.path())?;
     let screenshot = home.path().join("replay.png");
     if screenshot.exists() {
@@ -86,41 +106,12 @@ fn run_in_scratch_home(journey: &str, output: Output) -> Result<()> {
     anyhow::bail!("{printed}\n{status}; its HOME is kept in {}", home.keep().display())
 }
 
-/// Returns the folders of the tools that the sandbox must mount for this journey.
-fn tools(journey: &str) -> Result<Vec<PathBuf>> {
-    let home = env::home_dir().context("HOME is not set")?;
-    let lab = env::var_os("MUXHIVE_LAB").map_or_else(|| home.join(".cache/muxhive-lab"), PathBuf::from);
-    let mut tools = vec![lab.join("agents")];
-    let mut needed = vec![PathBuf::from("/usr/bin/python3")];
-    needed.extend(
-        ["claude", "codex", "gemini", "opencode", "pi"]
-            .map(|cli| lab.join("agents/node_modules/.bin").join(cli)),
-    );
-    if journey.contains("zellij") {
-        tools.push(lab.join("zellij"));
-        needed.push(lab.join("zellij/bin/zellij"));
-    }
-    if let Some(release) = journey.split("::").find(|part| part.starts_with("tmux-")) {
-        tools.push(lab.join("tmux").join(release));
-        needed.push(lab.join("tmux").join(release).join("bin/tmux"));
-    }
-    if journey.contains("slack_sdk") {
-        tools.push(lab.join("slack"));
-        needed.push(lab.join("slack/slack_sdk"));
-    }
-    for program in needed {
-        ensure!(program.exists(), "{} is missing: {INSTALL_HINT}", program.display());
-    }
-    on_path("bwrap")?;
-    for program in ["tmux", "node"] {
-        let program = on_path(program)?;
-        tools.extend(program.ancestors().nth(2).filter(|prefix| *prefix != "/usr").map(Path::to_owned));
-    }
-    Ok(tools)
-}
-
-fn on_path(program: &str) -> Result<PathBuf> {
-    env::split_paths(&env::var_os("PATH").unwrap_or_default())
-        .find_map(|dir| dir.join(program).canonicalize().ok())
-        .with_context(|| format!("{program} is not on PATH: {INSTALL_HINT}"))
+/// Copies the data of a journey's CLI from `MUXHIVE_HARNESSES`, if that is set, to the person's own harnesses.
+fn copy_harness_data(id: &str, home: &Path) -> Result<()> {
+    let Some(from) = env::var_os("MUXHIVE_HARNESSES") else { return Ok(()) };
+    let (from, to) = (Path::new(&from).join(id), home.join(".config/muxhive/harnesses"));
+    fs::create_dir_all(&to)?;
+    let status = Command::new("cp").arg("-RL").args([&from, &to]).status()?;
+    ensure!(status.success(), "MUXHIVE_HARNESSES should name a folder that holds {id}/");
+    Ok(())
 }

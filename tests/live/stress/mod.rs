@@ -57,7 +57,7 @@ fn start_agents(rig: &Rig, wrapped: bool) -> Vec<Agent<'_>> {
         agent.await_state(REST);
         agent
     };
-    [&CLAUDE, &CODEX, &GEMINI, &OPENCODE].map(start).into()
+    crate::rig::main_harnesses().map(start).into()
 }
 
 fn deliver_while_typing(mux: MuxKind, wrapped: bool, message_count: usize) {

@@ -129,9 +129,9 @@ fn looks_like_a_bare_agent(harness: &'static Harness) {
         let agent = rig.launch_by(&format!("clear; {command}"), harness, "api");
         agent.ready();
         agent.types("/");
-        agent.shows(harness.picker);
+        agent.shows(harness.pickers[0].shows);
         agent.press(&["BSpace"]);
-        agent.no_longer_shows(harness.picker);
+        agent.no_longer_shows(harness.pickers[0].shows);
         agent.pastes("a draft 日本語\nof two lines");
         agent.shows("of two lines");
         agent
