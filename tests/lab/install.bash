@@ -25,3 +25,23 @@ system_packages() {
   retry "${apt[@]}" update
   retry "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null
 }
+
+# lab_clis: prints the id of each agent CLI that has a lab profile, one to a line.
+lab_clis() {
+  basename --suffix=.toml "$(dirname "${BASH_SOURCE[0]}")"/profiles/*.toml
+}
+
+# require_clis ID...: exits unless each of these agent CLIs has a lab profile.
+require_clis() {
+  local id known
+  known=$(lab_clis)
+  for id in "$@"; do
+    grep -qxF -- "$id" <<<"$known" || fail "the lab has no CLI '$id'. It has: ${known//$'\n'/ }"
+  done
+}
+
+# install_setting ID KEY: prints a key of [install] in an agent CLI's lab profile, or nothing.
+install_setting() {
+  /usr/bin/python3 -c 'import sys, tomllib; print(tomllib.load(sys.stdin.buffer)["install"].get(sys.argv[1], ""))' \
+    "$2" <"$(dirname "${BASH_SOURCE[0]}")/profiles/$1.toml"
+}

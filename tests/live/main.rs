@@ -19,6 +19,7 @@ mod lifecycle;
 mod light;
 mod limits;
 mod newcomer;
+mod own_harness;
 mod panes;
 mod proxy;
 mod replay;
@@ -41,6 +42,7 @@ fn main() -> std::process::ExitCode {
     let journeys = [
         light::journeys(),
         conformance::journeys(),
+        own_harness::journeys(),
         send::journeys(),
         key_settings::journeys(),
         schedule::journeys(),

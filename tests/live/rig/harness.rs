@@ -160,6 +160,11 @@ impl Harness {
         read().with_context(|| format!("cannot use {}", file.display()))
     }
 
+    /// Returns a harness that has no lab profile, for a journey that drives the CLI by itself.
+    pub fn with_only_an_id(id: &'static str) -> &'static Self {
+        Box::leak(Box::new(Self { id, ..Self::default() }))
+    }
+
     /// Returns the CLI's folder, from the lab's.
     pub fn folder(&self) -> PathBuf {
         self.install.folder.as_ref().map_or_else(|| Path::new("clis").join(self.id), PathBuf::from)
