@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use muxhive_protocol::{Control, State};
+use muxhive_protocol::{Control, Hold, State};
 use serde_json::Value;
 
 use crate::rig::{
@@ -49,9 +49,11 @@ fn example_works() {
     agent.run("again");
     agent.settles();
 
-    step("a message gets a receipt");
-    let message = agent.send("fromafar");
-    agent.await_receipt(&message);
+    step("with no screen rules, a message is held unless it is forced");
+    let held = agent.send("fromafar");
+    agent.assert_stays_held(&held, Hold::Unknown);
+    rig.muxhive.ok(&["queue", "force", &held.id.to_string()]);
+    agent.await_receipt(&held);
     agent.shows("did fromafar");
 }
 

@@ -10,6 +10,7 @@ import subprocess
 import sys
 
 REFUSED = 2
+PASTE_START, PASTE_END = "\x1b[200~", "\x1b[201~"
 
 
 def hook(event: str, **fields: object) -> subprocess.CompletedProcess[str]:
@@ -35,7 +36,7 @@ def main() -> None:
     hook("start")
     print("acme is ready")
     for line in sys.stdin:
-        prompt = line.rstrip("\n")
+        prompt = line.rstrip("\n").removeprefix(PASTE_START).removesuffix(PASTE_END)
         hook("prompt", text=prompt)
         verb, _, rest = prompt.partition(" ")
         if verb in ("run", "ask"):
