@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use muxhive_protocol::{Degraded, State};
 use serde_json::json;
@@ -23,7 +24,7 @@ const MAX_KEYS: usize = 3;
 const REPOSITORIES: [&str; 3] = ["shop", "platform", "handbook"];
 
 /// The folder and the harness of each agent, which is named after its folder. `cart` is a worktree of `shop`.
-static TEAM: [(&str, &Harness); 10] = [
+static TEAM: [(&str, &LazyLock<Harness>); 10] = [
     ("platform/billing", &CODEX),
     ("platform/schema", &CLAUDE),
     ("platform/infra", &CLAUDE),
@@ -142,7 +143,7 @@ fn make_repositories() {
     for name in REPOSITORIES {
         git(project, &format!("init -q -b main {name}"));
         git(&project.join(name), "commit -q --allow-empty -m first");
-        (CODEX.trust_folder)(&project.join(name));
+        CODEX.trust_folder(&project.join(name));
         edit_json(".claude.json", |config| {
             config["projects"][format!("{PROJECT}/{name}")] = json!({"hasTrustDialogAccepted": true});
         });
@@ -152,7 +153,7 @@ fn make_repositories() {
 }
 
 fn start_team(rig: &Rig) -> Vec<Agent<'_>> {
-    let start = |&(folder, harness): &(&str, &'static Harness)| {
+    let start = |&(folder, harness): &(&str, &'static LazyLock<Harness>)| {
         step(&format!("start {folder}"));
         if name_of(folder) != "schema" {
             return rig.start(harness, folder);

@@ -43,7 +43,7 @@ fn spawns_without_taking_focus(harness: &'static Harness, mux: MuxKind) {
     }
     let dir = Path::new(PROJECT).join("it's #{here}");
     fs::create_dir(&dir).unwrap();
-    (harness.trust_folder)(&dir);
+    harness.trust_folder(&dir);
     let shell = rig.shell();
     shell.visit();
     let args =

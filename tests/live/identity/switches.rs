@@ -28,7 +28,7 @@ fn kill_agent(agent: &Agent) {
 
 pub fn second_config_folder_is_not_set_up(harness: &'static Harness) {
     let rig = Rig::new(MuxKind::Tmux);
-    (harness.trust_folder)(format!("{PROJECT}/api").as_ref());
+    harness.trust_folder(format!("{PROJECT}/api").as_ref());
     let (variable, copy) = match harness.id {
         "claude" => ("CLAUDE_CONFIG_DIR", "cp -a ~/.claude ~/second && cp ~/.claude.json ~/second"),
         "codex" => ("CODEX_HOME", "cp -a ~/.codex ~/second"),
