@@ -13,7 +13,7 @@
     DO[open CMD]   leave CMD open in a terminal DO[type LINE]   type a line into that terminal (both Codex only)
     DO[backoff SECS] have the next DO[fail] ask the CLI to wait that long before it tries again
     DO[schedule TEXT] have the CLI submit TEXT at the next full minute (Claude Code only)
-    DO[background CMD] start CMD as a background task (only where the CLI's [tools] table says how; see tools.py)
+    DO[background CMD] start CMD as a background task (Codex, Gemini CLI, or by [tools]; see tools.py)
 
 A prompt with no DO[...] is answered with "ok". colleague.py handles the prompt that announces mail.
 """

@@ -29,6 +29,7 @@ def tool_call(reply: Reply) -> Json:
         "mcp": (f"mcp_muxhive_{tool}", arguments),
         "call": (tool, arguments),
         "run": ("run_shell_command", {"command": reply.arg}),
+        "background": ("run_shell_command", {"command": reply.arg, "is_background": True}),
         "read": ("read_file", {"file_path": reply.arg}),
         "write": ("write_file", {"file_path": reply.arg, "content": "hello\n"}),
         "fetch": ("web_fetch", {"prompt": f"Summarise {reply.arg}"}),

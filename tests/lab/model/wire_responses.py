@@ -65,7 +65,7 @@ def output_item(reply: Reply, can_block: bool) -> Json:
     match reply.kind:
         case "run":
             return shell(reply.arg)
-        case "open":
+        case "open" | "background":
             terminal = json.dumps({"cmd": reply.arg, "tty": True, "yield_time_ms": 500})
             return exec_script(f'store("terminal", (await tools.exec_command({terminal})).session_id);')
         case "type":
