@@ -160,6 +160,12 @@ mod tests {
     }
 
     #[test]
+    fn a_trigger_replaces_every_match_if_it_says_so() {
+        let typing = compile(built_in("copilot").unwrap()).unwrap().typing;
+        assert_eq!(muxhive_core::delivery::text::typed("a├─b│c", &typing), "a  b c");
+    }
+
+    #[test]
     fn an_override_changes_one_rule_and_keeps_the_rest() {
         let mut table = built_in("claude").unwrap();
         merge::key_by_key(&mut table, "[typing.triggers.shell]\nreplace = 'x'".parse().unwrap());

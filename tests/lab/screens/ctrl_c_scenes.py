@@ -22,9 +22,9 @@ class CtrlCScenes(Scenes):
         self.pane.settle(0.5)
         self.pane.until(lambda: not self.pane.shows("again to"), "the offer to leave to go")
 
-    def end_turn(self, key: str = "C-c") -> None:
-        self.pane.keys(key)
-        self.pane.wait(r"(?i)(cancelled|denied|dismissed)[^❯]*❯[^❯]*$")
+    def end_turn(self) -> None:
+        self.pane.keys("C-c")
+        self.pane.until(lambda: not self.pane.shows(r"esc esc|Ctrl\+c:cancel"), "the turn to end")
         self.pane.settle(1, 4)
 
     def capture_all(self) -> None:
