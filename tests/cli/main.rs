@@ -3,6 +3,7 @@
 mod commands;
 mod config;
 mod errors;
+mod harness;
 mod hive;
 mod home;
 mod limits;

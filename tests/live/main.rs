@@ -9,6 +9,7 @@ mod conformance;
 mod failures;
 mod floor;
 mod guard;
+mod harness_check;
 mod history;
 mod hive;
 mod hooks;
@@ -64,6 +65,7 @@ fn main() -> std::process::ExitCode {
         limits::journeys(),
         claude::journeys(),
         codex::journeys(),
+        harness_check::journeys(),
         history::journeys(),
         hive::journeys(),
         hooks::journeys(),

@@ -4,8 +4,8 @@ use clap::{CommandFactory, Parser, Subcommand};
 use muxhive_protocol::{Error, Shortcut, require, units};
 
 use super::{
-    approvals, config, explain, floor, history, hive, leash, pane, record, schedule, send, setup, status,
-    stop, wait,
+    approvals, config, explain, floor, harness, history, hive, leash, pane, record, schedule, send, setup,
+    status, stop, wait,
 };
 
 /// The headings of `--help`, each with its first command. A group runs until the next group's first command.
@@ -50,6 +50,11 @@ pub enum Command {
     Config {
         #[command(subcommand)]
         command: Option<config::Command>,
+    },
+    /// List the agent CLIs that muxhive knows and what each can do, or check your own
+    Harness {
+        #[command(subcommand)]
+        command: Option<harness::Command>,
     },
     /// Show a floor of simulated agents; nothing real is touched
     Demo(floor::DemoArgs),

@@ -7,6 +7,7 @@ mod doctor;
 mod explain;
 mod failure;
 mod floor;
+mod harness;
 mod history;
 mod hive;
 mod leash;
@@ -56,6 +57,7 @@ fn dispatch(command: Option<Command>, out: Out) -> Result<()> {
         Command::Setup(args) => setup::run(args, out),
         Command::Doctor => doctor::run(out),
         Command::Config { command } => config::run(command, out),
+        Command::Harness { command } => harness::run(command, out),
         Command::Uninstall { purge } => uninstall::run(purge, out),
         Command::Status { target } => status::status(target, out),
         Command::Demo(args) => floor::demo(args, out),

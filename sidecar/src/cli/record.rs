@@ -12,7 +12,7 @@ use muxhive_core::screen::Capture;
 use muxhive_core::secrets::masked;
 use muxhive_os::shell::quoted;
 use muxhive_protocol::{Recording, request, units};
-use serde_json::json;
+use serde_json::{Value, json};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::out::{Out, sanitize};
@@ -33,49 +33,92 @@ pub struct Args {
 }
 
 pub fn run(args: Args, out: Out) -> Result<()> {
-    let request = request::Record { target: args.target.clone() };
-    let recording: Recording<Capture, TimedEvent> = Client::start()?.call_any(request.into())?;
-    let Recording { capture, explanation, mut events } = masked(&recording)?;
-    let agent = &explanation.agent;
-    let stem = format!("{}-{}", agent.harness, jiff::ZonedDateTime::now().strftime("%Y%m%d-%H%M%S%.3f"));
-    let screen = args.out.join(format!("{stem}.ansi"));
-    // This file has the facts about the screen, and the light's events under the key `tape`.
-    let about = args.out.join(format!("{stem}.json"));
-    let mut replay = format!(
-        "muxhive explain --screen {} --harness {} --cols {} --rows {} --title {}",
-        quoted(&screen.to_string_lossy()),
-        quoted(&agent.harness),
-        capture.cols,
-        capture.rows,
-        quoted(&capture.title),
-    );
-    replay.extend(capture.cursor.map(|(x, y)| format!(" --cursor {x},{y}")));
-    replay.extend((!capture.cursor_visible).then_some(" --cursor-hidden"));
-    let facts = json!({
-        "file": screen, "about": about, "harness": agent.harness, "mux": agent.mux,
-        "cols": capture.cols, "rows": capture.rows, "title": capture.title,
-        "cursor": capture.cursor, "cursor_visible": capture.cursor_visible,
-        "state": agent.state, "input": explanation.input, "safe_to_type": explanation.safe_to_type,
-        "sources": explanation.sources, "muxhive": env!("CARGO_PKG_VERSION"), "replay": replay,
-    });
-    fs::create_dir_all(&args.out).with_context(|| format!("cannot make {}", args.out.display()))?;
-    save(&screen, &capture.ansi)?;
-    if let Some(span) = args.span {
-        let recorded = record_events(&args.target, span).inspect_err(|_| _ = fs::remove_file(&screen))?;
-        events = recorded.iter().map(masked).collect::<Result<_, _>>()?;
-    }
-    // Each event gets one line: pretty-printed like the rest, the events would be several times as long.
-    let events = events.iter().map(serde_json::to_string).collect::<Result<Vec<_>, _>>()?.join(",\n    ");
-    let head = format!("{facts:#}");
-    save(&about, &format!("{},\n  \"tape\": [\n    {events}\n  ]\n}}\n", head.trim_end_matches("\n}")))?;
+    let recorded = Recorded::take(&args.target)?;
+    let harness = &recorded.0.explanation.agent.harness;
+    let stem = format!("{harness}-{}", jiff::ZonedDateTime::now().strftime("%Y%m%d-%H%M%S%.3f"));
+    create_folder(&args.out)?;
+    let files = recorded.save_screen(&args.out, &stem)?;
+    let events = match args.span {
+        Some(span) => {
+            record_events(&args.target, span).inspect_err(|_| _ = fs::remove_file(&files.screen))?
+        }
+        None => recorded.0.events,
+    };
+    files.finish(&events)?;
     eprintln!("muxhive: only secrets of a known shape are masked; read both files before you share them");
+    let Files { screen, about, replay, facts } = files;
     out.print(&facts, |_| {
         let (screen, about) = (screen.display(), about.display());
         format!("Saved {screen} and {about}, which replay.html plays. To read the screen again:\n  {replay}")
     })
 }
 
-fn save(path: &Path, text: &str) -> Result<()> {
+/// An agent's screen and light at one moment. Its secrets are masked only when it is saved.
+pub struct Recorded(pub Recording<Capture, TimedEvent>);
+
+impl Recorded {
+    /// Has the sidecar read the agent's pane now.
+    pub fn take(target: &str) -> Result<Self> {
+        Ok(Self(Client::start()?.call_any(request::Record { target: target.to_owned() }.into())?))
+    }
+
+    /// Saves the screen as `STEM.ansi`. [`Files::finish`] saves the rest.
+    pub fn save_screen(&self, folder: &Path, stem: &str) -> Result<Files> {
+        let Recording { capture, explanation, .. } = masked(&self.0)?;
+        let agent = &explanation.agent;
+        let screen = folder.join(format!("{stem}.ansi"));
+        let about = folder.join(format!("{stem}.json"));
+        let mut replay = format!(
+            "muxhive explain --screen {} --harness {} --cols {} --rows {} --title {}",
+            quoted(&screen.to_string_lossy()),
+            quoted(&agent.harness),
+            capture.cols,
+            capture.rows,
+            quoted(&capture.title),
+        );
+        replay.extend(capture.cursor.map(|(x, y)| format!(" --cursor {x},{y}")));
+        replay.extend((!capture.cursor_visible).then_some(" --cursor-hidden"));
+        let facts = json!({
+            "file": screen, "about": about, "harness": agent.harness, "mux": agent.mux,
+            "cols": capture.cols, "rows": capture.rows, "title": capture.title,
+            "cursor": capture.cursor, "cursor_visible": capture.cursor_visible,
+            "state": agent.state, "input": explanation.input, "safe_to_type": explanation.safe_to_type,
+            "sources": explanation.sources, "muxhive": env!("CARGO_PKG_VERSION"), "replay": replay,
+        });
+        save(&screen, &capture.ansi)?;
+        Ok(Files { screen, about, replay, facts })
+    }
+}
+
+/// The two files of a recording.
+pub struct Files {
+    screen: PathBuf,
+    /// The file that has the facts about the screen, and the light's events under the key `tape`.
+    about: PathBuf,
+    /// The command that reads the saved screen again.
+    replay: String,
+    facts: Value,
+}
+
+impl Files {
+    /// Saves the facts about the screen, with these events of the light.
+    pub fn finish(&self, events: &[TimedEvent]) -> Result<()> {
+        // Each event gets one line: pretty-printed like the rest, the events would be several times as long.
+        let line = |event| Ok(serde_json::to_string(&masked(event)?)?);
+        let events = events.iter().map(line).collect::<Result<Vec<_>>>()?.join(",\n    ");
+        let head = format!("{:#}", self.facts);
+        let head = head.trim_end_matches("\n}");
+        save(&self.about, &format!("{head},\n  \"tape\": [\n    {events}\n  ]\n}}\n"))
+    }
+}
+
+/// Makes the folder that `--out` names.
+pub fn create_folder(folder: &Path) -> Result<()> {
+    fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))
+}
+
+/// Writes a new file that only the person can read.
+pub fn save(path: &Path, text: &str) -> Result<()> {
     let written = muxhive_os::atomic::create_private(path, text.as_bytes());
     written.with_context(|| format!("cannot write {}; choose another folder with --out", path.display()))
 }
