@@ -103,6 +103,11 @@ impl Manifest {
         self.harnesses.get(harness).into_iter().flatten().cloned()
     }
 
+    /// Returns the harness that a file was written for, if that is not `harness`.
+    pub fn other_owner(&self, path: &Path, harness: &str) -> Option<&str> {
+        self.files.get(path).map(|record| record.harness.as_str()).filter(|owner| *owner != harness)
+    }
+
     /// Returns what was installed for a harness in a config folder, in a form that serves only to remove it.
     ///
     /// A file's initial text counts only in a removal, since its path may depend on variables that are not set now.

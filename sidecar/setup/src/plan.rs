@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use muxhive_hooks::harness::Invocation;
 use muxhive_hooks::install::{Content, Diagnostic, Installer, LINK, McpEdit, Piece};
-use muxhive_protocol::Error;
+use muxhive_protocol::{Error, error};
 
 use crate::change::{Change, Direction, FileState, Owner};
 use crate::manifest::Manifest;
@@ -51,7 +51,14 @@ impl Plan {
         }
         let edits_of = |path: &Path| Vec::from_iter(mcp_edits.iter().filter(|edit| path_of(edit) == path));
         for Piece { path, content } in &pieces {
-            plan.push(path, Change::new(owner, path, Some(content), &edits_of(path), direction, manifest));
+            let change = match manifest.other_owner(path, id) {
+                None => Change::new(owner, path, Some(content), &edits_of(path), direction, manifest),
+                Some(_) if is_removal || matches!(content, Content::InitialFile { .. }) => continue,
+                Some(other) => {
+                    Err(error!(Refused, "it has the hooks of {other}, and can serve only one harness"))
+                }
+            };
+            plan.push(path, change);
         }
         for Piece { path, content } in &obsolete {
             let change = Change::new(owner, path, Some(content), &[], Direction::Remove, manifest);
@@ -61,7 +68,8 @@ impl Plan {
             let path = path_of(edit);
             let content = if let McpEdit::Piece(piece) = edit { Some(&piece.content) } else { None };
             let is_needed = !is_removal || manifest.files.contains_key(path) || has_our_text(path, content);
-            if is_needed && !plan.covers(path) {
+            let is_anothers = is_removal && manifest.other_owner(path, id).is_some();
+            if is_needed && !is_anothers && !plan.covers(path) {
                 let change = Change::new(owner, path, content, &edits_of(path), direction, manifest);
                 plan.push(path, change.map(Change::into_optional));
             }

@@ -3,8 +3,10 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
+use muxhive_floor::short_duration;
 use muxhive_hooks::gate::Gate;
 use muxhive_hooks::harness::{self, Harness};
+use muxhive_hooks::install::{Install, LONGEST_HOLD};
 use muxhive_protocol::{Budget, Budgets, Controlled, ErrorCode, Limits, request, units};
 
 use super::failure::Failure::BadUsage;
@@ -96,10 +98,10 @@ pub struct BudgetArgs {
 
 pub fn run(command: Command, out: Out) -> Result<()> {
     const HAS_LEFT: &str = "It has left the floor. What you lifted will not bind its conversation again.";
-    let caveat: fn(&'static dyn Harness) -> Option<&'static str> = match command {
-        Command::Pause { deny: false, .. } => |harness| harness.data().pause_caveat.as_deref(),
-        Command::Gate(_) => |harness| harness.data().gate_caveat.as_deref(),
-        _ => |_| None,
+    let caveats: fn(&'static dyn Harness) -> Vec<String> = match command {
+        Command::Pause { deny: false, .. } => pause_caveats,
+        Command::Gate(_) => |harness| Vec::from_iter(harness.data().gate_caveat.clone()),
+        _ => |_| Vec::new(),
     };
     let if_empty = match command {
         Command::Resume(Targets { target: Some(_), .. }) | Command::Ungate(_) => HAS_LEFT,
@@ -130,7 +132,7 @@ pub fn run(command: Command, out: Out) -> Result<()> {
         Command::Budget(args) => return budget(args, out),
     }?;
     let harnesses = controlled.agents.iter().filter_map(|agent| harness::find(&agent.harness));
-    for caveat in harnesses.filter_map(caveat).collect::<BTreeSet<_>>() {
+    for caveat in harnesses.flat_map(caveats).collect::<BTreeSet<_>>() {
         eprintln!("muxhive: {caveat}");
     }
     let text = |Controlled { agents, refused }: &Controlled| match agents.as_slice() {
@@ -138,6 +140,16 @@ pub fn run(command: Command, out: Out) -> Result<()> {
         agents => agents.iter().map(|agent| status::line(agent) + "\n").collect(),
     };
     out.print_with_outcome(&controlled, text, outcome(ErrorCode::Refused, &controlled.refused))
+}
+
+/// Returns the warnings for a person who pauses an agent of this harness.
+fn pause_caveats(harness: &'static dyn Harness) -> Vec<String> {
+    let limit = harness.install().map(Install::hold_limit).filter(|limit| *limit < LONGEST_HOLD);
+    let short_hold = limit.map(|limit| {
+        let (id, limit) = (harness.id(), short_duration(limit.as_secs() * 1000));
+        format!("{id} limits how long a hook may wait, so a paused tool call is denied after {limit}")
+    });
+    harness.data().pause_caveat.iter().cloned().chain(short_hold).collect()
 }
 
 fn show_goal(target: String, out: Out) -> Result<()> {

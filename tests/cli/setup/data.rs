@@ -193,6 +193,19 @@ fn a_file_of_the_persons_own_is_never_replaced_or_removed() {
 }
 
 #[test]
+fn one_harness_neither_replaces_nor_removes_the_hooks_of_another() {
+    let mut home = Home::new();
+    describe_acme(&home, "", SHARED_JSON);
+    home.set("ACME_HOME", ".claude");
+    setup(&home, "claude --yes");
+    let before = persons_files(&home);
+    let (code, printed) = run_setup(&home, "acme --yes", "");
+    assert!(code == 1 && printed.contains("it has the hooks of claude"), "{printed}");
+    setup(&home, "acme --remove --yes");
+    assert_eq!(persons_files(&home), before);
+}
+
+#[test]
 fn hooks_move_when_the_data_names_another_file() {
     let home = Home::new();
     describe_acme(&home, "", SHARED_JSON);
