@@ -69,6 +69,9 @@ def apply_look(harness: str, look: str) -> None:
         case "pi":
             settings = {"light": {"theme": "light"}, "status": {"editorPaddingX": 2, "showHardwareCursor": True}}
             merge_json(".pi/agent/settings.json", settings.get(look, {}))
+            # Pi asks for trust only in a folder that has settings.
+            (Path.home() / "other/.pi").mkdir(parents=True)
+            merge_json("other/.pi/settings.json", {})
             if look.startswith("rare"):
                 extensions = Path.home() / ".pi/agent/extensions"
                 extensions.mkdir()

@@ -55,7 +55,7 @@ CLIS = {
                         (429, "(?i)limit|failure 429", "limit"))),
     "opencode": Cli("Ask anything", "Select model", None, "Permission required", "Type your own", ("Escape", "Escape")),
     "kilo": Cli("Ask anything", "Select model", None, "Permission required", "Type your own", ("Escape", "Escape")),
-    "pi": Cli(r"0\.0%", "Model Name"),
+    "pi": Cli(r"0\.0%", "Model Name", "Trust project folder", errors=((401, "Retry failed", "login"),)),
     "aider": Cli(r"─[^>]*>$", ""),
 }
 
