@@ -120,6 +120,15 @@ fn each_scenario_gives_its_sequence_of_lights() {
         ("opencode", "error_401", "thinking error:login"),
         ("opencode", "error_429", "thinking retrying idle"),
         ("opencode", "error_500", "thinking retrying error:other"),
+        ("kilo", "subagent", "thinking tool thinking tool thinking done"),
+        ("kilo", "permission_yes question", "thinking tool needs_you tool thinking done"),
+        ("kilo", "permission_no", "thinking tool needs_you tool thinking idle"),
+        ("kilo", "interrupt_thinking", "thinking idle"),
+        ("kilo", "error_401", "thinking error:login"),
+        ("pi", "start", "idle"),
+        ("pi", "tool_ok tool_fail", WITH_TOOL),
+        ("pi", "interrupt_thinking", "thinking idle"),
+        ("pi", "interrupt_tool", "thinking tool thinking idle"),
     ];
     let mut wrong = Vec::new();
     for (id, scenarios, expected) in expected {
