@@ -108,12 +108,16 @@ impl Setup {
 
     /// Whether [`Self::apply`] would create or replace the link to muxhive's binary, which the installed hooks call.
     pub fn changes_link(&self) -> bool {
-        self.direction == Direction::Install && !self.plans.is_empty() && !link::is_current()
+        self.installs_any() && !link::is_current()
+    }
+
+    fn installs_any(&self) -> bool {
+        self.direction == Direction::Install && self.plans.iter().any(|plan| plan.errors.is_empty())
     }
 
     /// Makes the planned changes. A file that fails is added to its plan's errors, and stops no other.
     pub fn apply(&mut self) -> Result<(), Error> {
-        if self.direction == Direction::Install && self.plans.iter().any(|plan| plan.errors.is_empty()) {
+        if self.installs_any() {
             link::update(&mut self.manifest)?;
         }
         for plan in &mut self.plans {
