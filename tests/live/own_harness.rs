@@ -52,7 +52,7 @@ fn example_works() {
     step("with no screen rules, a message is held unless it is forced");
     let held = agent.send("fromafar");
     agent.assert_stays_held(&held, Hold::Unknown);
-    rig.muxhive.ok(&["queue", "force", &held.id.to_string()]);
+    rig.muxhive.ok(&["queue", "force", &held.id.to_string(), "--yes"]);
     agent.await_receipt(&held);
     agent.shows("did fromafar");
 }
