@@ -95,6 +95,12 @@ fn each_scenario_gives_its_sequence_of_lights() {
         ("grok", "error_400", "thinking error:other"),
         ("grok", "error_401", "thinking error:login"),
         ("grok", "error_429", "thinking error:limit"),
+        ("cline", "prompt", "thinking done"),
+        // Only the screens of Cline and Vibe show a dialog.
+        ("cline", "permission_yes permission_no question", WITH_TOOL),
+        ("cline", "interrupt_thinking", "thinking idle"),
+        ("cline", "error_401", "thinking error:login"),
+        ("vibe", "permission_yes permission_no question todo", "tool thinking done"),
         ("gemini", "start clear", "idle"),
         ("gemini", "tool_ok tool_fail subagent", WITH_TOOL),
         ("gemini", "permission_yes question todo shell_exit_nonzero", WITH_DIALOG),
@@ -226,7 +232,7 @@ fn a_field_that_changes_its_type_breaks_no_translation() {
                 .as_object()
                 .unwrap()
                 .keys()
-                .filter(|key| !["hook_event_name", "event", "$1"].contains(&key.as_str()));
+                .filter(|key| !["hook_event_name", "hookName", "event", "$1"].contains(&key.as_str()));
             for (key, wrong_type) in
                 keys.zip([Value::Null, (-1).into(), vec![0].into(), "é".into()].iter().cycle())
             {
