@@ -166,6 +166,21 @@ fn check_agent_hooks(agent: &Agent, findings: &mut Findings) {
 fn version_of(program: &Path) -> Option<String> {
     let timeout = Duration::from_secs(20);
     let output = subprocess::output(Command::new(program).arg("--version"), None, timeout).ok()?;
-    let number = regex::Regex::new(r"\d+\.\d+[\w.-]*").ok()?;
-    Some(number.find(&String::from_utf8_lossy(&output.stdout))?.as_str().to_owned())
+    version_in(&String::from_utf8_lossy(&output.stdout))
+}
+
+fn version_in(text: &str) -> Option<String> {
+    let number = regex::Regex::new(r"\d+\.\d+([.-]?\w)*").ok()?;
+    Some(number.find(text)?.as_str().to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::version_in;
+
+    #[test]
+    fn a_version_keeps_its_suffix_and_not_the_full_stop_after_it() {
+        assert_eq!(version_in("GitHub Copilot CLI 1.0.102.\n").unwrap(), "1.0.102");
+        assert_eq!(version_in("codex-cli 0.9.0-alpha.3 (linux)").unwrap(), "0.9.0-alpha.3");
+    }
 }
