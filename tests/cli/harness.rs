@@ -58,7 +58,10 @@ fn a_persons_own_harness_is_listed_with_no_more_than_it_declares() {
     assert_eq!(listed(&machine, "acme"), expected);
     assert!(!machine.home.run_dir().exists(), "listing has started a sidecar");
 
-    machine.home.write(ACME, "[screen.rules.ready]\nwhen.screen = '^>$'\nshows = 'rest'\ninput = 'empty'\n");
+    machine.home.write(
+        ACME,
+        "[screen.rules.ready]\norder = 1\nwhen.screen = '^>$'\nshows = 'rest'\ninput = 'empty'\n",
+    );
     let acme = listed(&machine, "acme");
     assert_eq!((&acme["light"], &acme["send"]), (&json!("screen"), &json!(true)));
 }
