@@ -26,6 +26,8 @@ fn main() -> Result<()> {
         let mut profile = load(id)?;
         let mut hooks = profile.remove("hooks");
         let install = hooks.as_mut().and_then(|hooks| hooks.as_table_mut()?.remove("install"));
+        let events = take_entries(&mut hooks, "events")?;
+        let replies = take_entries(&mut hooks, "replies")?;
         for (theirs, ours) in hooks.iter().flat_map(tool_names) {
             tools.entry(theirs).or_insert(ours);
         }
@@ -34,7 +36,8 @@ fn main() -> Result<()> {
         let json = |value: Option<&Value>| value.map(serde_json::to_string).transpose();
         write!(
             built_in,
-            "BuiltIn {{ id: {id:?}, name: {:?}, process: {:?}, hooks: {:?}, install: {:?}, files: &{:?} }},",
+            "BuiltIn {{ id: {id:?}, name: {:?}, process: {:?}, hooks: {:?}, \
+             events: &{events:?}, replies: &{replies:?}, install: {:?}, files: &{:?} }},",
             profile.get("name").and_then(Value::as_str).unwrap_or(id),
             json(profile.get("process"))?,
             json(hooks.as_ref())?,
@@ -65,6 +68,13 @@ fn load(id: &str) -> Result<Table> {
         table.insert("hooks".into(), merge::hooks(Table::new(), hooks, hooks_of)?.into());
     }
     Ok(table)
+}
+
+/// Takes a table out of `[hooks]`, and returns each of its keys with its value in JSON.
+fn take_entries(hooks: &mut Option<Value>, name: &str) -> Result<Vec<(String, String)>> {
+    let table = hooks.as_mut().and_then(|hooks| hooks.as_table_mut()?.remove(name));
+    let table: Table = table.map(Value::try_into).transpose()?.unwrap_or_default();
+    table.into_iter().map(|(key, value)| Ok((key, serde_json::to_string(&value)?))).collect()
 }
 
 /// Returns each of a harness's names for a tool, paired with muxhive's name for it.

@@ -7,8 +7,12 @@ pub(crate) struct BuiltIn {
     pub name: &'static str,
     /// The profile's `[process]` table, in JSON.
     pub process: Option<&'static str>,
-    /// The `[hooks]` table without `install`, in JSON.
+    /// The `[hooks]` table without `events`, `replies` and `install`, in JSON.
     pub hooks: Option<&'static str>,
+    /// Each key of `[hooks.events]`, with its rules in JSON.
+    pub events: &'static [(&'static str, &'static str)],
+    /// Each key of `[hooks.replies]`, with its replies in JSON.
+    pub replies: &'static [(&'static str, &'static str)],
     /// The `[hooks.install]` table, in JSON.
     pub install: Option<&'static str>,
     /// The name and the text of each plugin or script.

@@ -47,7 +47,7 @@ pub(crate) fn load(id: &str) -> Outcome {
         folder.clone_from(&saved.folder);
         own = read(&folder, id);
     }
-    let built_in = || serde_json::from_str(built_in::find(id)?.hooks?).ok();
+    let built_in = || Data::built_in(built_in::find(id)?);
     match own {
         Ok(Some((data, tables))) => {
             let current = Saved { folder, tables };
@@ -99,6 +99,12 @@ pub(crate) fn compile(id: &str, tables: &[Value]) -> Result<Data, toml::de::Erro
 fn built_in_table(id: &str) -> Option<Table> {
     let built_in = built_in::find(id)?;
     let mut table: Table = serde_json::from_str(built_in.hooks?).ok()?;
+    for (name, entries) in [("events", built_in.events), ("replies", built_in.replies)] {
+        let entries = entries
+            .iter()
+            .map(|(key, json)| Some(((*key).to_owned(), serde_json::from_str::<Value>(json).ok()?)));
+        table.insert(name.into(), entries.collect::<Option<Table>>()?.into());
+    }
     if let Some(install) = built_in.install {
         table.insert("install".into(), serde_json::from_str(install).ok()?);
     }

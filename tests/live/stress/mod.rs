@@ -15,7 +15,7 @@ use muxhive_protocol::{Floor, Message};
 use nix::sys::signal::Signal;
 
 use crate::rig::MuxKind::{Tmux, Zellij};
-use crate::rig::{Agent, CLAUDE, CODEX, GEMINI, HOME, Journey, MuxKind, OPENCODE, REST, Rig, Tier};
+use crate::rig::{Agent, HOME, Journey, MuxKind, REST, Rig, Tier};
 use crate::rig::{signal, step, until, until_some};
 use crate::store::assert_store_integrity;
 use audit::Audit;

@@ -4,6 +4,7 @@ mod calls;
 mod check;
 mod condition;
 mod events;
+mod lazy;
 mod list;
 mod replies;
 mod rule;
@@ -18,12 +19,14 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use self::condition::Condition;
+use self::lazy::Lazy;
 use self::list::List;
 use self::replies::Reply;
 pub use self::replies::{Decision, Output};
 use self::rule::Rule;
 use self::template::Template;
 use self::transcript::Transcript;
+use super::built_in::BuiltIn;
 use crate::install::Install;
 
 /// The key under which a payload is given the word that follows the harness's id on the hook's command line.
@@ -53,12 +56,12 @@ pub struct Data {
     callers: BTreeMap<String, Condition>,
     mcp_separator: Option<String>,
     fields: Rule,
-    events: BTreeMap<String, List<Box<Rule>>>,
+    events: BTreeMap<String, Lazy<List<Box<Rule>>>>,
     /// muxhive's name for each tool, with the harness's own names for it.
     tools: BTreeMap<String, List<String>>,
     /// The harness's name for a tool, with where it has each of muxhive's arguments.
     arguments: BTreeMap<String, BTreeMap<String, Template>>,
-    replies: BTreeMap<Decision, List<Reply>>,
+    replies: BTreeMap<Decision, Lazy<List<Reply>>>,
     transcript: Option<Box<Transcript>>,
 }
 
@@ -73,6 +76,18 @@ pub(crate) enum Code {
 }
 
 impl Data {
+    /// Returns a built-in harness's data, if it has hooks.
+    pub(crate) fn built_in(built_in: &BuiltIn) -> Option<Self> {
+        let mut data: Self = serde_json::from_str(built_in.hooks?).ok()?;
+        for &(name, json) in built_in.events {
+            data.events.insert(name.to_owned(), Lazy::embedded(json));
+        }
+        for &(name, json) in built_in.replies {
+            data.replies.insert(Decision::deserialize(Value::from(name)).ok()?, Lazy::embedded(json));
+        }
+        Some(data)
+    }
+
     /// Whether a tool runs unless the hook with this name refuses it.
     pub fn is_before_tool(&self, name: &str) -> bool {
         self.before_tool.as_deref() == Some(name)
