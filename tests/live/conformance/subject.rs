@@ -73,6 +73,10 @@ impl Bench<'_> {
             subject.answer(review.accept);
         }
         subject.await_start(&[harness.ready]);
+        if harness.tied_by_prompt {
+            subject.await_state(REST);
+            subject.turn("");
+        }
         let status = subject.status_when("rest, with its hooks tied to its pane", |status| {
             REST.contains(&status.state) && !status.degraded.contains(&Degraded::Untied)
         });

@@ -115,6 +115,8 @@ pub struct Harness {
     pub restored_prompt: Option<&'static str>,
     /// Whether a busy machine makes the CLI drop a paste, or take the Enter after it for a newline.
     pub drops_input: bool,
+    /// Whether a daemon runs the CLI's hooks, and only a prompt ties them to its pane.
+    pub tied_by_prompt: bool,
     /// Whether a turn ends with its first command, whose result the model is not told.
     pub ends_at_tool: bool,
     /// Whether the model is not told why a hook has refused a tool.
