@@ -58,17 +58,16 @@ fn a_transcript_gives_each_prompt_whole_and_how_its_turn_ended() {
 #[test]
 fn a_transcript_is_read_by_a_harnesss_data() {
     let describe = |record| match record {
-        Record::Answer(text) => text,
         Record::Failed { cause, .. } => format!("failed: {cause}"),
         Record::Usage(usage) => format!("{} in context", usage.input),
         Record::SubagentUsage(usage) => format!("{} more", usage.input),
         other => format!("{other:?}"),
     };
     let described = |id| Vec::from_iter(transcript_records(id).into_iter().map(describe)).join(", ");
-    // Copilot's turn has a subagent, whose answer is left out. Grok's has two requests.
+    // Copilot's turn has a subagent. Grok's has two requests.
     assert_eq!(
         described("copilot"),
-        "1200 in context, 1200 more, 1200 more, 1200 in context, done, Interrupted, failed: other, failed: login"
+        "1200 in context, 1200 more, 1200 more, 1200 in context, Interrupted, failed: other, failed: login"
     );
     assert_eq!(described("grok"), "2400 more");
 }

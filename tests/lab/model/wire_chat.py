@@ -1,5 +1,6 @@
 """OpenAI chat completions, streamed or not, with the tool names OpenCode offers."""
 import json
+import re
 import time
 import uuid
 from dataclasses import replace
@@ -7,13 +8,15 @@ from typing import TYPE_CHECKING
 
 import colleague
 from script import Json, Reply, next_reply
-from tools import own_call
+from tools import offered_names, own_call
 
 if TYPE_CHECKING:
     from serve import Request
 
 # Grok Build gives a hook's context to the model as a message of the user's, in the middle of a turn.
 GROKS_HOOK_CONTEXT = "<system-reminder>\nContext from "
+# What Grok Build and Copilot CLI put around a prompt.
+WRAPPER = re.compile(r"\A<user_query>\n|\n</user_query>\Z|\A<current_datetime>[^<]*</current_datetime>\n\n")
 
 
 def tool_call(reply: Reply) -> Json:
@@ -47,7 +50,7 @@ def newest_prompt(messages: list[Json]) -> tuple[str, int]:
             content = message["content"]
             if isinstance(content, list):
                 content = next((part["text"] for part in content if "text" in part), "")
-            return content, results
+            return WRAPPER.sub("", content), results
     return "", results
 
 
@@ -71,7 +74,8 @@ def handle(request: "Request") -> bool:
     body = request.body
     prompt, results = newest_prompt(body.get("messages", []))
     is_aider = not body.get("tools") and is_aiders_turn(body.get("messages", []))
-    side = not body.get("tools") and not is_aider  # Title and summary calls offer no tools.
+    # Title and summary calls offer no tools, or only Grok Build's for a title.
+    side = offered_names(body.get("tools")) <= {"session_title"} and not is_aider
     request.record(wire="chat", prompt=prompt, tool_results=results, side=side)
     reply = Reply(arg="Scripted title") if side else own_call(next_reply(colleague.script(prompt, body), results), body)
     if is_aider:

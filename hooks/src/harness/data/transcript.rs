@@ -16,7 +16,6 @@ use crate::payload;
 #[serde(deny_unknown_fields)]
 pub struct Transcript {
     at: Template,
-    answer: Option<TextLine>,
     failure: Option<TextLine>,
     interrupt: Option<Condition>,
     usage: Option<UsageLine>,
@@ -61,7 +60,6 @@ impl Transcript {
         let text = |line: &Option<TextLine>| line.as_ref().filter(|it| it.when.holds(row))?.text.text(row);
         let failed = |detail: String| Record::Failed { cause: common::classify_error(&detail), detail };
         [
-            text(&self.answer).map(Record::Answer),
             text(&self.failure).map(failed),
             self.interrupt.as_ref().filter(|it| it.holds(row)).map(|_| Record::Interrupted),
             self.usage.as_ref().and_then(|line| line.record(row)),
