@@ -170,7 +170,7 @@ impl Degraded {
                 "`muxhive record` saves the screen, and docs/screen-rules.md shows how to add a rule"
             }
             Self::Untied => {
-                "give it a prompt; `muxhive setup` puts the session in its title, which ties it for certain"
+                "give it a prompt; for Codex, `muxhive setup` puts the session in its title, which is certain"
             }
             Self::NoProxy => "the floor's notice says why; fix that, and restart the agent",
             Self::Unknown => "the sidecar is newer than this program; upgrade muxhive",
