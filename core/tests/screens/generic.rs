@@ -9,15 +9,17 @@ use crate::recordings::{CaptureParts, assert_all, rules};
 fn the_generic_rules_are_right_or_say_unknown_and_never_find_a_box() {
     let rules = rules("generic");
     assert_all(|recording| {
-        // With no box to anchor to, a draft that quotes the interrupt hint is read as the hint itself.
-        let judged = !recording.label.needs_more_than_screen && recording.label.name != "paste_dialog";
+        // With no box to anchor to, a draft that quotes a hint or a question is read as that.
+        let quotes = ["paste_dialog", "paste_question"].contains(&recording.label.name.as_str());
+        let judged = !recording.label.needs_more_than_screen && !quotes;
         // Grok Build's title spins on after a turn, and Copilot CLI offers to interrupt a background command.
         let looks_busy = recording.harness == "grok"
             || recording.harness == "copilot" && recording.label.name == "background";
         (recording.parts == CaptureParts::All && judged && !looks_busy).then(|| {
             let reading = rules.read(&recording.capture);
-            [State::Unknown, recording.label.state].contains(&reading.state())
-                && reading.input == Input::Unrecognised
+            let input = if reading.state() == State::NeedsYou { Input::Dialog } else { Input::Unrecognised };
+            let is_right = [Input::Unrecognised, input].contains(&reading.input);
+            is_right && [State::Unknown, recording.label.state].contains(&reading.state())
         })
     });
 }

@@ -40,7 +40,7 @@ class Aider(Scenes):
             # Only the cursor shows spaces.
             self.save(name, "done", keyboard, needs_more_than_screen=name == "spaces")
             pane.keys("C-u")
-        self.save("picker_closed", "done", "empty")
+        self.save("menu_closed", "done", "empty")
 
     def working(self) -> None:
         pane = self.pane
