@@ -47,7 +47,6 @@ let cwd: string | undefined;
 function tell(hookName: string, { snapshot }: Run, fields: object = {}): Promise<Control | undefined> {
   const payload = {
     hookName,
-    at: Date.now(),
     sessionContext: { rootSessionId: session },
     workspaceRoots: [cwd],
     agent_id: snapshot.agentId,
