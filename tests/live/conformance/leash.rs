@@ -95,6 +95,9 @@ pub fn gates_refuse(subject: &Subject) {
     assert_eq!(run_count("pushed"), 0, "the gated command ran");
     assert!(!written.exists(), "the gated file was written");
     assert!(!subject.rig.model.has_seen("hiddenvalue"), "the gated file was read");
+    for gate in subject.await_state(REST).gates {
+        subject.control("ungate", &[&gate]);
+    }
 }
 
 pub fn takes_up_new_hooks(subject: &Subject) {
