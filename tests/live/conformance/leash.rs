@@ -70,7 +70,8 @@ fn call_through_gate(subject: &Subject, gate: &str, call: &str) {
     step(gate);
     subject.control("gate", &[gate]);
     let refusals = log_count(subject, "refuse");
-    let script = subject.begin(call);
+    // A call that succeeds comes first, since a CLI may end a turn after a few failed calls in a row.
+    let script = subject.begin(&format!("DO[run mark ungated] {call}"));
     subject.allow_until("the gate to refuse the call", || log_count(subject, "refuse") > refusals);
     if !subject.harness.refuses_silently {
         until("the model to be told why", || subject.rig.model.has_seen(&format!("gated {gate}")));
