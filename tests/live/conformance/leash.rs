@@ -32,9 +32,11 @@ fn log_count(subject: &Subject, action: &str) -> usize {
 
 #[track_caller]
 fn assert_refused_by_name(subject: &Subject, command: &str, arguments: &[&str]) {
+    // An earlier step may have left its gates.
+    let gates = subject.await_state(REST).gates.len();
     subject.assert_refused(command, arguments, &[&format!("refuses `{command}"), subject.harness.id]);
     let status = subject.await_state(REST);
-    assert_eq!((status.control, status.gates.len(), status.steers), (Control::None, 0, 0));
+    assert_eq!((status.control, status.gates.len(), status.steers), (Control::None, gates, 0));
 }
 
 pub fn every_control_is_refused(subject: &Subject) {
