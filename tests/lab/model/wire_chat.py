@@ -13,8 +13,8 @@ from tools import offered_names, own_call
 if TYPE_CHECKING:
     from serve import Request
 
-# Grok Build gives a hook's context to the model as a message of the user's, in the middle of a turn.
-GROKS_HOOK_CONTEXT = "<system-reminder>\nContext from "
+# Grok Build and Cline give a hook's context to the model as a message of the user's, in the middle of a turn.
+HOOK_CONTEXTS = ("<system-reminder>\nContext from ", "<hook_context ")
 # What Grok Build and Copilot CLI put around a prompt.
 WRAPPER = re.compile(r"\A<user_query>\n|\n</user_query>\Z|\A<current_datetime>[^<]*</current_datetime>\n\n")
 
@@ -46,7 +46,7 @@ def newest_prompt(messages: list[Json]) -> tuple[str, int]:
     for message in reversed(messages):
         if message["role"] == "tool":
             results += 1
-        elif message["role"] == "user" and not str(message["content"]).startswith(GROKS_HOOK_CONTEXT):
+        elif message["role"] == "user" and not str(message["content"]).startswith(HOOK_CONTEXTS):
             content = message["content"]
             if isinstance(content, list):
                 content = next((part["text"] for part in content if "text" in part), "")
