@@ -36,9 +36,10 @@ fn main() -> Result<()> {
         let json = |value: Option<&Value>| value.map(serde_json::to_string).transpose();
         write!(
             built_in,
-            "BuiltIn {{ id: {id:?}, name: {:?}, process: {:?}, hooks: {:?}, \
+            "BuiltIn {{ id: {id:?}, name: {:?}, program: {:?}, process: {:?}, hooks: {:?}, \
              events: &{events:?}, replies: &{replies:?}, install: {:?}, files: &{:?} }},",
             profile.get("name").and_then(Value::as_str).unwrap_or(id),
+            profile.get("start").and_then(|start| start.get("command")?.get(0)?.as_str()),
             json(profile.get("process"))?,
             json(hooks.as_ref())?,
             json(install.as_ref())?,

@@ -38,7 +38,7 @@ impl ProcessRules {
     }
 
     /// Whether a program with the harness's name, at this real path, is the harness and not a namesake.
-    pub fn accepts_file(&self, path: &str) -> bool {
+    fn accepts_file(&self, path: &str) -> bool {
         // Linux marks the path of a running program that an upgrade has replaced.
         let path = path.strip_suffix(" (deleted)").unwrap_or(path);
         self.file.as_ref().is_none_or(|file| file.is_match(path))

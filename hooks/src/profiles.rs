@@ -32,6 +32,8 @@ pub struct Profiles {
 #[derive(Clone)]
 struct Entry {
     process: ProcessRules,
+    /// The first word of `start.command`.
+    program: Option<String>,
     compiled: OnceLock<Result<Arc<Profile>>>,
 }
 
@@ -39,12 +41,14 @@ impl Entry {
     fn built_in(id: &str) -> Result<Self> {
         let built_in = built_in::find(id).ok_or_else(|| no_such_harness(id))?;
         let process = built_in.process.map(serde_json::from_str).transpose().map_err(invalid)?;
-        Ok(Self { process: process.unwrap_or_default(), compiled: OnceLock::new() })
+        let program = built_in.program.map(str::to_owned);
+        Ok(Self { process: process.unwrap_or_default(), program, compiled: OnceLock::new() })
     }
 
     fn own(id: &str) -> Result<Self> {
         let profile = Arc::new(load(id)?);
-        Ok(Self { process: profile.process.clone(), compiled: Ok(profile).into() })
+        let program = profile.start.command.first().cloned();
+        Ok(Self { process: profile.process.clone(), program, compiled: Ok(profile).into() })
     }
 }
 
@@ -91,6 +95,20 @@ impl Profiles {
     /// Returns each harness's id, with the rules that recognise its process.
     pub fn processes(&self) -> impl Iterator<Item = (&str, &ProcessRules)> {
         self.by_id.iter().map(|(id, entry)| (id.as_str(), &entry.process))
+    }
+
+    /// Returns the commands by which a person starts each agent CLI.
+    pub fn commands(&self) -> BTreeSet<&str> {
+        let commands = self.by_id.iter().filter(|(id, _)| *id != SHELL).filter_map(|(id, entry)| {
+            let id_is_program =
+                entry.process.recognise(std::slice::from_ref(id), None) == Some(LaunchMode::Interactive);
+            // `start.command` may begin with a launcher such as `env`, so it counts only if it has the harness's name.
+            let is_own = |program: &&str| {
+                *program == id.as_str() || entry.process.recognise(&[(*program).to_owned()], None).is_some()
+            };
+            if id_is_program { Some(id.as_str()) } else { entry.program.as_deref().filter(is_own) }
+        });
+        commands.collect()
     }
 
     /// Returns the id of the harness or shell that a process runs, and how it is run.
@@ -153,6 +171,14 @@ fn file_versions() -> FileVersions {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_cli_whose_command_is_not_its_id_has_that_command() {
+        let by_id = ["claude", "cursor", GENERIC, SHELL]
+            .map(|id| (id.to_owned(), Entry::built_in(id).unwrap()))
+            .into();
+        assert_eq!(Profiles { by_id, ..Profiles::default() }.commands(), ["claude", "cursor-agent"].into());
+    }
 
     #[test]
     fn every_built_in_profile_compiles() {

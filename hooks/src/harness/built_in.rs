@@ -5,6 +5,8 @@ pub(crate) struct BuiltIn {
     pub id: &'static str,
     /// The harness's name, as it is shown to the person.
     pub name: &'static str,
+    /// The first word of the profile's `start.command`.
+    pub program: Option<&'static str>,
     /// The profile's `[process]` table, in JSON.
     pub process: Option<&'static str>,
     /// The `[hooks]` table without `events`, `replies` and `install`, in JSON.

@@ -3,8 +3,7 @@
 //! They are functions and not programs on PATH, so that scripts do not see them, and so that the wrapper runs
 //! the real CLI.
 
-use muxhive_core::profile::LaunchMode;
-use muxhive_hooks::profiles::{Profiles, SHELL};
+use muxhive_hooks::profiles::Profiles;
 
 /// A shell that [`shell_init`] can write functions for.
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -33,12 +32,8 @@ pub fn shell_init(shell: Shell) -> String {
         ),
     };
     let profiles = Profiles::load(None);
-    let programs = profiles.processes().filter(|(id, process)| {
-        let is_word =
-            id.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)) && !id.starts_with('-');
-        is_word
-            && *id != SHELL
-            && process.recognise(&[(*id).to_owned()], None) == Some(LaunchMode::Interactive)
-    });
-    programs.map(|(id, _)| function(id)).collect::<Vec<_>>().join("\n")
+    let is_word = |name: &&str| {
+        name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)) && !name.starts_with('-')
+    };
+    profiles.commands().into_iter().filter(is_word).map(function).collect::<Vec<_>>().join("\n")
 }
