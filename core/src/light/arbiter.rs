@@ -108,15 +108,16 @@ impl Light {
         let ending = self.ending(rules);
         let turn = self.turn.take()?;
         self.unseen = ending.map_or(self.unseen, |ending| ending == Ending::Finished);
-        let expects_hook = rules.has_hook_for(TurnEdge::TurnStart)
+        let expects_hook = rules.has_hook_for(TurnEdge::TurnStart) && ending.is_some()
             || rules.has_hook_for(TurnEdge::TurnEnd) && ending == Some(Ending::Finished);
-        self.missed_hooks |= expects_hook && !turn.hooked && !turn.start_up;
+        self.missed_hooks |= expects_hook && !turn.hooked;
         ending
     }
 
     /// Returns how the open turn appears to have ended, before that is settled.
     fn ending(&self, rules: &LightRules) -> Option<Ending> {
-        let turn = self.turn.filter(|turn| !turn.start_up)?;
+        // A CLI may go on starting after its first rest. Such work leaves no prompt on the screen.
+        let turn = self.turn.filter(|turn| !turn.start_up && (turn.hooked || !self.is_new_conversation))?;
         let is_silent = |from| rules.silent.contains(&(from, Kind::Rest));
         // Only where a hook reports a finished turn does its absence show an interrupt or a dismissed dialog.
         let esc_is_silent =

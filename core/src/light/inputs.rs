@@ -99,6 +99,7 @@ impl Light {
                 self.mark_interrupted();
             }
             self.box_was_empty = reading.input == Input::Empty;
+            self.is_new_conversation = reading.is_new_conversation;
         }
         self.arbitrate(rules, now);
         self.settle(rules, now)

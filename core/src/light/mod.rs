@@ -113,6 +113,9 @@ pub struct Light {
     focused_since: Option<Millis>,
     /// Whether the input box was empty at the last poll that read the screen.
     box_was_empty: bool,
+    /// Whether the last screen that was read showed a conversation with no prompt yet.
+    #[serde(default)]
+    is_new_conversation: bool,
     /// Whether the last whole turn went by without a hook.
     pub missed_hooks: bool,
     /// The inputs that `muxhive record` has yet to collect, or `None` if nothing is recording.

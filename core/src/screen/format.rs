@@ -92,6 +92,9 @@ pub struct Rule {
     pub input: Option<Keyboard>,
     /// What the number in the rule's `detail` group counts.
     pub counts: Option<Counted>,
+    /// Whether a match means that the conversation has had no prompt yet.
+    #[serde(default)]
+    pub new_conversation: bool,
 }
 
 /// The values of `counts`.

@@ -37,6 +37,8 @@ pub struct Reading {
     pub session: Option<String>,
     /// How many background tasks the screen tells of.
     pub background: u32,
+    /// Whether the screen shows a conversation that has had no prompt yet.
+    pub is_new_conversation: bool,
     /// The screen without attributes.
     pub text: String,
 }

@@ -88,6 +88,8 @@ impl Rules {
         let counters = self.rules.iter().filter(|rule| rule.table.counts == Some(Counted::Background));
         let counts = counters.filter_map(|rule| Some(rule.try_match(&view)?.parse().unwrap_or(1)));
         reading.background = counts.fold(0, u32::saturating_add);
+        reading.is_new_conversation =
+            self.rules.iter().any(|rule| rule.table.new_conversation && rule.try_match(&view).is_some());
         let draft = Input::Draft(view.layout.map(|layout| layout.text.text).unwrap_or_default());
         reading.input = match input_rule.and_then(|rule| rule.table.input) {
             Some(Keyboard::Empty) => Input::Empty,
@@ -183,7 +185,7 @@ impl Rule {
 
     fn compile(name: &str, rule: &format::Rule, screen: &format::Screen) -> Result<Self, Error> {
         let fail = |cause: &str| Err(error!(Invalid, "screen.rules.{name}: {cause}"));
-        if rule.shows.is_none() && rule.input.is_none() && rule.counts.is_none() {
+        if rule.shows.is_none() && rule.input.is_none() && rule.counts.is_none() && !rule.new_conversation {
             return fail("it says nothing; give it `shows` or `input`");
         }
         if rule.panel.is_none() && rule.when.is_empty() {

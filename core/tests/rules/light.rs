@@ -2,7 +2,7 @@
 
 use muxhive_core::light::{Life, SEEN_AFTER_MS};
 use muxhive_core::profile::LaunchMode;
-use muxhive_core::screen::{Input, Shows};
+use muxhive_core::screen::{Input, RuleMatch, Shows};
 use muxhive_protocol::State::{Done, Error, Gone, Idle, NeedsYou, Unknown, Working};
 use muxhive_protocol::{Activity, Event, FailureCause, Hold, Source};
 
@@ -127,6 +127,18 @@ fn a_usage_limit_is_an_error_that_outlasts_rest_and_holds_the_queue() {
     rig.shows(Shows::Rest, Input::Empty).waits(10_000);
     assert_eq!((rig.state(), rig.hold()), (Error, Some(Hold::Error)));
     assert!(rig.agent.light.evidence(rig.now).detail.contains("resets 3pm"));
+}
+
+#[test]
+fn work_after_the_first_rest_is_a_turn_only_if_it_leaves_a_conversation() {
+    for (is_new, state, missed_hooks) in [(true, Idle, false), (false, Done, true)] {
+        let mut rig = Rig::at_rest("codex");
+        rig.shows(BUSY, Input::Empty).shows(None, Input::Empty);
+        rig.reading.is_new_conversation = is_new;
+        rig.reading.screen = Some(RuleMatch { shows: Shows::Rest, rule: "rest".into(), detail: None });
+        assert_eq!(rig.waits(1).state(), state);
+        assert_eq!((rig.waits(5000).state(), rig.agent.light.missed_hooks), (state, missed_hooks));
+    }
 }
 
 #[test]

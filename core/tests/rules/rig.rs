@@ -46,7 +46,8 @@ pub struct Rig {
     pub last_input: Option<Millis>,
     pub input_is_guessed: bool,
     pub traffic: Option<Traffic>,
-    reading: Reading,
+    /// What the screen rules find at each poll.
+    pub reading: Reading,
     last_message_id: i64,
 }
 

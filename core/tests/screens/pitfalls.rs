@@ -142,3 +142,34 @@ fn background_work_is_counted_only_on_the_screens_that_tell_of_it() {
             .then_some(is_counted)
     });
 }
+
+#[test]
+fn a_codex_conversation_is_new_only_until_its_first_prompt() {
+    assert_all(|Recording { harness, label, capture, reading, .. }| {
+        let is_new = match label.name.as_str() {
+            "idle" if capture.ansi.contains("OpenAI Codex") => true,
+            "done" | "working" | "interrupted" | "interrupted_answer" | "streaming" | "menu_closed" => false,
+            _ => return None,
+        };
+        (harness == "codex").then_some(reading.is_new_conversation == is_new)
+    });
+}
+
+#[test]
+fn spaces_in_pis_box_are_a_draft_unless_the_box_is_padded() {
+    let rules = rules("pi");
+    let rule = "\u{1b}[34m────────\u{1b}[0m";
+    let holds = |rows: &[&str]| {
+        let mut last = None;
+        let read = |text: &&str| {
+            let ansi = format!("{rule}\n{text}\u{1b}[7m \u{1b}[0m\n{rule}\n~/api\n0.0%/128k\n");
+            let capture = Capture { ansi, cols: 80, rows: 24, ..Capture::default() };
+            let reading = rules.read_after(last.as_ref(), &capture);
+            !last.insert(reading).safe_to_type()
+        };
+        rows.iter().map(read).collect::<Vec<_>>()
+    };
+    assert_eq!(holds(&["", " ", "  ", "  a", "  ", ""]), [false, true, true, true, true, false]);
+    assert_eq!(holds(&["a", " "]), [true, true]);
+    assert_eq!(holds(&["  ", "  a", "  "]), [false, true, false]);
+}
