@@ -6,8 +6,8 @@ use std::path::Path;
 use muxhive_protocol::{Hold, MessageState, State};
 
 use crate::rig::{
-    CLAUDE, CODEX, HOME, Harness, Journey, Latch, MuxKind, PI, REST, Rig, Tier, each_harness, each_mux,
-    stays, step, until, write_file,
+    CLAUDE, CODEX, HOME, Harness, Journey, Latch, MuxKind, OPENCODE, PI, REST, Rig, Tier, each_harness,
+    each_mux, stays, step, until, write_file,
 };
 
 pub fn journeys() -> Vec<Journey> {
@@ -32,7 +32,22 @@ pub fn journeys() -> Vec<Journey> {
         Tier::Full,
         swallowed_enter_is_no_delivery,
     ));
+    journeys.push(Journey::new(
+        "opencode::tmux::interrupt_keys_work_when_read_together",
+        Tier::Full,
+        interrupt_keys_work_when_read_together,
+    ));
     journeys
+}
+
+fn interrupt_keys_work_when_read_together() {
+    let rig = Rig::with_hooks(&OPENCODE, MuxKind::Tmux);
+    let agent = rig.start(&OPENCODE, "api");
+    agent.prompt(&Latch::new().thinking());
+    agent.shows("esc interrupt");
+    let keys = muxhive_hooks::profiles::load("opencode").unwrap().typing.interrupt.concat();
+    rig.mux.command(&["send-keys", "-t", &agent.id, "-l", &keys]);
+    agent.await_state(REST);
 }
 
 fn bind_in_claude(bindings: &str) {

@@ -22,6 +22,7 @@ pub const MAX_SNAPSHOT_AGE_MS: Millis = 1000;
 
 const ENTER: &str = "\r";
 const ESCAPE: &str = "\x1b";
+const KITTY_ESCAPE: &str = "\x1b[27u";
 
 /// What one poll of a pane found.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -224,7 +225,7 @@ pub(super) fn enter_again(
 pub(super) fn interrupt(agent: &Agent, key: usize, now: Millis) -> Result<Permit, Hold> {
     let Agent { light, snapshot, .. } = agent;
     let keys = match agent.profile.typing.interrupt.get(key).ok_or(Hold::Unknown)?.as_str() {
-        ESCAPE => agent.keys.interrupt.bytes(ESCAPE).ok_or(Hold::Keys)?,
+        escape @ (ESCAPE | KITTY_ESCAPE) => agent.keys.interrupt.bytes(escape).ok_or(Hold::Keys)?,
         other => other,
     };
     run_checks([

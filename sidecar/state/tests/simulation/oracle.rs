@@ -105,7 +105,12 @@ impl World {
                     drawn.overlay.is_some() || !drawn.pieces.is_empty(),
                     "an Esc on a draft, a picker or a dialog",
                 ),
-                (self.cli.keys.interrupt.bytes("\x1b") != Some(&write.keys), "a key that does not interrupt"),
+                (
+                    ["\x1b", "\x1b[27u"]
+                        .iter()
+                        .all(|escape| self.cli.keys.interrupt.bytes(escape) != Some(&write.keys)),
+                    "a key that does not interrupt",
+                ),
                 (drawn.turn.is_none(), "an Esc at rest"),
                 (typed_within(LAG_MS), "an Esc on keys that may not show yet"),
             ]),
