@@ -32,7 +32,8 @@ const REREAD_MS: Millis = 30_000;
 /// How long after its last output an agent's screen and files may still change.
 const OUTPUT_LAG_MS: Millis = 2000;
 
-/// How long after a turn's end its transcript is still searched for. On a busy machine it is written late.
+/// How long after a change of the light a transcript is still searched for, since a busy CLI writes it late.
+/// A cached reading ends the search sooner, once the pane has been quiet for [`OUTPUT_LAG_MS`].
 const TRANSCRIPT_LAG_MS: Millis = 5000;
 
 /// What a poll is to read. It is copied from the state, so that the reads need no lock.

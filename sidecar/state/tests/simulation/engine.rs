@@ -6,11 +6,12 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use muxhive_core::delivery::guard::{HOLD_AFTER_KEYS_MS, Wrapper};
+use muxhive_core::light::Kind;
 use muxhive_core::pane::{self, WrapperSnapshot};
 use muxhive_core::profile::Profile;
 use muxhive_core::report::{Entry, Record};
 use muxhive_core::stored::{Identity, LaunchSpec};
-use muxhive_protocol::{AgentId, Call, Error, Hook, KeyReload, MuxKind, ProcessKey};
+use muxhive_protocol::{Activity, AgentId, Call, Error, Hook, KeyReload, MuxKind, ProcessKey};
 use muxhive_state::{
     AgentChange, AgentEntry, AgentPoll, Change, Effect, FloorState, Harnesses, NewAgent, Origin, QueueEdit,
     Write,
@@ -78,6 +79,14 @@ impl Sidecar {
     /// Returns the agent's entry, unless the agent has left the floor.
     pub fn entry(&self) -> Option<&AgentEntry> {
         self.state.get(AGENT).ok()
+    }
+
+    /// Whether a hook has opened a turn that the pane does not show.
+    pub fn awaits_turn_start(&self) -> bool {
+        let mut lights = self.entry().into_iter().map(|entry| &entry.agent.light);
+        lights.any(|light| {
+            light.activity() == Some(Activity::Thinking) && !light.every_source_says(Kind::Working)
+        })
     }
 
     /// Returns the light, the hold and each message's state, for a trace.

@@ -215,12 +215,16 @@ impl World {
 
     fn run_until_calm(&mut self) -> Verdict {
         let began_at = self.time;
-        // A turn that no poll saw, and whose end hook was lost, looks like one that is slow to start.
-        let span = CALM_MS + self.profile.light.start_ms;
-        while self.time < self.cli.changed_at.max(began_at) + span {
-            self.run_until(self.cli.changed_at.max(began_at) + span)?;
+        loop {
+            // A turn that no poll saw, and whose end hook was lost, looks like one that is slow to start.
+            let awaits_start = self.sidecar.as_ref().is_some_and(Sidecar::awaits_turn_start);
+            let span = CALM_MS + if awaits_start { self.profile.light.start_ms } else { 0 };
+            let calm_at = self.cli.changed_at.max(began_at) + span;
+            if self.time >= calm_at {
+                return Ok(());
+            }
+            self.run_until(calm_at.min(self.time + CALM_MS))?;
         }
-        Ok(())
     }
 
     fn run_until(&mut self, until: Time) -> Verdict {
