@@ -209,8 +209,10 @@ impl Agent {
     fn apply_trip(&mut self, trip: Option<Trip>, subagent: Option<String>, now: Millis) {
         // An agent whose tools are refused goes on asking the model, so only a halt stops it.
         let denied = matches!(self.leash.restraint, Some(Restraint::Deny { .. }));
+        let can_halt = self.profile.can(Ability::Halt);
         let trip = match trip {
-            Some(Trip::Pause(why)) if denied => Some(Trip::Halt(why)),
+            Some(Trip::Pause(why)) if denied && can_halt => Some(Trip::Halt(why)),
+            Some(Trip::Halt(why)) if !can_halt => Some(Trip::Pause(why)),
             trip => trip,
         };
         match &trip {

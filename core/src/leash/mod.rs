@@ -131,7 +131,6 @@ pub fn abilities_for(limits: &Limits) -> Vec<Ability> {
     let has_limits = *limits != Limits::default();
     let needs = [
         (has_limits, Ability::Hold),
-        (has_limits, Ability::Halt),
         (limits.errors.is_some(), Ability::ReportErrors),
         (limits.tokens.is_some() || limits.cost.is_some(), Ability::Usage),
     ];

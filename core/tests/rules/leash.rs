@@ -120,6 +120,17 @@ fn a_limit_halts_an_agent_whose_tools_are_refused() {
 }
 
 #[test]
+fn a_limit_pauses_again_an_agent_that_cannot_be_halted() {
+    let mut rig = Rig::working("copilot");
+    rig.agent.leash.limits = Limits { tokens: Some(1000), ..Limits::default() };
+    for (tokens, before) in [(1000, None), (300, None), (400, Some(leash::deny(None)))] {
+        rig.agent.restrain(before, None, rig.now);
+        use_tokens(&mut rig, tokens, 0);
+        assert_eq!(rig.agent.leash.restraint, Some(muxhive_protocol::Restraint::Pause), "after {tokens}");
+    }
+}
+
+#[test]
 fn time_counts_only_while_the_agent_works() {
     let mut rig = rig_with_limits(Limits { seconds: Some(10), ..Limits::default() });
     rig.waits(4000).gets_hook(stop()).shows(Shows::Rest, Input::Empty).waits(60_000);

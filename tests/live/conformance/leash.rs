@@ -7,7 +7,7 @@ use muxhive_protocol::{Approval, Control, Degraded, Hold, LogEntry, State};
 use serde_json::Value;
 
 use super::subject::{Script, Subject, serial};
-use crate::rig::{Latch, REST, run_count, stays, step, until, until_some, write_file};
+use crate::rig::{Latch, REST, run_count, stays, step, until, until_some};
 
 #[track_caller]
 fn await_control(subject: &Subject, control: Control) {
@@ -203,30 +203,12 @@ pub fn goal_follows_a_compaction(subject: &Subject) {
 }
 
 pub fn errors_trip_the_breaker(subject: &Subject) {
-    // A limit of its own needs `halt` too, so for the others the config has the limit.
-    let configure = |text: &str| {
-        write_file(".config/muxhive/config.toml", text);
-        until("the config to be read", || {
-            let budgets = subject.rig.muxhive.json::<Value>(&["budget", &subject.name]);
-            (budgets["budgets"][0]["limits"]["errors"] == 2) != text.is_empty()
-        });
-    };
-    let takes_limits = subject.can(Ability::Halt);
-    if takes_limits {
-        subject.control("budget", &["--errors", "2"]);
-    } else {
-        error_limit_is_refused(subject);
-        configure("[breaker]\nerrors = 2\n");
-    }
+    subject.control("budget", &["--errors", "2"]);
     let script =
         subject.begin(&(1..=4).map(|status| format!("DO[run mark failed {status}]")).collect::<String>());
     await_control(subject, Control::Paused);
     stays("it is frozen after two failures", || run_count("failed") == 2);
-    if takes_limits {
-        subject.control("budget", &["--clear"]);
-    } else {
-        configure("");
-    }
+    subject.control("budget", &["--clear"]);
     subject.control("resume", &[]);
     subject.finish(&script);
 }

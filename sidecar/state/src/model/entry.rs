@@ -240,7 +240,7 @@ impl AgentEntry {
     /// Gives the agent the config's limits, if it has hooks that can enforce them.
     pub(crate) fn set_default_limits(&mut self, limits: Limits) {
         let profile = &self.agent.profile;
-        let binds = self.identity.hooked && profile.can(Ability::Hold) && profile.can(Ability::Halt);
+        let binds = self.identity.hooked && profile.can(Ability::Hold);
         self.agent.control_state.default_limits = if binds { limits } else { Limits::default() };
     }
 }
