@@ -8,42 +8,10 @@ use muxhive_hooks::install::{Content, McpEdit};
 use muxhive_protocol::{Error, error, require};
 use similar::TextDiff;
 
-use crate::content::Edit;
-use crate::manifest::{FileRecord, Format, Manifest};
+use crate::content::{Edit, FileState};
+use crate::manifest::{Direction, FileRecord, Format, Manifest, Owner};
 use crate::text::{self, display_path};
 use crate::{disk, mcp_edits};
-
-/// How muxhive's entries in a file compare with what this version installs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum FileState {
-    Absent,
-    /// The user has taken out some of muxhive's hooks.
-    Partial,
-    Current,
-    /// muxhive's entries in the file were written by another version.
-    Outdated,
-    /// The user has changed muxhive's entries in the file.
-    Edited,
-    /// The harness's data no longer names the file.
-    Obsolete,
-}
-
-/// The harness and the config folder that a file is installed for.
-#[derive(Clone, Copy)]
-pub struct Owner<'a> {
-    pub harness: &'a str,
-    pub folder: &'a Path,
-}
-
-/// Whether setup installs or removes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Direction {
-    /// Add muxhive's entries to each file, or bring them up to date.
-    #[default]
-    Install,
-    /// Take muxhive's entries out of each file.
-    Remove,
-}
 
 /// One file's content as it is and as it should be, which may be the same.
 pub struct Change {

@@ -3,9 +3,23 @@
 use muxhive_hooks::install::{self, Content, JsonHooks, Setting, TomlHooks};
 use muxhive_protocol::{Error, require};
 
-use crate::change::{Direction, FileState};
-use crate::manifest::FileRecord;
+use crate::manifest::{Direction, FileRecord};
 use crate::{handlers, mcp_edits, setting, status_line, text, toml_hooks};
+
+/// How muxhive's entries in a file compare with what this version installs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FileState {
+    Absent,
+    /// The user has taken out some of muxhive's hooks.
+    Partial,
+    Current,
+    /// muxhive's entries in the file were written by another version.
+    Outdated,
+    /// The user has changed muxhive's entries in the file.
+    Edited,
+    /// The harness's data no longer names the file.
+    Obsolete,
+}
 
 /// A file's state as it was found, and its new text, which is `None` if it should not exist.
 type Outcome = (FileState, Option<String>);

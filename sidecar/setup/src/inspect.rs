@@ -8,7 +8,7 @@ use muxhive_hooks::harness::Invocation;
 use muxhive_hooks::install::{self, Diagnostic, Installer};
 use muxhive_protocol::{Error, ProcessKey, error};
 
-use crate::change::FileState;
+use crate::content::FileState;
 use crate::link;
 use crate::manifest::Manifest;
 use crate::plan::Plan;

@@ -28,8 +28,9 @@ pub use muxhive_hooks::install::Diagnostic;
 use muxhive_hooks::install::Installer;
 use muxhive_protocol::Error;
 
-pub use self::change::{Change, Direction};
+pub use self::change::Change;
 pub use self::inspect::{Inspection, inspect, refresh};
+pub use self::manifest::Direction;
 use self::manifest::Manifest;
 pub use self::plan::Plan;
 pub use self::text::display_path;

@@ -12,9 +12,25 @@ use muxhive_os::paths;
 use muxhive_protocol::{Error, error, fail};
 use serde::{Deserialize, Serialize};
 
-use crate::change::{Direction, Owner};
 use crate::disk;
 use crate::text::display_path;
+
+/// The harness and the config folder that a file is installed for.
+#[derive(Clone, Copy)]
+pub struct Owner<'a> {
+    pub harness: &'a str,
+    pub folder: &'a Path,
+}
+
+/// Whether setup installs or removes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Direction {
+    /// Add muxhive's entries to each file, or bring them up to date.
+    #[default]
+    Install,
+    /// Take muxhive's entries out of each file.
+    Remove,
+}
 
 /// Everything that setup has installed on this machine.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -6,8 +6,9 @@ use muxhive_hooks::harness::Invocation;
 use muxhive_hooks::install::{Content, Diagnostic, Installer, LINK, McpEdit, Piece};
 use muxhive_protocol::{Error, error};
 
-use crate::change::{Change, Direction, FileState, Owner};
-use crate::manifest::Manifest;
+use crate::change::Change;
+use crate::content::FileState;
+use crate::manifest::{Direction, Manifest, Owner};
 use crate::{disk, status_line, text};
 
 /// The changes that one harness needs in one config folder.
