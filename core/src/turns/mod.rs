@@ -62,6 +62,8 @@ struct OpenTurn {
     answer: Option<Text>,
     /// How the turn ended according to the transcript, if it says that it did not end well.
     outcome: Option<Outcome>,
+    /// The time of the first news of the turn.
+    began_at: Millis,
     /// The time of the latest news of the turn.
     heard_at: Millis,
     /// The `ended_ms` under which the turn has been finished before.
@@ -234,7 +236,8 @@ impl Turns {
     /// Opens a turn. With no prompt of its own, it gets those that were queued during the turn before.
     fn begin(&mut self, prompt: Option<Text>, at: Millis) {
         let queued = self.state.queued.take();
-        self.state.open = Some(OpenTurn { prompt: prompt.or(queued), heard_at: at, ..OpenTurn::default() });
+        self.state.open =
+            Some(OpenTurn { prompt: prompt.or(queued), began_at: at, heard_at: at, ..OpenTurn::default() });
         self.is_compaction = false;
         self.has_changed = true;
     }

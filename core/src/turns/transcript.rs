@@ -11,6 +11,11 @@ const ANSWER_LAG_MS: Millis = 2000;
 impl Turns {
     /// Applies a line of the agent's own transcript. `hooked` says that the agent's hooks arrive.
     pub fn transcript(&mut self, Entry { at, record }: &Entry, hooked: bool) {
+        if let Record::Answer(text) = record
+            && hooked
+        {
+            self.add_missing_answer(text, *at);
+        }
         // A transcript is read from its start again after a restart, and Gemini CLI repeats its lines.
         let is_prompt = matches!(record, Record::Prompt(_));
         if *at < self.state.known_until || *at == self.state.known_until && is_prompt {
@@ -41,6 +46,19 @@ impl Turns {
         self.state.open.iter_mut().for_each(|open| open.heard_at = *at);
         self.state.known_until = *at;
         self.has_changed = true;
+    }
+
+    /// Gives the last turn this answer, if the hook that ended the turn had none and the answer is of that turn.
+    fn add_missing_answer(&mut self, text: &str, at: Millis) {
+        let (Some(last), Some(ended), None) = (&self.previous, self.ended_ms(), &self.state.open) else {
+            return;
+        };
+        let lacks_answer = last.hooked && last.answer.is_none() && last.outcome == Some(Outcome::Done);
+        if lacks_answer && (last.began_at..=ended).contains(&at) {
+            self.reopen(ended);
+            self.state.open.iter_mut().for_each(|open| open.answer = Text::new(text));
+            self.finish(Outcome::Done, ended);
+        }
     }
 
     fn transcript_prompt(&mut self, prompt: Option<Text>, at: Millis) {

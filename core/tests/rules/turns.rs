@@ -227,3 +227,16 @@ fn a_secret_across_the_cut_is_masked() {
     assert!(cut && kept.len() <= MAX_TEXT_BYTES && kept.contains("ana:[masked]") && !kept.contains("Zq9"));
     assert_eq!(rig.answer().unwrap().chars().count(), 500);
 }
+
+#[test]
+fn a_turn_whose_hook_has_no_answer_takes_its_own_from_a_transcript_that_is_read_later() {
+    let mut rig = Rig::at_rest("copilot");
+    let before = rig.now;
+    let during = rig.gets_hook(prompt("go")).works().now;
+    rig.gets_hook(stop()).rests().reads(&[(before, Record::Answer("old".into()))], true);
+    assert_eq!(rig.answer(), None);
+    rig.reads(&[(during, Record::Answer("new".into()))], true);
+    assert_eq!(rig.answer(), Some("new"));
+    let answers = Vec::from_iter(rig.finished().into_iter().map(|turn| turn.answer.unwrap().kept));
+    assert_eq!(answers, ["new"]);
+}
