@@ -67,7 +67,8 @@ fn a_transcript_is_read_by_a_harnesss_data() {
     // Copilot's turn has a subagent. Grok's has two requests.
     assert_eq!(
         described("copilot"),
-        "1200 in context, 1200 more, 1200 more, 1200 in context, Interrupted, failed: other, failed: login"
+        "1200 in context, 1200 more, 1200 more, 1200 in context, Answer(\"done\"), Interrupted, \
+         failed: other, failed: login"
     );
     assert_eq!(described("grok"), "2400 more");
 }

@@ -42,6 +42,11 @@ pub fn leash_dir() -> PathBuf {
     data_dir().join("leash")
 }
 
+/// Returns the folder that keeps the last working version of the hooks in the person's harness files.
+pub fn harness_copies_dir() -> PathBuf {
+    data_dir().join("harnesses")
+}
+
 /// Returns the path of one machine's copy of the leash file.
 pub fn leash_copy(machine: &str) -> PathBuf {
     leash_dir().join(format!("{machine}.json"))

@@ -50,9 +50,13 @@ impl PathGate<'_> {
             let mut arguments = call.detail.as_deref()?.lines().filter_map(|line| line.split_once(": "));
             arguments.find(|(name, value)| names.contains(name) && *value != "null").map(|(_, value)| value)
         };
-        let folder = path::join(self.cwd, argument(&["path", "dir_path", "workdir"]).unwrap_or_default());
+        // Copilot CLI searches a list of folders.
+        let named = argument(&["path", "dir_path", "workdir"]).unwrap_or_default();
+        let listed = serde_json::from_str::<Vec<String>>(named).ok().filter(|list| !list.is_empty());
+        let named = listed.unwrap_or_else(|| vec![named.to_owned()]);
+        let mut folders = named.iter().map(|folder| path::join(self.cwd, folder));
         match (call.tool.as_str(), self.access) {
-            ("Bash", _) => self.covers_script(parsed, &folder),
+            ("Bash", _) => folders.any(|folder| self.covers_script(parsed, &folder)),
             ("Write" | "Edit", Access::Change) => {
                 call.summary.lines().any(|file| self.pattern.covers(&path::join(self.cwd, file)))
             }
@@ -62,14 +66,16 @@ impl PathGate<'_> {
                     || file.contains(['*', '{']) && self.covers_search(self.cwd, &[file], None)
                     || file.ends_with('/') && self.covers_search(&path::join(self.cwd, file), &[], None)
             }),
-            ("Glob", Access::Read) => self.covers_name(&folder, &call.summary),
+            ("Glob", Access::Read) => folders.any(|folder| self.covers_name(&folder, &call.summary)),
             ("Grep", Access::Read) => {
                 let globs = argument(&["glob", "include", "include_pattern"]).unwrap_or_default();
                 let is_separator = |character| character == ' ' || character == ',' && !globs.contains('{');
                 let globs: Vec<&str> = globs.split(is_separator).filter(|glob| !glob.is_empty()).collect();
-                self.pattern.covers(&folder)
-                    || globs.iter().any(|glob| self.covers_name(&folder, glob))
-                    || self.covers_search(&folder, &globs, argument(&["type"]))
+                folders.any(|folder| {
+                    self.pattern.covers(&folder)
+                        || globs.iter().any(|glob| self.covers_name(&folder, glob))
+                        || self.covers_search(&folder, &globs, argument(&["type"]))
+                })
             }
             _ => false,
         }

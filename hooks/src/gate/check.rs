@@ -1,7 +1,18 @@
 //! Finds the gates that cannot match what their author meant, and says how to write them.
 
 use super::script::unquoted;
-use super::{Gate, path};
+use super::{Gate, path, tool_names};
+
+/// The length from which a harness's own name for a tool is taken for what a near miss meant.
+const MIN_ALIAS_CHARS: usize = 5;
+
+/// Returns the known tool whose name is one edit away from the gate's unknown one.
+pub fn misspelt_tool(gate: &Gate) -> Option<&'static str> {
+    let name = gate.tool.to_lowercase();
+    let mut names = tool_names().filter(|(alias, ours)| alias == ours || alias.len() >= MIN_ALIAS_CHARS);
+    let near = names.find(|(alias, _)| strsim::osa_distance(&alias.to_lowercase(), &name) <= 1);
+    near.filter(|_| !gate.is_known()).map(|(_, meant)| meant)
+}
 
 /// Returns the cause and the fix, if the gate cannot work.
 pub fn never_matches(Gate { tool, pattern }: &Gate) -> Option<String> {

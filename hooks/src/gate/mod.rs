@@ -27,7 +27,7 @@ use crate::{harness, tool};
 /// A rule that refuses tool calls: `TOOL` or `TOOL(PATTERN)`, with `*` for any text.
 ///
 /// A call that cannot be understood is refused if it might match.
-/// Parsing takes any pattern, so that a stored gate always applies. [`Gate::check`] validates a new one.
+/// Parsing takes any tool and pattern, so that a stored gate always applies. [`Gate::check`] validates a new one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Gate {
     tool: String,
@@ -48,14 +48,7 @@ impl FromStr for Gate {
         if name.is_empty() || !name.chars().all(is_allowed) || pattern == Some("") {
             return Err(malformed());
         }
-        let is_similar = |alias: &str| strsim::osa_distance(&alias.to_lowercase(), &name.to_lowercase()) <= 1;
         let known = tool_names().find(|(alias, _)| alias.eq_ignore_ascii_case(name));
-        if known.is_none()
-            && !name.contains('*')
-            && let Some((_, meant)) = tool_names().find(|(alias, _)| is_similar(alias))
-        {
-            fail!(Invalid, "no tool is named {name:?}; did you mean {meant:?}?");
-        }
         let tool = known.map_or(name, |(_, canonical)| canonical);
         // Claude Code's rules spell a prefix `git push:*`.
         let pattern = pattern.map(|pattern| match pattern.strip_suffix(":*") {
@@ -130,6 +123,9 @@ impl Gate {
 
     /// Refuses a gate that cannot match what it seems to mean, with the cause and the fix.
     pub fn check(&self) -> Result<(), Error> {
+        if let Some(meant) = check::misspelt_tool(self) {
+            fail!(Invalid, "no tool is named {:?}; did you mean {meant:?}?", self.tool);
+        }
         let Some(reason) = check::never_matches(self) else { return Ok(()) };
         fail!(Invalid, "the gate {self} cannot match as written: {reason}")
     }
@@ -194,7 +190,13 @@ impl Gate {
         let tool = plain(tool);
         let short = tool.replace("__", "_");
         let server = gate.strip_prefix("mcp__").or(gate.strip_prefix("mcp_"));
-        server.is_some_and(|server| wildcard(&format!("mcp__{server}__*"), &tool))
+        // Where a harness does not say which part of a name is the server's, any start of it may be.
+        let is_of_server = |server| match tool.strip_prefix("mcp__") {
+            Some(name) => wildcard(&format!("{server}__*"), name),
+            None => wildcard(&format!("{server}_*"), short.trim_start_matches("mcp_")),
+        };
+        server
+            .is_some_and(|server| is_of_server(server) && (!server.contains('*') || tool.starts_with("mcp_")))
             || [&tool, &short, short.trim_start_matches("mcp_")].iter().any(|name| wildcard(&gate, name))
     }
 }

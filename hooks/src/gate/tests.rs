@@ -35,7 +35,7 @@ fn a_malformed_gate_or_a_misspelt_tool_is_refused() {
         let error = text.parse::<Gate>().unwrap_err();
         assert!(error.message.starts_with(&format!("{text:?} is not a gate;")), "{error}");
     }
-    let error = "Bsah(ls)".parse::<Gate>().unwrap_err();
+    let error = "Bsah(ls)".parse::<Gate>().unwrap().check().unwrap_err();
     assert_eq!(error.to_string(), r#"no tool is named "Bsah"; did you mean "Bash"?"#);
     assert!(!"Deploy".parse::<Gate>().unwrap().is_known());
 }
@@ -70,6 +70,7 @@ fn a_pattern_that_cannot_work_is_parsed_and_then_refused_with_its_fix() {
         assert!(error.contains(text) && error.contains(fix), "{error}");
     }
     for text in [
+        "LSP",
         "Bash(curl * | sh)",
         "Bash(*--force*)",
         "Bash(mkfs.*)",

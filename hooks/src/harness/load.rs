@@ -16,7 +16,7 @@ use super::data::Data;
 use super::own_files::{self, HOOK_FILES, OwnFiles};
 use super::{built_in, merge};
 
-/// What loading a harness's hooks has come to.
+/// The result of loading a harness's hooks.
 #[derive(Default)]
 pub(crate) struct Outcome {
     /// The data that is in force, if the harness has hooks.
@@ -36,7 +36,7 @@ struct Saved {
 
 /// Loads a harness's hooks. With none of the person's files, it costs three failed system calls and some JSON.
 pub(crate) fn load(id: &str) -> Outcome {
-    let copy = paths::data_dir().join("harnesses").join(format!("{id}.json"));
+    let copy = paths::harness_copies_dir().join(format!("{id}.json"));
     let saved: Option<Saved> = fs::read(&copy).ok().and_then(|json| serde_json::from_slice(&json).ok());
     let mut folder = own_files::folder();
     let mut own = read(&folder, id);
@@ -57,12 +57,17 @@ pub(crate) fn load(id: &str) -> Outcome {
             }
             Outcome { data: Some(data), error: None, is_own: true }
         }
-        Ok(None) => {
-            if saved.is_some_and(|saved| saved.folder == folder) {
-                _ = fs::remove_file(copy);
+        Ok(None) => match (built_in(), saved.filter(|saved| saved.folder == folder)) {
+            // An editor empties or moves a file while it saves. Hooks that are installed go on working.
+            (None, Some(saved)) => {
+                let data = compile(id, &saved.tables).ok().map(Data::without_install);
+                Outcome { data, error: None, is_own: true }
             }
-            Outcome { data: built_in(), ..Outcome::default() }
-        }
+            (data, saved) => {
+                _ = saved.map(|_| fs::remove_file(copy));
+                Outcome { data, ..Outcome::default() }
+            }
+        },
         Err(error) => {
             let last = saved.and_then(|saved| compile(id, &saved.tables).ok());
             Outcome { data: last.or_else(built_in), error: Some(error), is_own: true }

@@ -5,7 +5,7 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use muxhive_protocol::Error;
 
-use super::data::{Code, Data};
+use super::data::{Data, Module};
 use super::{Harness, built_in, claude, codex, gemini, load, opencode, own_files};
 use crate::install::Install;
 
@@ -68,10 +68,10 @@ pub(super) fn with_code(id: &str, data: Data) -> &'static dyn Harness {
     let loaded = Loaded { id: id.to_owned().leak(), data, built_in_install: OnceLock::new() };
     Box::leak::<'static>(match code {
         None => Box::new(DataOnly(loaded)) as Box<dyn Harness>,
-        Some(Code::Claude) => Box::new(claude::Claude(loaded)),
-        Some(Code::Codex) => Box::new(codex::Codex(loaded)),
-        Some(Code::Gemini) => Box::new(gemini::Gemini(loaded)),
-        Some(Code::OpenCode) => Box::new(opencode::OpenCode(loaded)),
+        Some(Module::Claude) => Box::new(claude::Claude(loaded)),
+        Some(Module::Codex) => Box::new(codex::Codex(loaded)),
+        Some(Module::Gemini) => Box::new(gemini::Gemini(loaded)),
+        Some(Module::OpenCode) => Box::new(opencode::OpenCode(loaded)),
     })
 }
 

@@ -64,6 +64,12 @@ impl Install {
         }
     }
 
+    /// Whether this event's hook is installed with a short timeout, while another has a long one.
+    pub(crate) fn holds_others_but_not(&self, event: &str) -> bool {
+        let is_in = |events: &[String]| events.iter().any(|listed| listed == event);
+        is_in(&self.events) && !self.held.is_empty() && !is_in(&self.held)
+    }
+
     /// Returns how long the shim may hold a tool call, so that it is denied before the CLI's timeout runs it.
     pub fn hold_limit(&self) -> Duration {
         // A plugin lists no events, and waits for the shim as long as the CLI lets it.

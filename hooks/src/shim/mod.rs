@@ -27,7 +27,7 @@ compile_error!("the shim must catch a panic to refuse the tool, so build it with
 /// The time between two of the sidecar's heartbeats, which is also the shim's shortest wait for a reply.
 const HEARTBEAT: Duration = Duration::from_millis(HEARTBEAT_MS);
 
-/// How much of an unreadable payload is searched for the event's name and the session, in bytes.
+/// How much of each end of an unreadable payload is searched for the event's name and the session, in bytes.
 const SEARCH_LIMIT: usize = 8192;
 
 /// Runs the shim if this process's arguments are `hook HARNESS`, and otherwise returns `None`.
@@ -81,21 +81,26 @@ fn answer(id: &str, word: Option<&str>) -> Option<Output> {
         // A CLI that names the event on the command line may have nothing more to tell.
         Err(bytes) if bytes.trim_ascii().is_empty() && !names_tool_call(harness, word, "") => json!({}),
         Err(bytes) => {
-            let text = String::from_utf8_lossy(&bytes[..bytes.len().min(SEARCH_LIMIT)]);
-            return refuse_unchecked(harness, word, &text);
+            let length = bytes.len().min(SEARCH_LIMIT);
+            let ends = [&bytes[..length], &bytes[bytes.len() - length..]].concat();
+            return refuse_unchecked(harness, word, &String::from_utf8_lossy(&ends));
         }
     };
     if let (Some(fields), Some(word)) = (payload.as_object_mut(), word) {
         fields.insert(WORD.into(), word.into());
     }
     let answer = catch_unwind(AssertUnwindSafe(|| {
-        if harness.data().caller(&payload).is_some() {
+        if harness.data().is_from_other_cli(&payload) {
             return None;
         }
         let hook = harness.translate(&payload, at)?;
         let is_before_tool = harness.data().is_before_tool(&hook.name);
         let decision = PendingHook { hook: &hook, is_before_tool, started, parent }.decide();
-        Some(harness.reply(&payload, &hook, &decision))
+        let is_unchecked = is_before_tool
+            && matches!(decision, HookReply::Proceed { .. })
+            && harness.data().is_cut_short(&payload)
+            && is_leashed(id, hook.session.as_deref().unwrap_or_default());
+        Some(harness.reply(&payload, &hook, &if is_unchecked { unchecked_refusal() } else { decision }))
     }));
     answer.unwrap_or_else(|_panic| {
         let strings = payload.as_object()?.values().filter(|value| value.is_string());
@@ -118,8 +123,12 @@ fn refuse_unchecked(harness: &dyn Harness, word: Option<&str>, text: &str) -> Op
     }
     let name = harness.data().before_tool.as_ref()?;
     let hook = Hook::new(harness.id(), name, 0, Event::ToolStart { call: Call::default() });
+    Some(harness.reply(&Value::Null, &hook, &unchecked_refusal()))
+}
+
+fn unchecked_refusal() -> HookReply {
     let reason = "muxhive could not read this call to check it against the operator's limits.".to_owned();
-    Some(harness.reply(&Value::Null, &hook, &HookReply::Deny { reason }))
+    HookReply::Deny { reason }
 }
 
 /// Whether a gate or a restraint binds this process, or a session whose id is in `text`.

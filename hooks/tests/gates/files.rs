@@ -119,3 +119,18 @@ fn a_search_of_a_folder_is_refused_only_if_it_would_read_a_gated_file() {
     assert!(!grep(json!({"pattern": "KEY"})));
     assert!(grep(json!({"pattern": "KEY", "glob": "*"})), "a glob brings ignored files back in");
 }
+
+#[test]
+fn a_path_is_gated_in_whichever_shape_it_comes() {
+    for (gate, harness, tool, input) in [
+        ("Read(.env)", "cline", "read_files", json!({"files": [{"path": "a"}, ".env"]})),
+        ("Read(.env)", "cline", "read_files", json!({"files": [{"file_path": ".env", "start_line": 1}]})),
+        ("Read(.env)", "cline", "read_files", json!({"path": ".env"})),
+        ("Read(.env)", "cline", "read_files", json!([".env"])),
+        ("Edit(.env)", "cline", "apply_patch", json!("*** Update File: .env\n")),
+        ("Read(secrets/**)", "copilot", "grep", json!({"pattern": "KEY", "paths": ["src", "secrets/a"]})),
+    ] {
+        assert!(refuses(gate, harness, tool, input.clone(), PROJECT), "{input}");
+        assert!(!refuses(&gate.replace('(', "(other"), harness, tool, input.clone(), PROJECT), "{input}");
+    }
+}

@@ -22,6 +22,10 @@ fn payload(harness: &str, tool: &str, input: Value, cwd: &str) -> Value {
     let event = if harness == "gemini" { "BeforeTool" } else { "PreToolUse" };
     match harness {
         "opencode" => json!({"event": "tool.execute.before", "tool": tool, "args": input, "cwd": cwd}),
+        "copilot" => json!({"$1": "preToolUse", "toolName": tool, "toolArgs": input, "cwd": cwd}),
+        "cline" => {
+            json!({"hookName": "tool_call", "tool_call": {"name": tool, "input": input}, "workspaceRoots": [cwd]})
+        }
         _ => json!({"hook_event_name": event, "tool_name": tool, "tool_input": input, "cwd": cwd}),
     }
 }

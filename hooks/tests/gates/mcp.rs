@@ -30,3 +30,12 @@ fn a_server_is_gated_by_the_name_in_its_settings_on_every_harness() {
         }
     }
 }
+
+#[test]
+fn a_server_is_gated_where_a_name_does_not_show_where_the_servers_part_ends() {
+    for tool in ["my-db-drop_table", "my_db.drop_table", "mcp_my_db_drop_table"] {
+        let payload = payload("copilot", tool, json!({}), PROJECT);
+        assert!(refuses_payload("mcp__my-db", "copilot", &payload), "{tool}");
+        assert!(!refuses_payload("mcp__db", "copilot", &payload), "{tool}");
+    }
+}

@@ -4,6 +4,7 @@ mod values;
 
 use std::io::ErrorKind;
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use muxhive_hooks::gate::Gate;
@@ -137,7 +138,8 @@ pub fn load(save_copy: bool) -> Loaded {
     let path = paths::config_file();
     let copy = paths::state_dir().join("config.good.toml");
     let last_good = read(&copy).unwrap_or_default();
-    match read(&path).and_then(|text| Ok((parse(&text)?, text))) {
+    let text = read_past_a_save(|| read(&path), save_copy && !last_good.trim().is_empty());
+    match text.and_then(|text| Ok((parse(&text)?, text))) {
         Ok((config, text)) => {
             if save_copy && text != last_good {
                 muxhive_os::atomic::write(&copy, &text)
@@ -151,6 +153,19 @@ pub fn load(save_copy: bool) -> Loaded {
             let (config, text) = parse(&last_good).map(|config| (config, last_good)).unwrap_or_default();
             Loaded { config, error: Some(error), text }
         }
+    }
+}
+
+/// Reads a file that an editor may be saving, and so have emptied or moved away. If it `had_text`, it counts as
+/// blank only when it stays so.
+fn read_past_a_save(mut read: impl FnMut() -> Result<String>, had_text: bool) -> Result<String> {
+    const LONGEST_SAVE: Duration = Duration::from_millis(300);
+    match read()? {
+        text if had_text && text.trim().is_empty() => {
+            std::thread::sleep(LONGEST_SAVE);
+            read()
+        }
+        text => Ok(text),
     }
 }
 
@@ -301,7 +316,10 @@ mod tests {
     #[test]
     fn a_mistake_names_its_line() {
         for (text, start) in [
-            ("gates = [\n  'WebFetch',\n  'Bsah(rm*)',\n]", "line 3 of config.toml: no tool is named"),
+            (
+                "gates = [\n  'WebFetch',\n  'Bash(rm*',\n]",
+                "line 3 of config.toml: \"Bash(rm*\" is not a gate",
+            ),
             (
                 "[breaker]\ncalls = 8\ntoken = 5",
                 r#"line 3 of config.toml has the unknown key "token"; did you mean "tokens"?"#,
@@ -325,6 +343,8 @@ mod tests {
             let error = parse(text).unwrap_err().to_string();
             assert!(error.starts_with(start), "{error}");
         }
+        let misspelt = check_gates("gates = [\n  'Bsah(rm*)',\n]").unwrap_err().to_string();
+        assert!(misspelt.starts_with("line 2 of config.toml: no tool is named"), "{misspelt}");
     }
 
     #[test]
@@ -333,5 +353,15 @@ mod tests {
         muxhive_fuzz::fuzz_text(&[config, "keys.floor = 'G'"], |text, _| {
             assert!(parse(text).err().is_none_or(|error| error.to_string().starts_with("line ")));
         });
+    }
+
+    #[test]
+    fn a_config_that_is_blank_only_while_it_is_saved_keeps_its_text() {
+        for (reads, had_text, expected) in
+            [(["", "a"], true, "a"), (["", ""], true, ""), (["", "a"], false, "")]
+        {
+            let mut reads = reads.into_iter();
+            assert_eq!(read_past_a_save(|| Ok(reads.next().unwrap().into()), had_text).unwrap(), expected);
+        }
     }
 }

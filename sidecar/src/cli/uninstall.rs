@@ -40,6 +40,7 @@ pub fn run(purge: bool, out: Out) -> Result<()> {
     report.remove(&paths::leash_dir());
     let hooks = report.ok_or_record(super::setup::run_silently(muxhive_setup::Direction::Remove));
     report.cleared.extend(hooks.into_iter().flatten());
+    report.remove(&paths::harness_copies_dir());
     report.clear_state(purge);
     // Building the zellij plugin from source may have left this.
     report.remove(&paths::cache_dir().join("wasm-sysroot"));

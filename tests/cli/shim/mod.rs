@@ -313,3 +313,28 @@ fn a_run_folder_that_others_can_write_to_is_not_believed() {
     fs::set_permissions(home.run_dir(), Permissions::from_mode(0o777)).unwrap();
     assert_eq!(shim_output(start_shim(&home, "claude", &tool_payload("claude", "ls"))), Value::Null);
 }
+
+#[test]
+fn a_hook_that_another_cli_runs_from_claude_codes_settings_refuses_nothing() {
+    let home = home_with_dead_sidecar();
+    write_leash_file(&home, &["Bash"], None);
+    for sign in ["cursor_version", "hookEventName"] {
+        let mut payload: Value = serde_json::from_slice(&tool_payload("claude", "ls")).unwrap();
+        assert_denied(start_shim(&home, "claude", payload.to_string().as_bytes()), "Bash");
+        payload[sign] = "1".into();
+        assert_eq!(shim_output(start_shim(&home, "claude", payload.to_string().as_bytes())), Value::Null);
+    }
+}
+
+#[test]
+fn a_call_that_its_cli_has_cut_short_is_refused_only_under_a_gate() {
+    let home = home_with_dead_sidecar();
+    let payload = json!({
+        "toolName": "write", "toolInput": "{\"content\": \"a", "toolInputTruncated": true,
+        "hook_event_name": "PreToolUse",
+    });
+    let shim = || start_shim(&home, "grok", payload.to_string().as_bytes());
+    assert_eq!(shim_output(shim()), Value::Null);
+    write_leash_file(&home, &["Edit(.env)"], None);
+    assert_denied(shim(), "could not read");
+}

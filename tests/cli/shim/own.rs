@@ -78,8 +78,10 @@ fn a_mistake_is_named_with_its_line_and_frees_no_agent() {
     assert!(said.contains("acme.toml") && said.contains(&format!("line {line}")), "{said}");
     assert_gate_binds(&home);
 
+    home.write(FILE, "");
+    assert_gate_binds(&home);
     fs::remove_file(home.path(FILE)).unwrap();
-    assert!(hook(&home, "git push").status.success());
+    assert_gate_binds(&home);
 }
 
 #[test]

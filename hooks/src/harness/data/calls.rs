@@ -10,9 +10,6 @@ use super::rule::Fields;
 use crate::payload::{self, Lenient};
 use crate::tool;
 
-/// The arguments that gates read as text, with one command or file to a line.
-const LINE_ARGUMENTS: [&str; 3] = ["command", "file_path", "url"];
-
 impl Data {
     /// Returns muxhive's name for the tool that the harness calls `name`, if `[hooks.tools]` lists it.
     fn our_name(&self, name: &str) -> Option<&str> {
@@ -58,11 +55,13 @@ impl Data {
             if value.is_null() {
                 continue;
             }
-            let is_lines = LINE_ARGUMENTS.contains(&ours.as_str());
-            found.insert(
-                ours.clone(),
-                if is_lines { joined(&value, "\n").into() } else { value.into_owned() },
-            );
+            // Gates read these as text, with one command or file to a line.
+            let value = match ours.as_str() {
+                "command" => joined(&value, "\n", " ").into(),
+                "file_path" | "url" => joined(&value, "\n", "\n").into(),
+                _ => value.into_owned(),
+            };
+            found.insert(ours.clone(), value);
             // An argument that was only dug into may hold more that a person has to judge.
             for path in template.paths() {
                 renamed.shift_remove(path);
@@ -96,13 +95,14 @@ impl Data {
     }
 }
 
-/// Returns all the texts in a value. Its items are joined by `separator`, and what is inside an item by spaces, so
-/// that a gate sees a command that is given as a program and its arguments.
-fn joined(value: &Value, separator: &str) -> String {
-    let words = |item| joined(item, " ");
-    match value {
-        Value::Array(items) => Vec::from_iter(items.iter().map(words)).join(separator),
-        Value::Object(fields) => Vec::from_iter(fields.values().map(words)).join(" "),
-        other => other.text().to_owned(),
-    }
+/// Returns all the texts in a value, with `between` between its items and `within` between the parts of an item,
+/// such as a program and its arguments.
+fn joined(value: &Value, between: &str, within: &str) -> String {
+    let (parts, separator) = match value {
+        Value::Array(items) => (Vec::from_iter(items), between),
+        Value::Object(fields) => (Vec::from_iter(fields.values()), within),
+        other => return other.text().to_owned(),
+    };
+    let texts = parts.into_iter().map(|part| joined(part, within, within));
+    Vec::from_iter(texts.filter(|text| !text.is_empty())).join(separator)
 }

@@ -72,9 +72,14 @@ impl Data {
                 "hooks.before_tool is {name:?}, which no rule of [hooks.events] makes a tool_start"
             ));
         }
+        if self.install.as_ref().is_some_and(|install| install.holds_others_but_not(name)) {
+            return Err(format!(
+                "hooks.install.held lacks {name:?}, so a pause would outlast its timeout; add it"
+            ));
+        }
         let denials = self.replies.get(&Decision::Deny).map_or(&[][..], |replies| replies);
         let is_refused =
-            |kind| denials.iter().find(|it| it.fits(name, kind)).is_some_and(|it| it.says_anything());
+            |kind| denials.iter().find(|it| it.fits(name, kind)).is_some_and(|it| it.has_output());
         if !calls.into_iter().all(is_refused) {
             return Err(format!("hooks.replies.deny has no reply for {name:?}, so no tool could be refused"));
         }

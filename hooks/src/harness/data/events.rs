@@ -41,7 +41,7 @@ impl Data {
             hook.todo = todo::change(&tool, &input, &fields.value(|it| &it.output));
         }
         // A harness's code may have further ways to answer.
-        if self.code.is_none() {
+        if self.code.is_none() && matches!(hook.event, Event::Ask { .. }) {
             self.mark_if_unanswerable(&mut hook);
         }
         Some(hook)

@@ -50,10 +50,12 @@ pub struct Data {
     pub(crate) daemon_argument: Option<String>,
     /// The built-in harness that this one's data starts from.
     pub(crate) like: Option<String>,
-    pub(crate) code: Option<Code>,
+    pub(crate) code: Option<Module>,
     pub(crate) install: Option<Install>,
     /// The other CLIs that run this one's hooks, each with what gives its payloads away.
     callers: BTreeMap<String, Condition>,
+    /// What marks a payload in which the CLI has cut a call's arguments short.
+    cut_short: Option<Condition>,
     mcp_separator: Option<String>,
     fields: Rule,
     events: BTreeMap<String, Lazy<List<Box<Rule>>>>,
@@ -68,7 +70,7 @@ pub struct Data {
 /// The Rust that a harness uses beside its data.
 #[derive(Clone, Copy, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum Code {
+pub(crate) enum Module {
     Claude,
     Codex,
     Gemini,
@@ -88,13 +90,23 @@ impl Data {
         Some(data)
     }
 
+    /// Returns the same data, with nothing for `setup` to install.
+    pub(crate) fn without_install(self) -> Self {
+        Self { install: None, ..self }
+    }
+
     /// Whether a tool runs unless the hook with this name refuses it.
     pub fn is_before_tool(&self, name: &str) -> bool {
         self.before_tool.as_deref() == Some(name)
     }
 
-    /// Returns the id of the CLI that wrote a payload, if that is another one that runs this harness's hooks.
-    pub fn caller(&self, payload: &Value) -> Option<&str> {
-        self.callers.iter().find(|(_, sign)| sign.holds(payload)).map(|(id, _)| id.as_str())
+    /// Whether a payload comes from another CLI that runs this harness's hooks.
+    pub fn is_from_other_cli(&self, payload: &Value) -> bool {
+        self.callers.values().any(|sign| sign.holds(payload))
+    }
+
+    /// Whether a payload has only a part of its call's arguments.
+    pub fn is_cut_short(&self, payload: &Value) -> bool {
+        self.cut_short.as_ref().is_some_and(|sign| sign.holds(payload))
     }
 }

@@ -82,7 +82,7 @@ impl Reply {
     }
 
     /// Whether the reply differs from that of a hook that lets the agent go on.
-    pub fn says_anything(&self) -> bool {
+    pub fn has_output(&self) -> bool {
         self.json.is_some() || self.stdout.is_some() || self.exit != 0
     }
 

@@ -157,6 +157,10 @@ fn a_mistake_is_named() {
         ("hooks.replies.context = { stdout = '{reason}' }", "stands for nothing"),
         ("hooks.replies.allow = { on = 'confrim' }", "not in [hooks.events]"),
         ("hooks.before_tool = 'prompt'", "tool_start"),
+        (
+            "[hooks.install]\nfolder = ['~']\nfiles = []\nevents = ['before_tool', 'confirm']\nheld = ['confirm']",
+            "a pause would outlast",
+        ),
         ("hooks.like = 'shell'", "no built-in harness with hooks"),
     ] {
         let error = compile(changes).err().unwrap_or_default();

@@ -16,6 +16,7 @@ use crate::payload;
 #[serde(deny_unknown_fields)]
 pub struct Transcript {
     at: Template,
+    answer: Option<TextLine>,
     failure: Option<TextLine>,
     interrupt: Option<Condition>,
     usage: Option<UsageLine>,
@@ -60,6 +61,7 @@ impl Transcript {
         let text = |line: &Option<TextLine>| line.as_ref().filter(|it| it.when.holds(row))?.text.text(row);
         let failed = |detail: String| Record::Failed { cause: common::classify_error(&detail), detail };
         [
+            text(&self.answer).map(Record::Answer),
             text(&self.failure).map(failed),
             self.interrupt.as_ref().filter(|it| it.holds(row)).map(|_| Record::Interrupted),
             self.usage.as_ref().and_then(|line| line.record(row)),

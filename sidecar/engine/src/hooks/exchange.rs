@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use muxhive_core::leash::Note;
-use muxhive_core::profile::Ability;
-use muxhive_hooks::harness::Harness;
+use muxhive_hooks::harness::{Decision, Harness};
 use muxhive_hooks::install::REQUEST_GIVE_UP_MS;
 use muxhive_protocol::{AgentId, Call, Event, Hook, HookReply, MUXHIVE, OPERATOR};
 use muxhive_state::{AgentChange, AgentEntry, FloorState, HookStep};
@@ -115,7 +114,7 @@ impl Exchange<'_> {
     fn is_gated_request(&self) -> bool {
         self.agent_matches(|entry| {
             entry.agent.profile.light.asks_first
-                && entry.agent.profile.can(Ability::Approve)
+                && self.harness.data().has_reply(Decision::Deny, &self.hook)
                 && matches!(self.gated_event(entry), Event::Ask { call, .. } if call.gate.is_some())
         })
     }

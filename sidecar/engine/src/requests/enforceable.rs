@@ -25,6 +25,13 @@ pub fn check(state: &Change, entry: &AgentEntry, needs: &[Ability], hooks: &Insp
     if let Some(lacked) = needs.iter().find(|need| !has(need)) {
         fail!(Refused, "{harness} cannot honour that, as it lacks `{lacked}`: {}; {SEE}", without(*lacked));
     }
+    let stops_tools = needs.iter().any(|need| matches!(need, Ability::Hold | Ability::Deny));
+    let lacks_hook = muxhive_hooks::harness::find(harness).is_some_and(|it| it.data().before_tool.is_none());
+    require!(
+        !(stops_tools && lacks_hook),
+        Refused,
+        "{harness} has no hook before a tool; set hooks.before_tool"
+    );
     require!(entry.is_local(), Refused, "it is read from its screen only, so no hook can carry a control");
     if let Some(finding) = hooks.findings.first() {
         fail!(Refused, "{}; {}", finding.problem, finding.fix);
