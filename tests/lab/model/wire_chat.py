@@ -23,6 +23,7 @@ def tool_call(reply: Reply) -> Json:
     options = [{"label": colour, "description": f"Use {colour}"} for colour in ("Red", "Blue")]
     todos = [("Read the code", "completed"), ("Write the fix", "in_progress"), ("Run the tests", "pending")]
     tool, arguments = reply.mcp_call() if reply.kind in ("mcp", "call") else ("", {})
+    task = reply.subagent_prompt() if reply.kind == "subagent" else ""
     name, args = {
         "mcp": (f"muxhive_{tool}", arguments),
         "call": (tool, arguments),
@@ -33,8 +34,7 @@ def tool_call(reply: Reply) -> Json:
         "todo": ("todowrite", {"todos": [
             {"content": text, "status": status, "priority": "medium"} for text, status in todos]}),
         "ask": ("question", {"questions": [{"question": "Which colour?", "header": "Colour", "options": options}]}),
-        "subagent": ("task", {
-            "subagent_type": "general", "description": "Look around", "prompt": reply.subagent_prompt()}),
+        "subagent": ("task", {"subagent_type": "general", "description": "Look around", "prompt": task}),
     }[reply.kind]
     function = {"name": name, "arguments": json.dumps(args)}
     return {"index": 0, "id": f"call_{uuid.uuid4().hex[:12]}", "type": "function", "function": function}

@@ -6,16 +6,6 @@ port=${1:?usage: copilot.sh PORT}
 config="$HOME/.copilot"
 mkdir -p "$config"
 printf '{ "trustedFolders": ["%s"] }\n' "$(pwd -P)" > "$config/config.json"
-cat > "$config/permissions-config.json" <<JSON
-{
-  "locations": {
-    "$(pwd -P)": {
-      "tool_approvals": [{ "kind": "commands", "commandIdentifiers": ["mark", "await-file", "muxhive"] }],
-      "allowed_directories": ["$HOME"]
-    }
-  }
-}
-JSON
 # Even over plain HTTP every turn fails unless a root certificate can be found, and the sandbox has no /etc/ssl.
 node -p 'require("tls").rootCertificates[0]' > "$config/root.pem"
 echo "export SSL_CERT_FILE='$config/root.pem'"

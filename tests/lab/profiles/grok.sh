@@ -12,7 +12,7 @@ auto_update = false
 [features]
 turn_summary = false
 
-# Only `*` allows a subagent.
+# Only "*" allows a subagent.
 [permission]
 allow = ["*"]
 ask = ["Bash(touch *)"]

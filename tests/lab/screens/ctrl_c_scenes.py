@@ -105,7 +105,8 @@ class Copilot(CtrlCScenes):
 
     def own(self) -> None:
         pane = self.pane
-        for name, key, keyboard in (("help", "?", "picker"), ("search", "C-r", "picker"), ("sessions", "Tab", "dialog")):
+        scenes = (("help", "?", "picker"), ("search", "C-r", "picker"), ("sessions", "Tab", "dialog"))
+        for name, key, keyboard in scenes:
             pane.keys(key)
             self.save(name, "done", keyboard)
             pane.keys("Escape")

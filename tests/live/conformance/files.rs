@@ -64,16 +64,9 @@ pub fn setup_is_undone_to_the_byte(bench: &Bench) {
     let (muxhive, harness) = (&bench.rig.muxhive, bench.harness);
     let before = snapshot();
     if !bench.profile.can(Ability::Hook) {
-        let output = muxhive.run(&["setup", harness.id, "--yes"], b"");
-        assert!(
-            output.code == Some(1) && output.stderr.contains(harness.id),
-            "it should be refused: {output}"
-        );
-        return assert_eq!(
-            changes_since(&before),
-            [""; 0].map(PathBuf::from),
-            "a refused setup changed files"
-        );
+        let said = muxhive.ok(&["setup", harness.id, "--yes"]);
+        assert!(said.contains(&format!("{}: needs no setup", harness.id)), "{said}");
+        return assert_eq!(changes_since(&before), [""; 0].map(PathBuf::from), "setup changed files");
     }
     bench.install_hooks();
     let written = changes_since(&before);

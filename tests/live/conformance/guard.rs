@@ -95,6 +95,20 @@ pub fn holds_for_each_dialog(subject: &Subject) {
         script.abandon();
         goes_on(subject, &message);
     }
+    if let Some(mode) = &harness.asking_mode {
+        step("a permission dialog, in the mode that has them");
+        subject.press(mode.toggle);
+        subject.shows(mode.shows);
+        subject.begin("DO[run touch guarded]");
+        subject.shows(mode.dialog.shows);
+        subject.await_state(&[State::NeedsYou]);
+        let message = held_message(subject, [WIDE, NARROW], mode.dialog.shows, &[Hold::Dialog]);
+        assert!(!subject.dir.join("guarded").exists(), "the dialog was accepted");
+        subject.answer(mode.dialog.accept);
+        goes_on(subject, &message);
+        subject.press(mode.toggle);
+        until("the mode to end", || !subject.screen().contains(mode.shows));
+    }
     if let Some(question) = &harness.question {
         step("a question");
         subject.begin("DO[ask]");

@@ -26,6 +26,12 @@ fn hooks_say(subject: &Subject, states: &[State]) -> bool {
     sources.iter().any(|verdict| verdict.source == Source::Hook && states.contains(&verdict.state))
 }
 
+/// Checks the light at a start-up menu. That also outlasts the moment for which a CLI may ignore keys there.
+pub fn stays_at_a_menu(subject: &Subject) {
+    subject.await_state(&[NeedsYou]);
+    subject.remains(&[NeedsYou]);
+}
+
 pub fn follows_a_turn(subject: &Subject) {
     await_light(subject, REST);
     step("a turn that thinks");
@@ -84,14 +90,14 @@ pub fn follows_an_interrupt(subject: &Subject) {
     step("while it thinks");
     let script = subject.begin(&Latch::new().thinking());
     subject.await_state(&[Working]);
-    subject.answer(subject.harness.interrupt);
+    subject.interrupt();
     await_light(subject, REST);
     subject.recover_from(&script);
 
     step("during a tool");
     let (tool, script) = subject.begin_tool("");
     subject.await_state(&[Working]);
-    subject.answer(subject.harness.interrupt);
+    subject.interrupt();
     subject.allow_until("rest", || subject.status().is_some_and(|status| REST.contains(&status.state)));
     await_light(subject, REST);
     // A CLI may leave the command running, and report its end after the turn's.

@@ -22,8 +22,10 @@ const MAX_FAILURES: usize = 4;
 pub fn journeys() -> Vec<Journey> {
     let mut journeys = Vec::new();
     for id in Harness::ids() {
-        for mux in [MuxKind::Tmux, MuxKind::Zellij] {
-            let is_quick = mux == MuxKind::Tmux && Harness::load(&id).is_ok_and(|harness| harness.quick);
+        // A profile with a mistake fails its own journey, and no other.
+        let harness = Harness::load(&id).unwrap_or_default();
+        for mux in [MuxKind::Tmux].into_iter().chain(harness.zellij.then_some(MuxKind::Zellij)) {
+            let is_quick = mux == MuxKind::Tmux && harness.quick;
             let tier = if is_quick { Tier::Quick } else { Tier::Full };
             let name = format!("{id}::{mux}::conformance");
             let id = id.clone();
@@ -91,8 +93,8 @@ fn check_of(ability: Ability, is_claimed: bool) -> Option<Check> {
 
 /// Returns each step with its name: those that every harness has to pass, and one for each ability.
 fn steps(profile: &Profile) -> Vec<(String, Check)> {
-    let for_all: [(&str, fn(&Subject)); 9] = [
-        ("light", light::follows_a_turn),
+    let for_all = [
+        ("light", light::follows_a_turn as fn(&Subject)),
         ("permission", light::follows_a_permission),
         ("interrupt", light::follows_an_interrupt),
         ("error", light::shows_a_failed_turn),
@@ -136,6 +138,9 @@ fn conforms(id: &str, mux: MuxKind) {
         outcome.run("setup", || files::setup_is_undone_to_the_byte(&bench));
     }
     bench.install_hooks();
+    if let Some(other) = harness.runs_hooks_of {
+        rig.muxhive.ok(&["setup", other, "--yes"]);
+    }
     rig.up();
 
     let mut running = None;
@@ -152,7 +157,8 @@ fn conforms(id: &str, mux: MuxKind) {
         }
         let (Check::First(body) | Check::AtRest(body) | Check::Last(body) | Check::WithoutHooks(body)) =
             check;
-        let has_passed = outcome.run(&name, || body(running.get_or_insert_with(|| bench.start(|_| ()))));
+        let has_passed =
+            outcome.run(&name, || body(running.get_or_insert_with(|| bench.start(light::stays_at_a_menu))));
         let Some(subject) = &running else { break };
         // After a failure the agent may be in any state, so the next step gets a new one.
         if !has_passed || matches!(check, Check::Last(_) | Check::WithoutHooks(_)) {

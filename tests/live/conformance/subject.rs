@@ -205,6 +205,11 @@ impl Subject<'_> {
         script
     }
 
+    /// Presses the keys that end a turn, far enough apart that a busy CLI does not read two as one.
+    pub fn interrupt(&self) {
+        self.harness.interrupt.iter().for_each(|key| _ = self.answer(&[key]));
+    }
+
     /// Waits for a condition, while the person accepts each dialog that lasts.
     #[track_caller]
     pub fn allow_until(&self, what: &str, is_true: impl Fn() -> bool) {

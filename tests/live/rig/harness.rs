@@ -67,6 +67,17 @@ pub struct Permission {
     pub imitation: &'static str,
 }
 
+/// A mode in which a CLI that usually never asks has a permission dialog.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct AskingMode {
+    #[serde(deserialize_with = "keys")]
+    pub toggle: Keys,
+    /// A text that shows only in this mode.
+    pub shows: &'static str,
+    pub dialog: Dialog,
+}
+
 /// A picker or a mode of the input box.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -94,15 +105,20 @@ pub struct Harness {
     pub command: &'static str,
     /// Whether the CLI's conformance journey in tmux runs by default.
     pub quick: bool,
+    /// Whether the CLI has a conformance journey in zellij too.
+    pub zellij: bool,
     pub install: Install,
     /// The flags of `muxhive setup` that the CLI needs for all that its profile claims.
     pub setup_flags: Vec<&'static str>,
+    /// Another harness whose hooks the CLI runs too. The conformance journey installs both.
+    pub runs_hooks_of: Option<&'static str>,
     /// A text that is on the screen once a fresh session takes input.
     pub ready: &'static str,
     pub start_menu: Option<StartMenu>,
     /// The dialog that opens at the first start after `muxhive setup`.
     pub hook_review: Option<Dialog>,
     pub permission: Permission,
+    pub asking_mode: Option<AskingMode>,
     /// The dialog that opens when the scripted model asks a question (`DO[ask]`), if that blocks a plain session.
     pub question: Option<Dialog>,
     pub pickers: Vec<Picker>,
