@@ -158,7 +158,7 @@ fn a_mistake_is_named() {
         ("hooks.replies.allow = { on = 'confrim' }", "not in [hooks.events]"),
         ("hooks.before_tool = 'prompt'", "tool_start"),
         (
-            "[hooks.install]\nfolder = ['~']\nfiles = []\nevents = ['before_tool', 'confirm']\nheld = ['confirm']",
+            "[hooks.install]\nfolder = ['~/a']\nfiles = []\nevents = ['before_tool', 'confirm']\nheld = ['confirm']",
             "a pause would outlast",
         ),
         ("hooks.like = 'shell'", "no built-in harness with hooks"),
