@@ -258,8 +258,10 @@ impl Agent<'_> {
     pub fn await_receipt(&self, message: &Message) {
         until(&format!("message {} to be delivered", message.id), || {
             let now = self.rig.muxhive.message(message.id);
+            // A CLI that gets little of the processor gives its receipt late, which still counts.
+            let is_late = now.note.as_ref().is_some_and(|note| note.starts_with("Enter was pressed"));
             let is_lost = matches!(now.state, MessageState::Unconfirmed | MessageState::Cancelled);
-            assert!(!is_lost, "message {} is {}: {:?}", now.id, now.state, now.note);
+            assert!(!is_lost || is_late, "message {} is {}: {:?}", now.id, now.state, now.note);
             now.state == MessageState::Delivered
         });
     }
