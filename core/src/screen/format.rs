@@ -86,7 +86,7 @@ pub struct Rule {
     /// The rule matches only if typing would go to one of these places.
     pub caret: Option<Vec<Caret>>,
     pub cursor: Option<Cursor>,
-    /// The rule matches only if one of these rules said what had the keyboard at the previous poll.
+    /// The rule matches only if one of these rules was the latest to say what had the keyboard.
     pub after: Option<Vec<String>>,
     pub shows: Option<RuleState>,
     pub input: Option<Keyboard>,

@@ -31,6 +31,8 @@ pub struct Reading {
     pub input: Input,
     /// The rule that gave `input`.
     pub input_rule: Option<String>,
+    /// The latest rule that gave this pane's `input`. It outlasts a screen that matches none, such as a half-drawn one.
+    pub latest_input_rule: Option<String>,
     /// What the conversation is about, from the title.
     pub topic: Option<String>,
     /// The start of the session id, where the title shows it.

@@ -47,7 +47,7 @@ struct View<'a> {
     screen: &'a Cells,
     layout: Option<Layout<'a>>,
     cursor: Cursor,
-    /// The rule that said what had the keyboard at the previous poll.
+    /// The latest rule that said what had the keyboard, before this capture.
     last_rule: Option<&'a String>,
 }
 
@@ -76,7 +76,7 @@ impl Rules {
             screen: &screen,
             layout: self.panels.iter().find_map(|panel| panel.find(&screen, capture)),
             cursor: if capture.cursor_visible { Cursor::Visible } else { Cursor::Hidden },
-            last_rule: last.and_then(|last| last.input_rule.as_ref()),
+            last_rule: last.and_then(|last| last.latest_input_rule.as_ref()),
         };
         let mut reading = self.read_title(capture.title.trim());
         let shown =
@@ -85,6 +85,7 @@ impl Rules {
         let input_rule =
             self.rules.iter().find(|rule| rule.table.input.is_some() && rule.try_match(&view).is_some());
         reading.input_rule = input_rule.map(|rule| rule.name.clone());
+        reading.latest_input_rule = reading.input_rule.as_ref().or(view.last_rule).cloned();
         let counters = self.rules.iter().filter(|rule| rule.table.counts == Some(Counted::Background));
         let counts = counters.filter_map(|rule| Some(rule.try_match(&view)?.parse().unwrap_or(1)));
         reading.background = counts.fold(0, u32::saturating_add);

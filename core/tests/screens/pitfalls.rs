@@ -163,6 +163,7 @@ fn spaces_in_pis_box_are_a_draft_unless_the_box_is_padded() {
         let mut last = None;
         let read = |text: &&str| {
             let ansi = format!("{rule}\n{text}\u{1b}[7m \u{1b}[0m\n{rule}\n~/api\n0.0%/128k\n");
+            let ansi = if *text == "redraw" { String::new() } else { ansi };
             let capture = Capture { ansi, cols: 80, rows: 24, ..Capture::default() };
             let reading = rules.read_after(last.as_ref(), &capture);
             !last.insert(reading).safe_to_type()
@@ -170,6 +171,7 @@ fn spaces_in_pis_box_are_a_draft_unless_the_box_is_padded() {
         rows.iter().map(read).collect::<Vec<_>>()
     };
     assert_eq!(holds(&["", " ", "  ", "  a", "  ", ""]), [false, true, true, true, true, false]);
+    assert_eq!(holds(&["", "redraw", "  ", "redraw", "  "]), [false, true, true, true, true]);
     assert_eq!(holds(&["a", " "]), [true, true]);
     assert_eq!(holds(&["  ", "  a", "  "]), [false, true, false]);
 }
