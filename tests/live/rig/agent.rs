@@ -248,7 +248,10 @@ impl Agent<'_> {
     #[track_caller]
     pub fn assert_stays_held(&self, message: &Message, hold: Hold) {
         self.await_hold(message, hold);
-        stays(&format!("the message is held as {hold}"), || self.current_hold(message) == Some(hold));
+        // A CLI that redraws by itself, as for a late hook, looks busy or typed into for a moment.
+        let reasons = [hold, Hold::Busy, Hold::Person].map(Some);
+        stays(&format!("the message is held as {hold}"), || reasons.contains(&self.current_hold(message)));
+        self.await_hold(message, hold);
         assert!(!self.rig.model.has_seen(&message.text), "a held message reached the model");
         assert!(!self.screen().contains(&message.text), "a held message reached the pane");
     }
