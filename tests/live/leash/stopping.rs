@@ -94,7 +94,9 @@ fn stop_and_restore(agent: &Agent) {
     step("at a terminal, stop says what would be lost, and takes no for an answer");
     let shell = rig.shell();
     shell.run("muxhive stop api");
-    shell.shows("is working, and has a draft");
+    shell.shows("is working, and");
+    // Codex counts the running command as background work, which the question names in between.
+    shell.shows("has a draft");
     shell.run("n");
     shell.shows("api runs on");
     assert!(is_running(&tool));
