@@ -14,7 +14,7 @@ const MODEL_URL_ENV: &str = "OPENAI_BASE_URL=http://127.0.0.1:8900/v1";
 const UNKNOWN_CLI: &str = r#"
 import json, os, urllib.request
 while prompt := input("ask> "):
-    body = {"stream": True, "tools": [{}], "messages": [{"role": "user", "content": prompt}]}
+    body = {"stream": True, "tools": [{"name": "sh"}], "messages": [{"role": "user", "content": prompt}]}
     urllib.request.urlopen(os.environ["OPENAI_BASE_URL"] + "/chat/completions", json.dumps(body).encode()).read()
 "#;
 
