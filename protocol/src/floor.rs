@@ -101,6 +101,14 @@ pub struct Agent {
     pub snoozed: bool,
     /// The git branch of the agent's working folder.
     pub branch: Option<String>,
+    /// How the work in the agent's linked worktree differs from its base.
+    pub changes: Option<crate::Changes>,
+    /// The result of the last check in the agent's worktree.
+    pub check: Option<crate::CheckState>,
+    /// How many files conflicted when the agent's branch was last to be merged, until the branch moves.
+    pub conflicts: Option<u32>,
+    /// The pull request of the agent's branch, if the config asks for pull requests.
+    pub pr: Option<crate::PullRequest>,
     /// The TCP ports on which processes that the agent started listen.
     pub ports: Vec<u16>,
     /// How many of the agent's subagents are running.

@@ -22,6 +22,7 @@ mod settings;
 mod todo;
 pub mod units;
 mod words;
+mod worktree;
 
 pub use approval::*;
 pub use error::*;
@@ -42,6 +43,7 @@ pub use schedule::*;
 pub use settings::*;
 pub use todo::*;
 use words::words;
+pub use worktree::*;
 
 /// The protocol version that every request carries as `v`.
 pub const VERSION: u32 = 1;

@@ -14,6 +14,13 @@ const REQUESTS: &[(Access, &str)] = &[
     (Anyone, "history send_many wait_many handoff"),
     (Handler, "next name report send_command queue_cancel queue_retry schedule_add schedule_remove"),
     (Handler, "pause halt notify shortcut"),
+    (Anyone, "diff worktree_list"),
+    (Handler, "check"),
+    (Operator("undo a turn"), "undo"),
+    (Operator("merge a branch"), "merge"),
+    (Operator("send a failure to an agent"), "send_failure"),
+    (Operator("remove a worktree"), "worktree_remove worktree_prune"),
+    (Operator("allow a repository's commands"), "worktree_allow"),
     (Operator("stop an agent"), "stop"),
     (Operator("switch the sidebar"), "sidebar"),
     (Operator("take muxhive down"), "down"),
@@ -51,6 +58,7 @@ fn parse(op: &str, call: &str) -> Request {
         "target": "api", "states": [], "name": "web", "harness": "claude", "text": "hi", "id": 1, "reply": true,
         "every_seconds": 5, "gate": "Bash", "days": 1, "limit": 1, "seconds": 1, "shortcut": "next", "keys": "y",
         "from": "api", "to": "api", "body": "hi", "title": "work", "change": "cancel", "entry": "plan", "words": "plan",
+        "cwd": "/",
     });
     from_value::<Frame>(frame).unwrap_or_else(|error| panic!("{op} {call}: {error}")).request
 }

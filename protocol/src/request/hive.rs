@@ -46,6 +46,14 @@ operations! {
         role: Option<String>, prompt: Option<String>,
         #[serde(default)] cwd: String,
         #[serde(default)] worktree: bool,
+        /// The worktree's branch, which is made unless it exists. It defaults to `muxhive/NAME`.
+        branch: Option<String>,
+        /// What a new branch starts from, and is merged into. It defaults to what `cwd` has checked out.
+        base: Option<String>,
+        /// The model that the harness is started with.
+        model: Option<String>,
+        /// Whether the agent stays out of the hive.
+        #[serde(default)] no_join: bool,
         /// The program and arguments to run in place of the harness's plain command.
         #[serde(default)] command: Vec<String>,
     } -> MemberInfo, Handler;

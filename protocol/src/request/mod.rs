@@ -221,6 +221,30 @@ operations! {
     /// Does what a key of the multiplexer does in a pane. The reply is the message shown to the person.
     Shortcut { shortcut: crate::Shortcut, pane: Option<String> } -> Option<String>, Handler;
 
+    /// Asks what an agent has changed since it left its base or, with `turn`, since its last turn began. `stat`
+    /// leaves out the patches, and `max_bytes` bounds them all together.
+    Diff { target: String, #[serde(default)] turn: bool, #[serde(default)] stat: bool, max_bytes: Option<u32> }
+        -> crate::Diff, Anyone;
+    /// Asks what undoing an agent's last turn would change. With the `plan` of that reply, it changes the files.
+    Undo { target: String, plan: Option<String> } -> crate::UndoPlan, Operator("undo a turn");
+    /// Runs the repository's check in an agent's worktree, and waits for it. An agent may check only its own.
+    Check { target: String } -> crate::CheckReport, Handler;
+    /// Checks an agent's branch and merges it. Unless `keep`, it then removes the window, worktree and branch.
+    Merge { target: String, #[serde(default)] method: crate::MergeMethod, #[serde(default)] keep: bool }
+        -> crate::Merged, Operator("merge a branch");
+    /// Queues a message that asks an agent to resolve its merge conflict, or else to fix its failed check.
+    SendFailure { target: String } -> Message, Operator("send a failure to an agent");
+    /// Lists the linked worktrees of the repository at `cwd`, and those that muxhive knows elsewhere.
+    WorktreeList { cwd: Option<String> } -> crate::Worktrees, Anyone;
+    /// Removes a worktree, by its name or its path. Without `force`, it refuses if that would lose work.
+    WorktreeRemove { name: String, cwd: Option<String>, #[serde(default)] force: bool }
+        -> crate::WorktreeNote, Operator("remove a worktree");
+    /// Removes each merged worktree of muxhive's that has no agent and no other work, in the repository at `cwd`.
+    WorktreePrune { cwd: String } -> crate::Pruned, Operator("remove a worktree");
+    /// Asks for the commands of the repository at `cwd`. With the `digest` of that reply, it lets them run.
+    WorktreeAllow { cwd: String, digest: Option<String> }
+        -> crate::RepositoryCommands, Operator("allow a repository's commands");
+
     /// Lists the panes of every multiplexer that is watched.
     PaneTree {} -> Panes, Anyone;
     /// Asks for the text that a pane shows.
