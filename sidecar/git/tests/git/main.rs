@@ -1,0 +1,11 @@
+//! Tests against the real git on `PATH`.
+
+mod changes;
+mod create;
+mod kills;
+mod layouts;
+mod merge;
+mod names;
+mod remove;
+mod support;
+mod undo;
