@@ -5,6 +5,7 @@ use muxhive_protocol::{
 };
 use muxhive_protocol::{Millis, Outcome, Source, State, Station, Todo, Totals, Turn};
 
+use crate::changes;
 use crate::samples::{Sample, SampleTurn};
 
 const STEP_MS: Millis = 6000;
@@ -49,6 +50,8 @@ impl Simulated {
             project: Some(sample.project.clone()),
             evidence: Evidence { source: Source::Report, ..Evidence::default() },
             branch: Some(sample.branch.clone()),
+            changes: changes::totals(&sample),
+            check: sample.check,
             ports: sample.ports.clone(),
             topic: Some(sample.topic.clone()),
             context: Some(sample.context),

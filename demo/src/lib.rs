@@ -3,6 +3,7 @@
 //! What they say and do is in `samples.toml`.
 
 mod agent;
+mod changes;
 mod pane;
 mod requests;
 mod samples;

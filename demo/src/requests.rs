@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::agent::Simulated;
 use crate::samples::Sample;
-use crate::{Simulation, pane};
+use crate::{Simulation, changes, pane};
 
 type Result<T> = std::result::Result<T, Error>;
 
@@ -28,6 +28,7 @@ impl Simulation {
                 let text = pane::text(simulated, &self.samples.screen);
                 json!(PaneText { pane: simulated.agent.pane.clone(), text })
             }
+            Request::Diff(diff) => json!(changes::diff(&self.named(&diff.target)?.sample)),
             Request::Approvals(_) => {
                 json!({"approvals": Vec::from_iter(self.agents.iter().filter_map(Simulated::approval))})
             }

@@ -1,6 +1,6 @@
 //! The contents of `samples.toml`.
 
-use muxhive_protocol::{ApprovalKind, Outcome, Question, State, Station};
+use muxhive_protocol::{ApprovalKind, CheckState, Outcome, Question, State, Station};
 use serde::Deserialize;
 
 /// Everything that the simulated agents say and do.
@@ -46,9 +46,21 @@ pub struct Sample {
     pub tools: Vec<(Station, String)>,
     /// What the agent asks of the person after its tool calls.
     pub asks: Option<Ask>,
+    /// The files that the agent has changed in its worktree.
+    #[serde(rename = "file")]
+    pub files: Vec<SampleFile>,
+    pub check: Option<CheckState>,
     /// The agent's turns, the oldest first. It takes the last one again and again.
     #[serde(rename = "turn")]
     pub turns: Vec<SampleTurn>,
+}
+
+/// A changed file, and its unified diff from the first `@@` on.
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SampleFile {
+    pub path: String,
+    pub hunks: String,
 }
 
 /// A permission request, a question or a plan. The fields are those of an `Approval`.

@@ -66,3 +66,12 @@ fn agents_are_started_stopped_paused_and_messaged_together() {
     assert_eq!(after(&mut demo, 0, "web").queued, 2);
     assert_eq!(ask(&mut demo, json!({"op": "jump", "target": "api"})).unwrap_err().code, ErrorCode::Refused);
 }
+
+#[test]
+fn an_agents_row_counts_the_lines_of_its_diff() {
+    let mut demo = demo(3);
+    let diff: Diff = from_value(ask(&mut demo, json!({"op": "diff", "target": "web"})).unwrap()).unwrap();
+    let changes = after(&mut demo, 0, "web").changes.unwrap();
+    assert_eq!((changes.files, changes.added, changes.removed), (2, 13, 5));
+    assert_eq!(diff.files[1].status, FileStatus::Added);
+}

@@ -5,6 +5,7 @@ use ratatui::style::Style;
 
 use crate::text::{context, dollars, join_parts, membership, short_duration};
 use crate::theme::{self, ERROR, PLAIN, WARNING};
+use crate::worktree;
 
 /// The share of its context, in percent, from which an agent's context counts as nearly full.
 const NEARLY_FULL: u8 = 85;
@@ -20,6 +21,8 @@ pub(crate) fn badges(agent: &Agent) -> String {
         (agent.control != Control::None).then(|| format!("[{}] ", agent.control)),
         agent.snoozed.then(|| "[snoozed] ".to_owned()),
         (agent.control == Control::None && agent.warning.is_some()).then(|| "[warned] ".to_owned()),
+        agent.conflicts.map(|_| "[conflict] ".to_owned()),
+        agent.pr.is_some_and(worktree::has_failed_ci).then(|| "[CI failed] ".to_owned()),
         (agent.queued > 0)
             .then(|| format!("»{}{} ", agent.queued, if agent.hold_overdue { " held" } else { "" })),
         agent.hive.as_ref().filter(|hive| hive.mail > 0).map(|hive| format!("[mail {}] ", hive.mail)),
@@ -137,7 +140,13 @@ pub(crate) fn warnings(agent: &Agent) -> Vec<(String, Style)> {
     let full =
         context(agent).filter(|_| is_nearly_full(agent)).map(|used| format!("context {used}: nearly full"));
     let queue_style = if agent.hold_overdue { WARNING } else { PLAIN };
-    present([(degraded(agent), WARNING), (control, WARNING), (queue, queue_style), (full, ERROR)])
+    present([
+        (degraded(agent), WARNING),
+        (control, WARNING),
+        (queue, queue_style),
+        (full, ERROR),
+        (worktree::failure(agent), WARNING),
+    ])
 }
 
 /// Returns the lines about an agent's work. `elapsed` is how long ago the floor was received.
@@ -160,7 +169,8 @@ pub(crate) fn work(agent: &Agent, elapsed: Millis) -> Vec<(String, Style)> {
     ]);
     let progress = join_parts([bar.or_else(|| short_progress(agent)), step(agent), log]);
     let hive = agent.hive.as_ref().and_then(membership).map(|membership| format!("hive: {membership}"));
-    let lines = [doing(agent), non_empty(progress), non_empty(leash), hive];
+    let lines =
+        [doing(agent), non_empty(worktree::description(agent)), non_empty(progress), non_empty(leash), hive];
     present(lines.map(|line| (line, PLAIN)))
 }
 

@@ -25,6 +25,7 @@ mod page;
 mod panel;
 mod poll;
 mod remarks;
+mod review;
 pub mod rich;
 mod row;
 pub mod tab_name;
@@ -32,6 +33,7 @@ mod target;
 mod text;
 mod theme;
 mod view;
+mod worktree;
 
 pub use ansi::{ansi, asciify};
 pub use approval::request_title;
@@ -43,4 +45,4 @@ pub use text::{
     context, dollars, mail_state, membership, printable, reveal, short_duration, task_state, width,
 };
 pub use theme::{glyph, word};
-pub use view::{Action, LOST_AFTER_MS, View, is_slow};
+pub use view::{Action, LOST_AFTER_MS, View, is_slow, runs_repository_command};

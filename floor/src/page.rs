@@ -13,7 +13,7 @@ use crate::theme::WARNING;
 const MAX_BYTES: usize = 64 * 1024;
 
 /// How many lines a turn of the wheel, or a key for scrolling, moves a page by.
-const SCROLL_LINES: usize = 3;
+pub(crate) const SCROLL_LINES: usize = 3;
 
 /// A function that lays out a text in printable lines of at most so many columns.
 type Render = fn(&str, usize) -> Vec<Line<'static>>;

@@ -28,6 +28,7 @@ pub(crate) enum Topic {
     LastTurn,
     Screen,
     History,
+    Diff,
     Queue,
     Evidence,
 }

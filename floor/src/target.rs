@@ -10,7 +10,7 @@ pub(crate) enum ClickTarget {
     Place(Place),
     Tab(Tab),
     Command(Command),
-    /// The entry or field with this index in a panel, or in the queue.
+    /// The entry or field with this index in a panel, in the queue or in a diff.
     Entry(usize),
 }
 
@@ -29,15 +29,17 @@ pub(crate) enum Tab {
     Answer,
     Screen,
     History,
+    Diff,
     Queue,
     Evidence,
 }
 
 impl Tab {
-    pub const ALL: [Self; 5] = [Self::Answer, Self::Screen, Self::History, Self::Queue, Self::Evidence];
+    pub const ALL: [Self; 6] =
+        [Self::Answer, Self::Screen, Self::History, Self::Diff, Self::Queue, Self::Evidence];
 
     pub fn name(self) -> &'static str {
-        ["Answer", "Screen", "History", "Queue", "Evidence"][self as usize]
+        ["Answer", "Screen", "History", "Diff", "Queue", "Evidence"][self as usize]
     }
 
     pub fn next(self) -> Self {

@@ -103,6 +103,16 @@ pub(crate) fn clip(text: &str, max_width: usize) -> String {
     clipped
 }
 
+/// Returns printable text of at most `max_width` columns, which starts with an ellipsis if it was cut.
+pub(crate) fn clip_start(text: &str, max_width: usize) -> String {
+    clip(&String::from_iter(text.chars().rev()), max_width).chars().rev().collect()
+}
+
+/// Returns a count with its noun, such as `1 file` or `3 files`.
+pub(crate) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
 /// Breaks text between words into printable lines of at most `max_width` columns. A longer word is broken too.
 pub(crate) fn wrap(text: &str, max_width: usize) -> Vec<String> {
     let words = Vec::from_iter(printable(text).split_whitespace()).join(" ");

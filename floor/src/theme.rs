@@ -10,6 +10,9 @@ pub(crate) const WARNING: Style = Style::new().fg(Color::Yellow);
 pub(crate) const ERROR: Style = Style::new().fg(Color::Red).bold();
 /// The colour of the selection, the marks and the focused border, which no state has.
 pub(crate) const ACCENT: Style = Style::new().fg(Color::LightBlue);
+pub(crate) const ADDED: Style = Style::new().fg(Color::Green);
+pub(crate) const REMOVED: Style = Style::new().fg(Color::Red);
+pub(crate) const HUNK: Style = Style::new().fg(Color::Cyan);
 pub(crate) const REVERSED: Style = Style::new().reversed();
 
 /// Returns the style of an agent's light. A snoozed agent's light has no colour.

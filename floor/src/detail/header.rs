@@ -14,14 +14,23 @@ use crate::theme::{self, BOLD, DIM, PLAIN, REVERSED, WARNING};
 const MIN_ROWS_FOR_RULE: usize = 12;
 
 impl Detail {
-    /// Draws an agent's header and its open tab, in a border. `elapsed` is how long ago the floor was received.
-    pub fn draw(&mut self, agent: &Agent, elapsed: Millis, now: Millis, size: Size) -> Vec<Row> {
+    /// Draws an agent's header and its open tab, in a border. `elapsed` is how long ago the floor was received,
+    /// and `comments` are the unsent ones on its diff.
+    pub fn draw(
+        &mut self,
+        agent: &Agent,
+        comments: &str,
+        elapsed: Millis,
+        now: Millis,
+        size: Size,
+    ) -> Vec<Row> {
         let inner = size.inner();
         let mut rows = header(agent, elapsed, inner);
         if inner.rows >= MIN_ROWS_FOR_RULE {
             rows.push(Row::new(inner.cols).gap(1).put(&"─".repeat(inner.cols.saturating_sub(2)), DIM));
         }
-        let tab = self.draw_tab(agent, elapsed, now, Size { rows: inner.rows - rows.len(), ..inner });
+        let tab =
+            self.draw_tab(agent, comments, elapsed, now, Size { rows: inner.rows - rows.len(), ..inner });
         rows.extend(tab.rows);
         let caption = format!("{}: {}", agent.evidence.source, agent.evidence.detail);
         let border = Border { size, title: self.tab_names(agent, size), caption, focused: self.focused };

@@ -6,7 +6,8 @@ mod tabs;
 use std::collections::BTreeMap;
 
 use muxhive_protocol::{
-    Agent, AgentId, Explanation, Message, MessageState, Millis, Outcome, PaneScreen, Turn, request,
+    Agent, AgentId, CheckState, Diff, Explanation, Message, MessageState, Millis, Outcome, PaneScreen, Turn,
+    request,
 };
 use serde::Deserialize;
 use serde_json::Value;
@@ -15,6 +16,7 @@ use crate::approval::OpenRequest;
 use crate::entries::{self, take_list};
 use crate::page::{Rendered, Scroll};
 use crate::poll::{Poll, Topic};
+use crate::review::{Review, Subject};
 use crate::rich;
 use crate::target::Tab;
 pub(crate) use header::project_overview;
@@ -25,6 +27,8 @@ const MAX_ANSWER_CHARS: u32 = 20_000;
 const HISTORY_TURNS: u32 = 20;
 /// The most characters of each prompt and answer that the history shows.
 pub(crate) const HISTORY_CHARS: u32 = 1500;
+/// The most bytes of patches that are asked for.
+const MAX_DIFF_BYTES: u32 = 128 * 1024;
 
 /// A finished turn, with its texts ready to draw.
 struct ShownTurn {
@@ -61,6 +65,7 @@ struct Loaded {
     request: Option<OpenRequest>,
     screen: Option<Rendered>,
     history: Option<Vec<ShownTurn>>,
+    review: Option<Review>,
     queue: Option<Vec<Message>>,
     explanation: Option<Explanation>,
     /// Why each poll of the open tab that has failed did so.
@@ -75,8 +80,10 @@ pub(crate) struct Detail {
     pub focused: bool,
     /// Whether the tab takes the list's place too.
     pub zoomed: bool,
-    /// The tab's first visible line, or the queue's selected message.
+    /// The tab's first visible line, the queue's selected message, or the diff's selected line.
     pub scroll: Scroll,
+    /// Whether the diff is of the last turn, and not of the whole branch.
+    pub diffs_turn: bool,
     agent: Option<AgentId>,
     loaded: Loaded,
 }
@@ -117,6 +124,18 @@ impl Detail {
         self.loaded.queue.as_ref()?.get(self.scroll.at)
     }
 
+    /// Returns what a comment at the diff's cursor would be about.
+    pub fn comment_subject(&self) -> Option<Subject> {
+        self.loaded.review.as_ref()?.subject(self.scroll.at)
+    }
+
+    /// Moves the cursor in the diff, if one has been loaded.
+    pub fn move_in_diff(&mut self, movement: fn(&mut Review, &mut Scroll)) {
+        if let Some(review) = &mut self.loaded.review {
+            movement(review, &mut self.scroll);
+        }
+    }
+
     /// Returns what the open tab needs from the sidecar.
     pub fn polls(&self, agent: &Agent) -> Vec<Poll> {
         let target = agent.name.clone();
@@ -131,6 +150,16 @@ impl Detail {
             }
             Tab::Screen => vec![Poll::live(Topic::Screen, request::PaneColours { target })],
             Tab::History => vec![Poll::once(Topic::History, recent_turns(&target)).again_on_change(turn)],
+            // A diff runs git, so it is loaded again only when the floor shows that it may have changed.
+            Tab::Diff => {
+                let max_bytes = Some(MAX_DIFF_BYTES);
+                let diff = request::Diff { target, turn: self.diffs_turn, stat: false, max_bytes };
+                let counts =
+                    agent.changes.map(|all| (all.files, all.added, all.removed, all.ahead, all.dirty));
+                let is_stale = agent.check == Some(CheckState::Stale);
+                let version = (counts, is_stale, agent.turn_ended_ms, agent.state.at_rest());
+                vec![Poll::once(Topic::Diff, diff).again_on_change(version)]
+            }
             Tab::Queue => vec![Poll::live(Topic::Queue, request::QueueList { target: Some(target) })],
             Tab::Evidence => vec![Poll::live(Topic::Evidence, request::Explain { target })],
         }
@@ -144,6 +173,8 @@ impl Detail {
             Ok(answer) => answer,
             Err(why) => {
                 loaded.errors.insert(topic, why);
+                // A diff that is out of sight must not take a comment.
+                loaded.review.take_if(|_| topic == Topic::Diff);
                 return false;
             }
         };
@@ -162,6 +193,10 @@ impl Detail {
                     loaded.screen = Some(Rendered::new(&ansi, rich::screen));
                 }
             }
+            Topic::Diff => match Diff::deserialize(answer) {
+                Ok(diff) => loaded.review = Some(Review::new(diff, loaded.review.take(), &mut self.scroll)),
+                Err(error) => _ = loaded.errors.insert(topic, format!("cannot read the diff: {error}")),
+            },
             Topic::Evidence => loaded.explanation = Explanation::deserialize(answer).ok(),
             Topic::Queue => {
                 let mut all: Vec<Message> = take_list(answer, "messages");

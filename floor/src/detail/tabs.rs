@@ -19,7 +19,14 @@ use crate::theme::{self, ACCENT, BOLD, DIM, ERROR, PLAIN, WARNING};
 const MAX_PROMPT_LINES: usize = 3;
 
 impl Detail {
-    pub(super) fn draw_tab(&mut self, agent: &Agent, elapsed: Millis, now: Millis, size: Size) -> Body {
+    pub(super) fn draw_tab(
+        &mut self,
+        agent: &Agent,
+        comments: &str,
+        elapsed: Millis,
+        now: Millis,
+        size: Size,
+    ) -> Body {
         let mut page = Page::new(size.cols);
         let error = self.polls(agent).iter().find_map(|poll| self.loaded.errors.get(&poll.topic).cloned());
         if let Some(why) = &error {
@@ -44,6 +51,9 @@ impl Detail {
                     page.rows([turn_heading(turn, "", now, size.cols)]);
                     write_turn(turn, &mut page);
                 }
+            }
+            (Tab::Diff, Loaded { review: Some(review), .. }) => {
+                return review.draw(self.diffs_turn, comments, &mut self.scroll, size);
             }
             (Tab::Queue, Loaded { queue: Some(all), .. }) => {
                 return entries::draw(all, message_entry, "Nothing waits.", &mut self.scroll, size);

@@ -10,6 +10,7 @@ use crate::row::{Body, Row};
 use crate::target::{ClickTarget, Place};
 use crate::text::{clip, short_duration, width};
 use crate::theme::{self, ACCENT, BOLD, DIM, ERROR, PLAIN, REVERSED, WARNING};
+use crate::worktree;
 
 /// The columns before a name: the selection, the mark, the light and a space.
 const MARGIN: usize = 4;
@@ -25,6 +26,7 @@ const MIN_WIDTH_FOR_BRANCH: usize = 66;
 struct Columns {
     total: usize,
     name: usize,
+    changes: usize,
     branch: usize,
 }
 
@@ -36,8 +38,10 @@ impl Columns {
 
 impl List {
     fn columns(&self, total: usize) -> Columns {
-        let branch = if total >= MIN_WIDTH_FOR_BRANCH { self.longest_branch.min(total / 5) } else { 0 };
-        Columns { total, name: self.longest_name.min(total / 4).min(24), branch }
+        let changes = self.longest_changes.min(total / 4 + 1);
+        let branch =
+            if total >= MIN_WIDTH_FOR_BRANCH + changes { self.longest_branch.min(total / 5) } else { 0 };
+        Columns { total, name: self.longest_name.min(total / 4).min(24), changes, branch }
     }
 
     /// Draws the lines around the selection. `elapsed` is how long ago the floor was received.
@@ -92,7 +96,7 @@ impl List {
         put_counts(row, &members)
     }
 
-    /// Appends an agent's mark, light, name, headline, age, context and branch, as far as they fit.
+    /// Appends an agent's mark, light, name, headline, changes, age, context and branch, as far as they fit.
     fn agent_row(&self, row: Row, agent: &Agent, selected: bool, elapsed: Millis, columns: Columns) -> Row {
         let row = row.field(if self.marked.contains(&agent.id) { "◆" } else { "" }, 1, ACCENT).field(
             theme::glyph(agent.state),
@@ -113,12 +117,15 @@ impl List {
             let flags = badges(agent);
             let name = clip(&agent.name, room.saturating_sub(width(&flags)).max(room / 2));
             let middle = Row::new(room).put(&name, name_style).gap(1).put(flags.trim_end(), WARNING);
-            return row.column(middle, room).append(end);
+            let changes = worktree::summary(agent, middle.remaining);
+            return row.column(middle.append(changes), room).append(end);
         }
         let branch_width = if columns.branch > 0 { columns.branch + 2 } else { 0 };
         let row = row.field(&agent.name, columns.name, name_style).gap(2);
-        let room = row.remaining.saturating_sub(AGE_WIDTH + CONTEXT_WIDTH + 1 + branch_width);
+        let room =
+            row.remaining.saturating_sub(AGE_WIDTH + CONTEXT_WIDTH + 1 + branch_width + columns.changes);
         let row = row.column(put_headline(Row::new(room).put(&badges(agent), WARNING), agent), room);
+        let row = row.column(worktree::summary(agent, columns.changes), columns.changes);
         let branch = agent.branch.as_deref().unwrap_or_default();
         put_context(row.put(&age, DIM), agent).gap(1).field(branch, columns.branch, DIM)
     }

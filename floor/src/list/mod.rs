@@ -14,6 +14,10 @@ use crate::keys::Command;
 use crate::page::Scroll;
 use crate::target::Place;
 use crate::text::width;
+use crate::worktree;
+
+/// The most columns that a row gives to its agent's changes, check and pull request.
+const MAX_CHANGES_WIDTH: usize = 28;
 
 /// The heading of the agents whose project is unknown.
 const NO_PROJECT: &str = "no project";
@@ -53,6 +57,8 @@ pub(crate) struct List {
     sorted_lines: usize,
     longest_name: usize,
     longest_branch: usize,
+    /// The width of the longest summary of an agent's changes, check and pull request.
+    longest_changes: usize,
 }
 
 impl List {
@@ -100,6 +106,8 @@ impl List {
         self.longest_name = agents.iter().map(|agent| width(&agent.name)).max().unwrap_or(0);
         self.longest_branch =
             agents.iter().flat_map(|agent| &agent.branch).map(|b| width(b)).max().unwrap_or(0);
+        let changes = agents.iter().map(|agent| worktree::summary(agent, MAX_CHANGES_WIDTH).used);
+        self.longest_changes = changes.max().unwrap_or(0);
         let selected = self.selected().cloned();
         self.items.clear();
         // The heading of the folded project that holds the selected agent.

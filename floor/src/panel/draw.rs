@@ -2,7 +2,7 @@
 
 use muxhive_protocol::{Act, Mail, OPERATOR, Task, TaskStatus};
 
-use super::{Content, Danger, Panel, Purpose, SpawnForm, help};
+use super::{Content, Danger, Panel, Purpose, SpawnForm, help, landing};
 use crate::border::{Border, Size};
 use crate::entries::{self, Entry};
 use crate::page::{Page, Rendered};
@@ -28,10 +28,12 @@ impl Panel {
     pub fn position(&self) -> Position {
         match self.content {
             _ if self.mail.is_some() || self.awaited_mail.is_some() => Position::Beside,
-            Content::TextBox(..) | Content::Confirm(_) | Content::Spawn(_) | Content::Receiver(_) => {
-                Position::Below
-            }
-            Content::Answering(_) => Position::Beside,
+            Content::TextBox(..)
+            | Content::Confirm(_)
+            | Content::Merge(_)
+            | Content::Spawn(_)
+            | Content::Receiver(_) => Position::Below,
+            Content::Answering(_) | Content::Undo(_) => Position::Beside,
             _ => Position::Over,
         }
     }
@@ -79,6 +81,8 @@ impl Panel {
             (Content::Confirm(Danger::HaltNow), _) => format!("Halt {} now?", names(&self.target)),
             (Content::Confirm(Danger::Stop), _) => format!("Stop {}?", self.target),
             (Content::Confirm(Danger::CancelTask(id)), _) => format!("Cancel task {id}, {}?", self.target),
+            (Content::Undo(_), _) => format!("Undo in {}'s worktree?", self.target),
+            (Content::Merge(_), _) => format!("Merge {}'s branch?", self.target),
             (Content::Help, _) => "Keys".into(),
             (Content::TaskList(_), _) => "Tasks".into(),
             (Content::Task(task), _) => format!("Task {} from {}", task.id, task.creator),
@@ -107,10 +111,13 @@ impl Panel {
                 task_body = Rendered::verbatim(&task_text(task));
                 page.text(&mut task_body);
             }
+            (Content::Undo(Some(plan)), _) => landing::write_undo(plan, &mut page),
+            (Content::Merge(form), _) => return form.draw(size.cols).into(),
             (Content::Help, _) => page.rows(help::rows(size.cols)),
-            (Content::MailList(None) | Content::TaskList(None) | Content::Notice(_), _) => {
-                page.note("Reading…", DIM)
-            }
+            (
+                Content::MailList(None) | Content::TaskList(None) | Content::Undo(None) | Content::Notice(_),
+                _,
+            ) => page.note("Reading…", DIM),
         }
         page.window(scroll, size)
     }
@@ -145,6 +152,8 @@ impl Purpose {
             Self::Mail => format!("Mail to {target}"),
             Self::Reply(id) => format!("Reply to {target}, on mail {id}"),
             Self::Handoff(from) => format!("Hand {from}'s last answer to {target}, with a text if you like"),
+            Self::Comment(subject) => format!("Comment on {}", subject.place),
+            Self::Review => format!("Comments for {target}"),
             Self::Rename => format!("Rename {target}"),
             Self::Filter => "Filter".to_owned(),
         }

@@ -10,6 +10,9 @@ use crate::editor::Editor;
 use crate::input::Input;
 use crate::keys::{Command, Hint};
 
+/// The first line of the message that carries the comments on a diff.
+const REVIEW_INTRO: &str = "Please address these review comments on your changes:";
+
 const CANNOT_REPLY: &str = "muxhive's own notices take no reply";
 
 impl Panel {
@@ -55,7 +58,12 @@ impl Panel {
 
     /// Runs a command in a panel that takes no text. Returns `None` if the panel has no use for it.
     fn command(&mut self, command: Command) -> Option<Outcome<Self>> {
-        if !matches!(self.content, Content::Confirm(_)) && self.scroll.apply(command) {
+        if let Content::Merge(form) = &mut self.content
+            && let Some(outcome) = form.command(command, self.target.clone())
+        {
+            return Some(outcome);
+        }
+        if !matches!(self.content, Content::Confirm(_) | Content::Merge(_)) && self.scroll.apply(command) {
             return Some(Outcome::Stay);
         }
         let index = self.scroll.at;
@@ -81,6 +89,10 @@ impl Panel {
                 Danger::Stop => send_and_close(request::Stop { target }),
                 Danger::CancelTask(id) => send_and_close(change(id, TaskChange::Cancel)),
             },
+
+            (Content::Undo(Some(undo)), Command::Yes) => {
+                send_and_close(request::Undo { target, plan: Some(undo.plan.clone()) })
+            }
 
             (Content::MailList(Some(all)), Command::Enter) => read_mail(all.get(index)?),
             (Content::MailList(Some(all)), Command::Answer) => reply_to(all.get(index)?),
@@ -117,8 +129,9 @@ impl Panel {
         let edit = can_edit.then_some((Edit, "editor"));
         match &self.content {
             Content::TextBox(Purpose::Rename | Purpose::Filter, _) => vec![(Enter, "done")],
-            Content::TextBox(..) => {
-                [(Enter, "send"), (Newline, "new line")].into_iter().chain(edit).collect()
+            Content::TextBox(purpose, _) => {
+                let label = if matches!(purpose, Purpose::Comment(_)) { "add" } else { "send" };
+                [(Enter, label), (Newline, "new line")].into_iter().chain(edit).collect()
             }
             Content::Answering(answering) => answering.hints(),
             Content::Spawn(_) => {
@@ -136,6 +149,9 @@ impl Panel {
             Content::Confirm(Danger::HaltNow) => vec![(Yes, "halt now")],
             Content::Confirm(Danger::Stop) => vec![(Yes, "stop")],
             Content::Confirm(Danger::CancelTask(_)) => vec![(Yes, "cancel the task")],
+            Content::Undo(None) => Vec::new(),
+            Content::Undo(Some(_)) => vec![(Yes, "undo")],
+            Content::Merge(form) => vec![(Yes, "merge"), (Mark, form.keep_label())],
             Content::Notice(_) | Content::Task(_) | Content::Help => vec![(PageDown, "more")],
         }
     }
@@ -186,6 +202,10 @@ fn submit(purpose: &Purpose, target: String, text: String) -> Outcome<Panel> {
         Purpose::Steer => send_and_close(request::Steer { target, text }),
         Purpose::Mail => send_and_close(MailSend { to: target, body: text, act: Act::Request }),
         Purpose::Reply(id) => send_and_close(MailReply { id: *id, body: text, act: None }),
+        Purpose::Comment(subject) => Outcome::AddComment(subject.with_comment(&text)),
+        Purpose::Review => {
+            send_and_close(request::Send { target, text: format!("{REVIEW_INTRO}\n\n{}", text.trim()) })
+        }
         Purpose::Rename => send_and_close(request::Name { target, name: text.trim().to_owned() }),
     }
 }

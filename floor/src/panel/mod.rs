@@ -4,12 +4,13 @@ mod answering;
 mod draw;
 mod help;
 mod keys;
+mod landing;
 mod outcome;
 mod receiver;
 mod spawn;
 
 use muxhive_protocol::request::hive::{MailList, MailRead, TaskList};
-use muxhive_protocol::{Mail, OPERATOR, Request, Task, request};
+use muxhive_protocol::{Mail, OPERATOR, Request, Task, UndoPlan, request};
 use serde_json::Value;
 
 use crate::approval::OpenRequest;
@@ -17,9 +18,11 @@ use crate::editor::Editor;
 use crate::entries::{self, take_list};
 use crate::page::{Rendered, Scroll};
 use crate::poll::{Poll, Topic};
+use crate::review::Subject;
 pub(crate) use answering::Answering;
 pub(crate) use draw::Position;
-pub(crate) use outcome::{Outcome, PANE_ONLY, REQUEST_CLOSED, send};
+pub(crate) use landing::MergeForm;
+pub(crate) use outcome::{NO_KEY, Outcome, PANE_ONLY, REQUEST_CLOSED, send};
 pub(crate) use receiver::ReceiverPicker;
 pub(crate) use spawn::SpawnForm;
 
@@ -28,6 +31,11 @@ const MAX_MAILS: u32 = 50;
 
 /// The key of the draft of a new agent's first prompt.
 pub(crate) const SPAWN_DRAFT: &str = "spawn prompt";
+
+/// Returns the key of the draft that gathers the comments on an agent's diff.
+pub(crate) fn review_draft(target: &str) -> String {
+    format!("review {target}")
+}
 
 /// An open panel. It keeps its target, even if the selection on the floor beneath it changes.
 pub(crate) struct Panel {
@@ -56,6 +64,8 @@ pub(crate) enum Content {
     TaskList(Option<Vec<Task>>),
     Task(Task),
     Confirm(Danger),
+    Undo(Option<UndoPlan>),
+    Merge(MergeForm),
     Help,
 }
 
@@ -82,6 +92,10 @@ pub(crate) enum Purpose {
     Reply(i64),
     /// The text follows the last answer of the agent with this name.
     Handoff(String),
+    /// The text is one comment on a diff, which is gathered with the others.
+    Comment(Subject),
+    /// The text is all the gathered comments.
+    Review,
     Rename,
     Filter,
 }
@@ -96,6 +110,8 @@ impl Purpose {
             Self::Mail => Some(format!("mail {target}")),
             Self::Reply(id) => Some(format!("reply {id}")),
             Self::Handoff(from) => Some(format!("handoff {from}")),
+            Self::Comment(subject) => Some(format!("comment {target} {}", subject.place)),
+            Self::Review => Some(review_draft(target)),
             Self::Rename | Self::Filter => None,
         }
     }
@@ -145,7 +161,7 @@ impl Panel {
 
     /// Returns the poll that loads or refreshes the panel's contents, if it needs one.
     ///
-    /// A request is loaded only once, so that it never changes while the person reads it.
+    /// A request or an undo is loaded only once, so that it never changes while the person reads it.
     pub fn poll(&self) -> Option<Poll> {
         let once = |request: Request| Poll::once(Topic::Panel, request);
         Some(match &self.content {
@@ -153,6 +169,7 @@ impl Panel {
             Content::Answering(answering) if answering.request.is_none() => {
                 once(request::Approvals {}.into())
             }
+            Content::Undo(None) => once(request::Undo { target: self.target.clone(), plan: None }.into()),
             Content::MailList(_) => Poll::live(
                 Topic::Panel,
                 MailList { target: None, sent: false, thread: None, limit: MAX_MAILS },
@@ -185,6 +202,13 @@ impl Panel {
                     false
                 }
             },
+            Content::Undo(plan) => {
+                *plan = serde_json::from_value(answer).ok();
+                if plan.is_none() {
+                    return Outcome::Withdraw("The sidecar's plan cannot be read");
+                }
+                false
+            }
             _ => {
                 let with_body = |mail: Mail| {
                     let body = Rendered::verbatim(&mail.body);

@@ -4,6 +4,7 @@ use muxhive_protocol::{Error, Request};
 
 use crate::keys::Command;
 
+pub(crate) const NO_KEY: &str = "That is no key here, and m writes a message";
 pub(crate) const PANE_ONLY: &str = "Only its pane can take the answer, and Enter goes there";
 pub(crate) const REQUEST_CLOSED: &str = "That request is no longer open";
 
@@ -24,6 +25,8 @@ pub(crate) enum Outcome<Panel> {
     Send(Request),
     /// Sends the request, and closes the panel.
     SendAndClose(Request),
+    /// Adds this comment to the unsent ones on the panel's agent, and closes the panel.
+    AddComment(String),
     /// Closes the panel, and runs the command as if no panel had been open.
     PassToFloor(Command),
     /// Opens this panel in place of any other.

@@ -121,6 +121,10 @@ impl SpawnForm {
             prompt: Some(self.prompt.text()).filter(|prompt| !prompt.trim().is_empty()),
             cwd,
             worktree: self.worktree,
+            branch: None,
+            base: None,
+            model: None,
+            no_join: false,
             command: Vec::new(),
         })
     }

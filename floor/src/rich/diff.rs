@@ -1,15 +1,11 @@
 //! Draws a unified diff, and code, so that none of it is out of sight.
 
-use ratatui::style::{Color, Style};
+use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use super::styled::Styled;
 use crate::text::{Breaks, reveal};
-use crate::theme::{BOLD, DIM, PLAIN};
-
-const ADDED: Style = Style::new().fg(Color::Green);
-const REMOVED: Style = Style::new().fg(Color::Red);
-const HUNK: Style = Style::new().fg(Color::Cyan);
+use crate::theme::{ADDED, BOLD, DIM, HUNK, PLAIN, REMOVED};
 
 /// The mark before the rest of a wrapped line, which keeps that rest from passing for a line of its own.
 pub(super) const CONTINUED: &str = "↳";

@@ -61,7 +61,7 @@ impl View {
             Request::Status(request::Status { target }) => {
                 self.retarget_steer(target.as_deref()?, answer["agents"][0]["name"].as_str()?);
             }
-            Request::Send(_) | Request::Handoff(_) => {
+            Request::Send(_) | Request::Handoff(_) | Request::SendFailure(_) => {
                 let messages = vec![serde_json::from_value(answer).ok()?];
                 self.track_messages(SentToMany { messages, refused: Vec::new() });
             }
@@ -74,6 +74,9 @@ impl View {
             }
             Request::Approve(_) => self.show_success(format!("Approved {asker}'s request.")),
             Request::Deny(_) => self.show_success(format!("Denied {asker}'s request.")),
+            Request::Check(_) => self.show_checked(serde_json::from_value(answer).ok()?),
+            Request::Undo(_) => self.show_undone(serde_json::from_value(answer).ok()?),
+            Request::Merge(_) => self.show_merged(serde_json::from_value(answer).ok()?),
             Request::Pause(_) => self.show_restrained("Pausing", answer),
             Request::Resume(_) => self.show_restrained("Resumed", answer),
             Request::Halt(_) => self.show_restrained("Halting", answer),
@@ -87,7 +90,10 @@ impl View {
                 HiveCall::MailSend(_) | HiveCall::MailReply(_) => {
                     self.track_mail(serde_json::from_value::<Sent>(answer).ok()?.copies.pop()?, now);
                 }
-                HiveCall::Spawn(spawn) => self.show_success(format!("{} has started.", spawn.name)),
+                HiveCall::Spawn(spawn) => {
+                    self.show_success(format!("{} has started.", spawn.name));
+                    self.feedback.extend(take_list(answer, "notes").into_iter().map(Feedback::Success));
+                }
                 HiveCall::TaskChange(task) if task.change == TaskChange::Cancel => {
                     self.show_success(format!("Task {} is cancelled.", task.id));
                 }
@@ -106,4 +112,5 @@ fn is_poll(request: &Request) -> bool {
         return matches!(hive.call, HiveCall::MailList(_) | HiveCall::MailRead(_) | HiveCall::TaskList(_));
     }
     matches!(request, QueueList(_) | PaneColours(_) | Approvals(_) | History(_) | Explain(_))
+        || matches!(request, Diff(_) | Undo(request::Undo { plan: None, .. }))
 }

@@ -12,9 +12,8 @@ use crate::panel::{
     Answering, Content, Danger, Outcome, PANE_ONLY, Panel, Purpose, ReceiverPicker, SpawnForm, send,
 };
 use crate::poll::Topic;
+use crate::review::Review;
 use crate::target::{Place, Tab};
-
-pub(super) const NO_KEY: &str = "That is no key here, and m writes a message";
 
 const SNOOZE_SECS: u64 = 30 * 60;
 
@@ -44,6 +43,19 @@ impl View {
             ShowQueue => {
                 self.open_tab(Tab::Queue);
                 self.detail.focused = true;
+            }
+            ShowDiff => {
+                self.open_tab(Tab::Diff);
+                self.detail.focused = true;
+            }
+            BranchOrTurn if self.shows_diff() => {
+                self.detail.diffs_turn = !self.detail.diffs_turn;
+                return self.run_command(ShowDiff);
+            }
+            NextFile if self.shows_diff() => self.detail.move_in_diff(Review::next_file),
+            PreviousFile if self.shows_diff() => self.detail.move_in_diff(Review::previous_file),
+            Enter if self.shows_diff() && self.detail.focused => {
+                self.detail.move_in_diff(Review::open_listed)
             }
             Zoom => {
                 self.detail.zoomed = !self.detail.zoomed;
@@ -99,8 +111,10 @@ impl View {
     /// Opens a tab. Where it would not be drawn beside the agents, it takes their place.
     pub(super) fn open_tab(&mut self, tab: Tab) {
         self.detail.open(tab);
-        self.poller
-            .forget(|topic| matches!(topic, Topic::Screen | Topic::History | Topic::Queue | Topic::Evidence));
+        self.poller.forget(|topic| {
+            matches!(topic, Topic::Screen | Topic::History | Topic::Diff | Topic::Queue | Topic::Evidence)
+        });
+        self.load_comments();
         self.detail.focused = self.detail.zoomed || self.drawn.fits_list_or_tab;
     }
 
@@ -189,7 +203,7 @@ impl View {
             (Command::MoveFirst, Some(id)) => send(request::QueueFirst { id }),
             (Command::Cancel, Some(id)) => send(request::QueueCancel { id }),
             (Command::Retry, Some(id)) => send(request::QueueRetry { id }),
-            _ => Outcome::IgnoreWords(NO_KEY),
+            _ => self.outcome_for_work(command, agent),
         }
     }
 

@@ -12,7 +12,7 @@ use crate::detail::project_overview;
 use crate::facts::warnings;
 use crate::frame::{self, MIN_FRAMED_ROWS, Split, placeholder};
 use crate::keys::Command;
-use crate::panel::{Panel, Position};
+use crate::panel::{Panel, Position, review_draft};
 use crate::row::{Body, Row, paragraph};
 use crate::target::{ClickTarget, Place};
 use crate::text::clip;
@@ -212,7 +212,7 @@ impl View {
         match (self.list.selected(), self.list.selected_agent(agents)) {
             (_, Some(agent)) => {
                 self.drawn.shows_tab = true;
-                self.detail.draw(agent, elapsed, now, size)
+                self.detail.draw(agent, self.drafts.text(&review_draft(&agent.name)), elapsed, now, size)
             }
             (Some(Place::Project(name)), _) => {
                 project_overview(name, &Vec::from_iter(self.list.selected_agents(agents)), size)

@@ -7,8 +7,10 @@ use super::commands::{is_unread, would_resume};
 use crate::frame::hint_row;
 use crate::keys::Command::*;
 use crate::keys::Hint;
+use crate::panel::review_draft;
 use crate::row::Row;
 use crate::target::{Place, Tab};
+use crate::worktree;
 
 impl View {
     /// Draws the hints. `hidden` counts the lines that are out of sight, where no border does.
@@ -35,6 +37,7 @@ impl View {
                     (Release, "release"),
                 ]
             }
+            (_, Some(agent)) if self.shows_diff() => self.review_hints(agent),
             _ if !self.list.marked.is_empty() => {
                 vec![(Message, "message marked"), pause, (Halt, "halt"), (Mark, "mark"), (Back, "unmark")]
             }
@@ -42,6 +45,25 @@ impl View {
             (_, Some(agent)) => self.agent_hints(agent, pause),
             _ => vec![(Spawn, "start an agent")],
         }
+    }
+
+    fn review_hints(&self, agent: &Agent) -> Vec<Hint> {
+        let has_comments = !self.drafts.text(&review_draft(&agent.name)).is_empty();
+        let is_in_worktree = agent.changes.is_some();
+        let hints = [
+            (!self.detail.focused).then_some((ShowDiff, "move in the diff")),
+            Some((Comment, "comment")),
+            has_comments.then_some((SendComments, "send comments")),
+            worktree::failure(agent).map(|_| (SendFailure, "have it fixed")),
+            Some((NextFile, "next file")),
+            is_in_worktree.then_some((Merge, "merge")),
+            is_in_worktree.then_some((Check, "check")),
+            is_in_worktree.then_some((Undo, "undo")),
+            is_in_worktree
+                .then_some((BranchOrTurn, if self.detail.diffs_turn { "branch" } else { "last turn" })),
+            Some((Zoom, "zoom")),
+        ];
+        hints.into_iter().flatten().collect()
     }
 
     fn agent_hints(&self, agent: &Agent, pause: Hint) -> Vec<Hint> {
@@ -52,6 +74,8 @@ impl View {
         let hints = [
             asks.then_some((Answer, "answer")),
             is_unread(agent).then_some((MarkRead, "mark read")),
+            worktree::failure(agent).map(|_| (SendFailure, "have it fixed")),
+            agent.changes.filter(|changes| changes.files > 0).map(|_| (ShowDiff, "review")),
             Some((Enter, "jump")),
             Some((Message, "message")),
             Some((NextTab, if self.drawn.shows_tab { "tabs" } else { "read" })),

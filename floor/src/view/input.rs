@@ -5,7 +5,7 @@ use muxhive_protocol::{Agent, Request, State, error};
 use super::{Action, View};
 use crate::input::Input;
 use crate::keys::Command;
-use crate::panel::{Content, Outcome, Panel, Purpose, REQUEST_CLOSED};
+use crate::panel::{Content, NO_KEY, Outcome, Panel, Purpose, REQUEST_CLOSED};
 use crate::target::ClickTarget;
 
 /// How many sent messages a text box can recall.
@@ -37,9 +37,7 @@ impl View {
                 },
                 (Some(_), _) => self.panel_key(input),
                 (None, Some(command)) => return self.run_command(command),
-                (None, None) if matches!(input, Input::Char(_)) => {
-                    Outcome::IgnoreWords(super::commands::NO_KEY)
-                }
+                (None, None) if matches!(input, Input::Char(_)) => Outcome::IgnoreWords(NO_KEY),
                 (None, None) => Outcome::Stay,
             },
         };
@@ -56,7 +54,7 @@ impl View {
             let filter = if is_esc { String::new() } else { editor.text().to_lowercase() };
             self.set_filter(filter);
         }
-        if is_enter && matches!(outcome, Outcome::SendAndClose(_)) {
+        if is_enter && matches!(outcome, Outcome::SendAndClose(_) | Outcome::AddComment(_)) {
             self.typing_lock.ignore_repeated_enter();
         }
         self.update_draft();
@@ -135,6 +133,7 @@ impl View {
                 self.close_and_delete_draft();
                 return Some(Action::Send(request));
             }
+            Outcome::AddComment(comment) => self.add_comment(&comment),
             Outcome::PassToFloor(command) => {
                 self.panel = None;
                 return self.run_command(command);
@@ -163,6 +162,8 @@ impl View {
                 self.sent_texts.drain(..(self.sent_texts.len() + 1).saturating_sub(MAX_SENT_TEXTS));
                 return self.sent_texts.push(text);
             }
+            Content::Undo(_) => return self.show_success(format!("Undoing in {target}'s worktree…")),
+            Content::Merge(_) => return self.show_success(format!("Merging {target}'s branch…")),
             Content::Spawn(_) => return self.show_success("Starting…".into()),
             _ if matches!(request, Request::Stop(_)) => {
                 return self.show_success(format!("Stopping {target}…"));

@@ -6,6 +6,7 @@ mod draw;
 mod hints;
 mod input;
 mod polls;
+mod review;
 mod sent;
 mod text_box;
 mod typing_lock;
@@ -45,12 +46,21 @@ pub enum Action {
     Close,
 }
 
-/// Whether a request waits for an agent to start or to stop, so that a host must not let it hold up the others.
+/// Whether a request waits for git, or for an agent to start or stop, so that a host must not let it hold up the others.
 pub fn is_slow(request: &Request) -> bool {
     match request {
-        Request::Stop(_) => true,
+        Request::Stop(_) | Request::Diff(_) | Request::Undo(_) | Request::SendFailure(_) => true,
         Request::Halt(halt) => halt.now,
         Request::Hive(hive) => matches!(hive.call, HiveCall::Spawn(_)),
+        _ => runs_repository_command(request),
+    }
+}
+
+/// Whether a request may wait for a repository's `setup`, `check` or `teardown`, which can take many minutes.
+pub fn runs_repository_command(request: &Request) -> bool {
+    match request {
+        Request::Check(_) | Request::Merge(_) => true,
+        Request::Hive(hive) => matches!(&hive.call, HiveCall::Spawn(spawn) if spawn.worktree),
         _ => false,
     }
 }
@@ -174,6 +184,7 @@ impl View {
     fn follow_selection(&mut self) {
         if self.detail.follow(self.selected_agent().map(|agent| agent.id)) {
             self.poller.forget(Topic::is_for_tab);
+            self.load_comments();
         }
     }
 

@@ -63,6 +63,10 @@ impl View {
             editor.set_text(&(self.drafts.open(&key) + &editor.text()));
             self.unsent.dismiss(&key);
         }
+        // Another floor may have added to the comments that this one will follow.
+        if matches!(panel.content, Content::TextBox(Purpose::Comment(_), _)) {
+            self.load_comments();
+        }
         self.drawn.click_targets.clear();
         self.panel = Some(panel);
         self.poller.forget(Topic::is_for_panel);

@@ -216,6 +216,10 @@ fn the_form_starts_an_agent_like_the_selected_one_and_comes_back_if_that_fails()
         prompt: Some("fix it".into()),
         cwd: "/home/dev/shop/billing".into(),
         worktree: true,
+        branch: None,
+        base: None,
+        model: None,
+        no_join: false,
         command: Vec::new(),
     }
     .into();
@@ -249,6 +253,10 @@ fn the_form_offers_every_harness_of_the_floor_however_many_there_are() {
         prompt: None,
         cwd: "/home/dev/shop/billing".into(),
         worktree: false,
+        branch: None,
+        base: None,
+        model: None,
+        no_join: false,
         command: Vec::new(),
     };
     assert_eq!(press(&mut view, "\n"), sends(Request::from(spawn)));

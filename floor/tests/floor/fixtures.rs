@@ -226,3 +226,23 @@ pub fn approvals(approval: Approval) -> Value {
 pub fn message(id: i64, state: &str) -> Value {
     json!({"id": id, "to": "api", "from": "operator", "state": state, "text": "x", "queued_at": 0})
 }
+
+/// Returns a diff of a changed file, a renamed one, a binary one, and one whose patch was left out.
+pub fn diff() -> Diff {
+    let file = |path: &str, status, patch: Option<&str>| {
+        let patch = patch.map(|patch| format!("diff --git a/{path} b/{path}\n{patch}"));
+        ChangedFile { path: path.into(), status, added: 1, removed: 1, patch, ..ChangedFile::default() }
+    };
+    let cart = "index 1a..2b 100644\n--- a/src/cart.ts\n+++ b/src/cart.ts\n@@ -10,3 +10,3 @@ class Cart\n \
+        \tconst items = load();\n-let total = 0;\n+const total = sum(items);\n return total;\n\
+        \\ No newline at end of file\n";
+    let sql = "old mode 100644\nnew mode 100755\nrename from old.sql\nrename to new.sql\n--- a/old.sql\n\
+        +++ b/new.sql\n@@ -1 +1 @@\n--- a comment\n+++ more\n";
+    let files = vec![
+        file("src/cart.ts", FileStatus::Modified, Some(cart)),
+        ChangedFile { old_path: Some("old.sql".into()), ..file("new.sql", FileStatus::Renamed, Some(sql)) },
+        ChangedFile { binary: true, ..file("logo.png", FileStatus::Added, Some("Binary files differ\n")) },
+        file("package-lock.json", FileStatus::Deleted, None),
+    ];
+    Diff { base: Some("main".into()), files, cut: true }
+}

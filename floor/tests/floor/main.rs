@@ -10,6 +10,7 @@ mod list;
 mod many;
 mod office;
 mod random;
+mod review;
 mod rich;
 mod tabs;
 mod typing;

@@ -25,11 +25,13 @@ impl Random {
         use Input::*;
         let (row, column) = (self.below(rows), self.below(cols));
         match self.below(10) {
-            0..4 => Char(self.pick(&Vec::from_iter("a0123ms>w *pH!SXyrQMTfxtjkgGNvJK+-/o?é日".chars()))),
+            0..4 => {
+                Char(self.pick(&Vec::from_iter("a0123ms>w *pH!SXyrQMTfxtjkgGNvJK+-/o?DDcCb[]VZLé日".chars())))
+            }
             4..6 => Click(row, column),
             6 => self.pick(&[Esc, Enter]),
             7 => self.pick(&[WheelUp(row, column), WheelDown(row, column), Paste("日本\n\x1b[2J".into())]),
-            8 => Control(self.pick(&['r', 'x', 'w', 'u', 'k', 'y'])),
+            8 => Control(self.pick(&['r', 'x', 'w', 'u', 'k', 'y', 'f'])),
             _ => self.pick(&[
                 Up, Down, Left, Right, PageUp, PageDown, Home, End, Newline, Backspace, Tab, BackTab,
             ]),
@@ -41,6 +43,9 @@ impl Random {
         floor.agents.retain(|_| self.below(5) > 0);
         for agent in &mut floor.agents {
             agent.state = self.pick(&[agent.state, agent.state, State::NeedsYou, State::Gone]);
+            agent.changes =
+                Some(Changes { files: 1, added: self.pick(&[1, u32::MAX]), ..Changes::default() });
+            agent.check = self.pick(&[None, Some(CheckState::Failed)]);
         }
         floor
     }
@@ -54,6 +59,13 @@ impl Random {
             "approvals": [permission()],
             "mail": mail("Which?")["mail"],
             "turns": turns(ANSWER, 50)["turns"],
+            "files": diff().files[self.below(5)..],
+            "cut": false,
+            "agent": "api",
+            "plan": "p1",
+            "redo": false,
+            "done": false,
+            "notes": [],
             "ansi": "日本語".repeat(self.below(40)),
         })
     }

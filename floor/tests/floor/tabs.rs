@@ -81,8 +81,9 @@ fn the_history_and_the_evidence_open_by_key_and_by_click_and_say_when_they_fail(
     load(&mut view, turns("An **old** answer", 1));
     assert_shows(&mut view, &["done 1m ago", "An old answer"]);
 
-    view.input(Input::Tab);
-    view.input(Input::Tab);
+    for _ in ["Diff", "Queue", "Evidence"] {
+        view.input(Input::Tab);
+    }
     let why = "hooks outrank the screen".into();
     let verdict = SourceVerdict {
         source: Source::Hook,

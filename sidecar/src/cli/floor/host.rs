@@ -21,6 +21,8 @@ use crate::cli::failure;
 const TMUX_TIMEOUT: Duration = Duration::from_millis(500);
 /// How long a floor that is closing waits for the answers to its requests.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(3);
+/// How long it waits instead if none of them has a text to lose. The sidecar goes on with what it has received.
+const TEXTLESS_CLOSE_TIMEOUT: Duration = Duration::from_millis(300);
 
 /// Where the floor is shown.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -135,7 +137,10 @@ impl Host {
     /// Waits for the requests that are being made, since they end with this process. The text of each that fails
     /// or gets no answer becomes a draft again.
     fn finish_requests(&mut self) {
-        let deadline = Instant::now() + CLOSE_TIMEOUT;
+        let is_textless =
+            |request: &Request| matches!(request, Request::Diff(_) | Request::Check(_) | Request::Merge(_));
+        let all_textless = self.requests.unanswered.iter().all(is_textless);
+        let deadline = Instant::now() + if all_textless { TEXTLESS_CLOSE_TIMEOUT } else { CLOSE_TIMEOUT };
         while !self.requests.unanswered.is_empty()
             && let Ok(update) = self.inbox.recv_timeout(deadline.saturating_duration_since(Instant::now()))
         {

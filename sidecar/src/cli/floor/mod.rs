@@ -15,7 +15,7 @@ use std::time::Duration;
 use anyhow::Result;
 use muxhive_daemon::config;
 use muxhive_demo::{BANNER, Simulation};
-use muxhive_floor::{View, is_slow};
+use muxhive_floor::{View, is_slow, runs_repository_command};
 use muxhive_os::{lock, now};
 use muxhive_protocol::{Layout, Request, require};
 
@@ -24,6 +24,8 @@ use crate::client::{Client, SLOW_REPLY_TIMEOUT};
 use host::{Surface, Update};
 
 const RECONNECT_DELAY: Duration = Duration::from_millis(500);
+/// How long a reply may take that waits for a repository's commands, each of which has 30 minutes.
+const REPOSITORY_COMMAND_TIMEOUT: Duration = Duration::from_secs(65 * 60);
 const DEMO_TICK: Duration = Duration::from_millis(250);
 
 #[derive(clap::Args, Default)]
@@ -85,7 +87,9 @@ pub fn run(args: Args) -> Result<()> {
     let action = args.steer.map(|target| view.steer(target));
     let answer = |request| {
         let mut client = Client::connect()?;
-        if is_slow(&request) {
+        if runs_repository_command(&request) {
+            client.set_timeout(REPOSITORY_COMMAND_TIMEOUT);
+        } else if is_slow(&request) {
             client.set_timeout(SLOW_REPLY_TIMEOUT);
         }
         client.call_any(request)
