@@ -34,6 +34,7 @@ mod stress;
 mod tab_lights;
 mod tmux;
 mod tmux_releases;
+mod worktrees;
 mod wrapper;
 mod zellij;
 mod zellij_writes;
@@ -51,6 +52,7 @@ fn main() -> std::process::ExitCode {
         guard::journeys(),
         failures::journeys(),
         store::journeys(),
+        worktrees::journeys(),
         wrapper::journeys(),
         proxy::journeys(),
         replay::journeys(),

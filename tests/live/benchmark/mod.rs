@@ -7,6 +7,7 @@ mod load;
 mod meters;
 pub mod stand_in;
 mod stand_ins;
+mod worktrees;
 
 use crate::rig::{Journey, MuxKind, Tier};
 
@@ -15,6 +16,7 @@ pub fn journeys() -> Vec<Journey> {
         Journey::new("benchmark::tmux::load", Tier::OnlyByName, load::measure_load),
         Journey::new("benchmark::tmux::million", Tier::OnlyByName, load::measure_million_events),
         Journey::new("benchmark::tmux::history", Tier::OnlyByName, history::measure_search),
+        Journey::new("benchmark::tmux::worktrees", Tier::OnlyByName, worktrees::measure_git),
         Journey::new("benchmark::tmux::floor", Tier::OnlyByName, || floor::measure_floor(MuxKind::Tmux)),
         Journey::new("benchmark::zellij::floor", Tier::OnlyByName, || floor::measure_floor(MuxKind::Zellij)),
     ];

@@ -148,6 +148,7 @@ fn payload(event: &str, call: &str) -> Value {
     let line = line.replace("echo hi", &format!("echo {call}")).replace("toolu_", &format!("toolu_{call}"));
     let mut payload = serde_json::from_str::<Value>(&line).unwrap()["payload"].take();
     payload["session_id"] = session().into();
+    payload["cwd"] = json!(std::env::current_dir().unwrap());
     payload["transcript_path"] = json!(transcript());
     payload
 }

@@ -21,6 +21,13 @@ pub struct StandIn {
 }
 
 impl StandIn {
+    /// Waits for the stand-in of this name to start, and connects to it.
+    pub fn connect(name: String) -> Self {
+        let socket = until_some(&name, || UnixStream::connect(stand_in::folder().join(&name)).ok());
+        socket.set_read_timeout(Some(Duration::from_secs(600))).unwrap();
+        Self { name, socket: BufReader::new(socket) }
+    }
+
     /// Tells the stand-in to start an action, without waiting for it.
     pub fn begin(&mut self, action: Action) {
         self.socket.get_mut().write_all(format!("{}\n", json!(action)).as_bytes()).unwrap();
@@ -79,11 +86,7 @@ pub fn grow(rig: &Rig, stand_ins: &mut Vec<StandIn>, count: usize) {
             _ => rig.mux.command(&["new-tab", "--layout-string", &layout]),
         };
     }
-    for name in names {
-        let socket = until_some(&name, || UnixStream::connect(stand_in::folder().join(&name)).ok());
-        socket.set_read_timeout(Some(Duration::from_secs(600))).unwrap();
-        stand_ins.push(StandIn { name, socket: BufReader::new(socket) });
-    }
+    stand_ins.extend(names.into_iter().map(StandIn::connect));
 }
 
 /// Waits until every stand-in is on the floor, has had a turn with hooks, and is at rest.

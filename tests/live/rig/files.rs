@@ -20,6 +20,13 @@ pub fn edit_json(name: &str, edit: impl FnOnce(&mut Value)) {
     write_file(name, &format!("{value:#}\n"));
 }
 
+/// Runs git in `dir` with the words of `line`, and returns what it printed.
+pub fn git_output(dir: &Path, line: &str) -> String {
+    let output = Command::new("git").args(line.split(' ')).current_dir(dir).output().unwrap();
+    assert!(output.status.success(), "git {line}: {output:?}");
+    String::from_utf8(output.stdout).unwrap()
+}
+
 /// Runs git in `dir` with the words of `line`, and asserts that it succeeds.
 pub fn git(dir: &Path, line: &str) {
     let mut git = Command::new("git");

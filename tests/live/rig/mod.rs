@@ -24,7 +24,7 @@ use std::process::Command;
 
 pub use agent::{Agent, REST};
 pub use browser::Browser;
-pub use files::{edit_json, git, write_file};
+pub use files::{edit_json, git, git_output, write_file};
 pub use harness::{CLAUDE, CODEX, GEMINI, Harness, OPENCODE, PI, main_harnesses};
 pub use journey::{Journey, Tier, each_harness, each_mux, matrix, run, step};
 pub use model::{Latch, run_count};
