@@ -238,10 +238,9 @@ impl Worktree {
         };
         if strategy == Strategy::Rebase {
             let git = self.merge_checkout(head)?.config(settings);
-            return finish(
-                &git,
-                git.run(&["rebase", "--quiet", "--no-fork-point", "--onto", base_tip, &ours]),
-            );
+            // git would skip a commit that only looks like one of the base's, as it ignores white space for that.
+            let rebase = ["rebase", "--quiet", "--no-fork-point", "--reapply-cherry-picks", "--empty=drop"];
+            return finish(&git, git.run(&rebase).args(["--onto", base_tip.as_str(), ours.as_str()]));
         }
         let git = self.merge_checkout(&ours)?;
         // Only the tree of this commit is used.

@@ -1,7 +1,7 @@
-//! Kills each operation at every one of its git commands, and looks for all the work afterwards.
+//! Kills each operation before and after each of its git commands, and looks for all the work afterwards.
 //!
-//! The operation runs in a process of its own, whose `git` is a script that counts. The seed chooses the work, and
-//! whether each kill comes before or after the command. `MUXHIVE_KILL_SEED=N` tries another.
+//! The operation runs in a process of its own, whose `git` is a script that counts. It passes over the commands
+//! that only look up a name. The seed chooses the work, and `MUXHIVE_KILL_SEED=N` tries another.
 
 use std::env;
 use std::os::unix::process::ExitStatusExt;
@@ -14,6 +14,7 @@ use muxhive_git::{Repository, Strategy, Worktree};
 use crate::support::*;
 
 const COUNTING_GIT: &str = r#"PATH=${PATH#*:}
+case " $* " in *" rev-parse "* | *" symbolic-ref "* | *" merge-base "* | *" config "*) exec git "$@" ;; esac
 read -r count <"$HOME/count"; echo $((count + 1)) >"$HOME/count"
 [ "$count" = "$KILL_AT" ] || exec git "$@"
 [ "$KILL_AFTER" = false ] || git "$@"
@@ -82,9 +83,9 @@ fn kill_at_each_step(
         write_script(&home, "bin/git", COUNTING_GIT);
         let path = format!("{}/bin:{}", home.display(), env::var("PATH").unwrap());
         let seed = env::var("MUXHIVE_KILL_SEED").map_or(17, |seed| seed.parse().unwrap());
-        let mut sides = Rng::with_seed(seed);
-        for step in 0.. {
-            let (shop, mut work, is_after) = (Shop::new(), Work::default(), sides.bool());
+        for (step, is_after) in (0..).flat_map(|step| [(step, false), (step, true)]) {
+            let shop = Shop::new();
+            let mut work = Work::default();
             prepare(&shop, &mut work, &mut Rng::with_seed(seed));
             write(&home, "count", "0\n");
             let mut child = this_test();
