@@ -142,6 +142,11 @@ pub struct StartRules {
 }
 
 impl StartRules {
+    /// Whether the harness is known to take `--model`.
+    pub fn takes_model(&self) -> bool {
+        self.options.iter().any(|option| option == "--model")
+    }
+
     /// Returns the arguments that a restore passes again. Any other may be a prompt, which must not run
     /// twice.
     pub fn kept_arguments(&self, arguments: &[String]) -> Vec<String> {

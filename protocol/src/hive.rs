@@ -259,6 +259,17 @@ pub struct MemberInfo {
     pub membership: Membership,
 }
 
+/// The reply to `spawn`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Spawned {
+    /// The new agent. One that has not joined has no role, mail or task.
+    #[serde(flatten)]
+    pub member: MemberInfo,
+    /// What the person should know, a line each, such as that `setup` was not allowed to run.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+}
+
 /// The reply to `roster`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct MemberList {

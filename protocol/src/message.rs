@@ -36,6 +36,8 @@ words! {
         Paused,
         /// Someone has held the queue.
         Held,
+        /// The agent's worktree is being merged, undone or removed.
+        Worktree,
         /// The store cannot be written, so a delivery could not be recorded.
         Store,
         /// A permission prompt, question or menu is open.
@@ -68,6 +70,7 @@ impl Hold {
             Self::Gone => "the agent does not have its pane's keyboard",
             Self::Paused => "the agent is paused or halted",
             Self::Held => "its queue is held",
+            Self::Worktree => "its worktree is being merged, undone or removed",
             Self::Store => "the store cannot be written",
             Self::Dialog => "a permission prompt, question or menu is open",
             Self::Busy => "the agent is busy",
@@ -85,7 +88,7 @@ impl Hold {
     /// Returns what the person can do about this hold, unless it clears by itself.
     pub fn fix(self) -> Option<&'static str> {
         Some(match self {
-            Self::Busy => return None,
+            Self::Busy | Self::Worktree => return None,
             Self::Gone => "bring it to the foreground",
             Self::Paused => "muxhive resume",
             Self::Held | Self::Review | Self::Error => "muxhive queue release",

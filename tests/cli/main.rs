@@ -17,3 +17,4 @@ mod shim;
 mod support;
 mod units;
 mod upgrades;
+mod worktrees;

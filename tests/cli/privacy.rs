@@ -37,6 +37,7 @@ const EXPORTED: &[(&str, &str, &str)] = &[
 
 /// These tables are the sidecar's bookkeeping, and docs/hive.md says that an export leaves them out.
 const UNEXPORTED_TABLES: &[&str] = &[
+    "allowed_commands",
     "answers",
     "memory_words",
     "muxes",
@@ -45,6 +46,7 @@ const UNEXPORTED_TABLES: &[&str] = &[
     "turn_states",
     "turn_terms",
     "turn_words",
+    "worktree_ports",
 ];
 
 /// Returns a HOME with the fixture store of schema 5, after running `extra_sql` on it.

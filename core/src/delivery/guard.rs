@@ -118,10 +118,11 @@ fn run_checks<const N: usize>(checks: [Check; N]) -> Result<(), Hold> {
 pub fn hold(agent: &Agent, message: &QueuedMessage) -> Option<Hold> {
     let Agent { light, queue, snapshot, .. } = agent;
     let unknown = snapshot.input == Input::Unrecognised || light.state() == State::Unknown;
+    let held_for = if queue.held { Hold::Held } else { Hold::Worktree };
     run_checks([
         ("paste: gone", Hold::Gone, !keeps_keyboard(agent)),
         ("paste: paused", Hold::Paused, agent.leash.restrains()),
-        ("paste: held", Hold::Held, queue.held),
+        ("paste: held", held_for, queue.held || queue.worktree_is_busy),
         ("paste: store", Hold::Store, queue.unstored),
         ("paste: dialog", Hold::Dialog, snapshot.input == Input::Dialog || dialog_is_reported(agent)),
         ("paste: busy", Hold::Busy, light.any_source_says(Kind::Working) || !light.settled(snapshot.at)),

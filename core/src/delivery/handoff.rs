@@ -2,8 +2,7 @@
 
 use muxhive_protocol::{OPERATOR, Outcome};
 
-use super::text::squeezed;
-use crate::hive::text::{author, quoted};
+use crate::hive::text::{author, inert};
 
 /// What one agent hands over.
 #[derive(Default)]
@@ -55,13 +54,6 @@ impl Handoff {
         lines.extend(parts.into_iter().filter_map(part));
         lines.join("\n")
     }
-}
-
-/// Quotes a text, and puts a backslash before each word that starts with `@`, or a CLI would attach the file of that name.
-fn inert(text: &str) -> String {
-    let quoted = quoted(text);
-    let words = quoted.split_inclusive(char::is_whitespace);
-    words.flat_map(|word| [if squeezed(word).starts_with('@') { "\\" } else { "" }, word]).collect()
 }
 
 #[cfg(test)]

@@ -2,6 +2,8 @@
 
 use muxhive_protocol::{MUXHIVE, Mail, OPERATOR, ORCHESTRATOR};
 
+use crate::delivery::text::squeezed;
+
 /// The message that asks an agent to read its mail. It has no count, which would be stale once it is typed.
 pub const NUDGE: &str =
     "[muxhive] You have mail. Run `muxhive mail read` (or the mail_read tool), and act on it.";
@@ -47,6 +49,13 @@ pub fn quoted(text: &str) -> String {
     let breaks = ['\n', '\r', '\u{b}', '\u{c}', '\u{85}', '\u{2028}', '\u{2029}'];
     let text = text.trim_end().replace("\r\n", "\n");
     text.split(breaks).map(|line| format!("> {line}")).collect::<Vec<_>>().join("\n")
+}
+
+/// Quotes a text, and puts a backslash before each word that starts with `@`, or a CLI would attach the file of that name.
+pub fn inert(text: &str) -> String {
+    let quoted = quoted(text);
+    let words = quoted.split_inclusive(char::is_whitespace);
+    words.flat_map(|word| [if squeezed(word).starts_with('@') { "\\" } else { "" }, word]).collect()
 }
 
 /// Returns the line that gives a mail's id, sender, recipient and kind.

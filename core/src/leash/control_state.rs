@@ -61,6 +61,8 @@ pub enum Note {
     Goal(String),
     /// The operator's guidance for the running turn.
     Steer(String),
+    /// Something that has happened since the last turn, such as an undo.
+    Reminder(String),
     /// The reason for a warning of the circuit breaker.
     Warning(String),
 }
@@ -72,6 +74,7 @@ impl Note {
             Self::Instructions(instructions) => return instructions.clone(),
             Self::Goal(goal) => format!("The operator's standing goal for you, not typed input: {goal}"),
             Self::Steer(text) => format!("Guidance from the operator for this turn, not typed input: {text}"),
+            Self::Reminder(text) => text.clone(),
             Self::Warning(why) => {
                 format!("Circuit breaker warning: {why}. Change your approach, or finish and report.")
             }
@@ -234,6 +237,7 @@ impl Agent {
     pub fn take_notes(&mut self, subagent: Option<&str>) -> Vec<Note> {
         let mut notes = Vec::new();
         if subagent.is_none() {
+            notes.extend(self.leash.reminder.take().map(Note::Reminder));
             let is_due = std::mem::take(&mut self.leash.goal_due);
             notes.extend(self.leash.goal.clone().filter(|_| is_due).map(Note::Goal));
             let totals = self.leash.steers.iter().scan(0, |size, steer| {
@@ -255,6 +259,7 @@ impl Agent {
             match note {
                 Note::Instructions(_) => self.has_instructions = false,
                 Note::Goal(_) => self.mark_goal_due(),
+                Note::Reminder(text) => _ = self.leash.reminder.get_or_insert(text),
                 Note::Steer(steer) => self.leash.steers.insert(0, steer),
                 Note::Warning(why) => {
                     self.control_state.pending_warnings.push((subagent.map(Into::into), why))

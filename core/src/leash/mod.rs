@@ -40,6 +40,9 @@ pub struct Leash {
     pub goal_due: bool,
     /// The steers that the model has yet to be given, oldest first.
     pub steers: Vec<String>,
+    /// What the model has yet to be told with its next prompt, such as that its last turn was undone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reminder: Option<String>,
     /// Whether a pause had to end the turn, so that the model must be asked to continue on resume.
     pub cut_by_pause: bool,
     /// The agent's own limits, which override those in the config.
@@ -94,6 +97,7 @@ impl Leash {
         self.gates.extend(more.collect::<Vec<_>>());
         self.steers.extend(previous.steers);
         self.goal = self.goal.take().or(previous.goal);
+        self.reminder = self.reminder.take().or(previous.reminder);
         self.goal_due = self.goal.is_some();
         self.limits = self.limits.or(previous.limits);
         self.tally.inherit(previous.tally);

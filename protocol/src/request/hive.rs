@@ -56,7 +56,7 @@ operations! {
         #[serde(default)] no_join: bool,
         /// The program and arguments to run in place of the harness's plain command.
         #[serde(default)] command: Vec<String>,
-    } -> MemberInfo, Handler;
+    } -> crate::Spawned, Handler;
     /// Starts these members again, or with no names those that were lost with their multiplexer.
     Restore { #[serde(default)] names: Vec<String>, #[serde(default)] dry_run: bool }
         -> Restored, Operator("restore agents");

@@ -36,6 +36,7 @@ pub struct Config {
     pub(crate) hive: muxhive_core::hive::Rules,
     pub(crate) history: crate::history::Settings,
     compaction: Compaction,
+    pub(crate) worktrees: crate::worktrees::Settings,
     pub(crate) slack: Option<crate::slack::Settings>,
 }
 

@@ -16,6 +16,7 @@ use crate::notices::Notices;
 use crate::retention::Retention;
 use crate::schedule::Scheduler;
 use crate::slack::{self, Slack};
+use crate::worktrees::Worktrees;
 
 /// Identifies the notice that the config file has an error, so that it can be withdrawn.
 const BROKEN_CONFIG: Cause = Cause::External("config", 0);
@@ -34,6 +35,7 @@ pub struct Features {
     pub engine: Arc<Engine>,
     pub(crate) hive: Arc<Hive>,
     pub(crate) scheduler: Arc<Scheduler>,
+    pub(crate) worktrees: Arc<Worktrees>,
     history: Arc<History>,
     notices: Arc<Notices>,
     slack: Arc<Slack>,
@@ -48,6 +50,7 @@ impl Features {
         Ok(Self {
             hive: Hive::load(&engine).await?,
             scheduler: Scheduler::load(&engine).await?,
+            worktrees: Worktrees::new(&engine),
             history: History::new(&engine),
             notices: Notices::new(&engine),
             slack: Slack::new(&engine),
@@ -61,6 +64,7 @@ impl Features {
     pub fn start(&self) {
         self.hive.start();
         self.scheduler.start();
+        self.worktrees.start();
         self.history.start();
         self.notices.start();
         self.slack.start();
@@ -78,6 +82,7 @@ impl Features {
         let config::Loaded { config, error, .. } = loaded;
         self.engine.configure(config.for_engine());
         self.hive.configure(config.hive);
+        self.worktrees.configure(config.worktrees);
         self.history.configure(config.history);
         self.notices.configure(config.notices);
         self.slack.configure(config.slack);

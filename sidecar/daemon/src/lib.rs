@@ -20,6 +20,8 @@ mod slack;
 mod start;
 mod state_folder;
 mod upgrade;
+mod workflows;
+mod worktrees;
 
 pub use features::{Features, SECRET_VARIABLES, diagnose_features};
 pub use instance::ALREADY_RUNNING;

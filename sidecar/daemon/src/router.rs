@@ -13,6 +13,7 @@ use serde_json::Value;
 
 use crate::features::Features;
 use crate::hive::{self, HiveCaller, notes};
+use crate::workflows;
 
 /// Answers a request that has a single reply.
 pub async fn answer(features: &Features, caller: &Caller, request: Request) -> Response {
@@ -44,6 +45,7 @@ async fn run<'a, Context, Op: Operation, Reply: Future<Output = Result<Op::Reply
 async fn route(features: &Features, caller: &Caller, request: Request) -> Result<Value> {
     check_access(caller, &request)?;
     let scheduler = &features.scheduler;
+    let worktrees = &features.worktrees;
     match request {
         Request::Ping(op) => {
             let pong = Pong { pid: std::process::id(), version: env!("CARGO_PKG_VERSION").into() };
@@ -117,9 +119,18 @@ async fn route(features: &Features, caller: &Caller, request: Request) -> Result
         Request::PaneFocus(op) => run(caller, op, panes::focus).await,
         Request::PaneClose(op) => run(caller, op, panes::close).await,
         Request::PaneType(op) => run(caller, op, panes::type_keys).await,
+        Request::Diff(op) => run(caller, op, |by, op| worktrees.diff(by, op)).await,
+        Request::Undo(op) => run(caller, op, |by, op| worktrees.undo(by, op)).await,
+        Request::Check(op) => run(caller, op, |by, op| worktrees.check(by, op)).await,
+        Request::Merge(op) => run(caller, op, |by, op| workflows::merge(features, by, op)).await,
+        Request::SendFailure(op) => run(caller, op, |by, op| worktrees.send_failure(by, op)).await,
+        Request::WorktreeList(op) => run(caller, op, |_, op| worktrees.list(op)).await,
+        Request::WorktreeRemove(op) => run(caller, op, |by, op| workflows::remove(features, by, op)).await,
+        Request::WorktreePrune(op) => run(caller, op, |by, op| workflows::prune(features, by, op)).await,
+        Request::WorktreeAllow(op) => run(caller, op, |_, op| worktrees.allow(op)).await,
         Request::Hive(request) => {
             let HiveRequest { key, call, .. } = *request;
-            route_hive(&HiveCaller::new(&features.hive, caller, key), call).await
+            route_hive(features, &HiveCaller::new(&features.hive, caller, key), call).await
         }
         Request::History(op) => run(caller, op, crate::history::list).await,
         Request::Hook(_) | Request::Watch(_) | Request::RecordEvents(_) => {
@@ -128,13 +139,13 @@ async fn route(features: &Features, caller: &Caller, request: Request) -> Result
     }
 }
 
-async fn route_hive(by: &HiveCaller<'_>, call: HiveCall) -> Result<Value> {
-    use hive::requests::{mail, members, spawn, tasks};
+async fn route_hive(features: &Features, by: &HiveCaller<'_>, call: HiveCall) -> Result<Value> {
+    use hive::requests::{mail, members, tasks};
     match call {
         HiveCall::Join(op) => run(by, op, members::join).await,
-        HiveCall::Leave(op) => run(by, op, members::leave).await,
+        HiveCall::Leave(op) => run(by, op, |by, op| workflows::leave(features, by, op)).await,
         HiveCall::Roster(op) => run(by, op, members::roster).await,
-        HiveCall::Spawn(op) => run(by, op, spawn::spawn).await,
+        HiveCall::Spawn(op) => run(by, op, |by, op| workflows::spawn(features, by, op)).await,
         HiveCall::Restore(op) => run(by.caller, op, restore::restore).await,
         HiveCall::MailSend(op) => run(by, op, mail::send).await,
         HiveCall::MailReply(op) => run(by, op, mail::reply).await,
@@ -146,7 +157,7 @@ async fn route_hive(by: &HiveCaller<'_>, call: HiveCall) -> Result<Value> {
         HiveCall::TaskList(op) => run(by, op, tasks::list).await,
         HiveCall::TaskShow(op) => run(by, op, tasks::show).await,
         HiveCall::TaskClaim(op) => run(by, op, tasks::claim).await,
-        HiveCall::TaskChange(op) => run(by, op, tasks::change).await,
+        HiveCall::TaskChange(op) => run(by, op, |by, op| workflows::change_task(features, by, op)).await,
         HiveCall::Board(op) => run(by, op, notes::board).await,
         HiveCall::BoardSet(op) => run(by, op, notes::set_board).await,
         HiveCall::MemoryAdd(op) => run(by, op, notes::remember).await,

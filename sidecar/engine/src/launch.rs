@@ -17,6 +17,7 @@ use crate::engine::Engine;
 use crate::multiplexers::Multiplexer;
 use crate::poll;
 use crate::processes::occupant::{self, Occupant};
+use crate::setup_command::SetupCommand;
 
 /// How long the person's shell has to get as far as the agent's command.
 const START_TIMEOUT: Duration = Duration::from_secs(30);
@@ -42,15 +43,20 @@ pub struct Launch {
     pub adopt_as: Option<String>,
     /// A pane that the agent replaces, instead of opening a new window.
     pub instead_of: Option<String>,
+    /// The names and values of environment variables for the agent and its setup.
+    pub variables: Vec<(&'static str, String)>,
+    /// A shell command that has to succeed in the pane before the agent starts.
+    pub setup: Option<String>,
 }
 
-/// The right to start agents in a caller's multiplexer. Only one exists at a time, so that no name is given twice.
+/// Starts agents in a caller's multiplexer.
 pub struct Launcher<'a> {
     pub(crate) engine: &'a Engine,
     pub(crate) mux: Arc<Multiplexer>,
     /// The caller's pane, whose session the new windows go into.
     pub(crate) near: Option<String>,
-    _exclusive: MutexGuard<'a, ()>,
+    /// While this is held, no other launcher can be acquired, so that no name is given twice.
+    exclusive: Option<MutexGuard<'a, ()>>,
 }
 
 impl<'a> Launcher<'a> {
@@ -62,17 +68,27 @@ impl<'a> Launcher<'a> {
             (None, [only]) if caller.place.is_none() => (only.clone(), None),
             (None, _) => (caller.own_mux().await?, caller.pane()),
         };
-        Ok(Self { engine, mux, near, _exclusive: engine.launching.lock().await })
+        Ok(Self { engine, mux, near, exclusive: Some(engine.launching.lock().await) })
+    }
+
+    /// Lets other launchers go on, once the caller has reserved its agent's name in another way.
+    pub fn let_others_start(&mut self) {
+        drop(self.exclusive.take());
     }
 
     /// Starts an agent, and returns once it is on the floor.
     pub async fn launch(&self, launch: Launch) -> Result<AgentId> {
         let Self { engine, mux, .. } = self;
-        let Launch { title, cwd, command, prefix, adopt_as, instead_of } = launch;
+        let Launch { title, cwd, command, prefix, adopt_as, instead_of, variables, setup } = launch;
         require!(Path::new(&cwd).is_dir(), Invalid, "{cwd} is not a folder; make it first");
-        let line = self.wrap_in_shell(&[prefix, command.clone()].concat());
+        let setup = setup.map(|command| SetupCommand::new(command, &title));
+        let steps = setup.iter().map(SetupCommand::words).chain([[prefix, command.clone()].concat()]);
+        let line = self.wrap_in_shell(&variables, &steps.collect::<Vec<_>>());
         let window = NewWindow { title, cwd, command: line, near: self.near.clone(), instead_of };
         let pane_id = mux.call(move |adapter| adapter.open(&window)).await?;
+        if let Some(setup) = setup {
+            setup.wait(mux, &pane_id).await?;
+        }
         let began = Instant::now();
         while began.elapsed() < START_TIMEOUT {
             mux.poll(POLL_TIMEOUT).await;
@@ -105,16 +121,20 @@ impl<'a> Launcher<'a> {
         fail!(Failed, "`{command}` did not start, or ended at once; `muxhive pane read {pane_id}` shows why")
     }
 
-    /// Wraps a command in the person's shell, which has their PATH, keys and aliases, and stays when the agent ends.
-    fn wrap_in_shell(&self, words: &[String]) -> Vec<String> {
+    /// Wraps commands in the person's shell, which has their PATH, keys and aliases, and stays when the agent ends.
+    /// Each command runs only if the one before it has succeeded.
+    fn wrap_in_shell(&self, variables: &[(&str, String)], commands: &[Vec<String>]) -> Vec<String> {
         let user_shell = os::variable(self.mux.server.pid, "SHELL").unwrap_or("/bin/sh".into());
         let is_known = KNOWN_SHELLS.iter().any(|name| Path::new(&user_shell).ends_with(name));
-        let command: Vec<String> = words.iter().map(|word| quoted(word)).collect();
+        let quote = |words: &Vec<String>| Vec::from_iter(words.iter().map(|word| quoted(word))).join(" ");
+        let commands = Vec::from_iter(commands.iter().map(quote)).join(" && ");
+        let exports: String =
+            variables.iter().map(|(name, value)| format!("export {name}={}; ", quoted(value))).collect();
         // The shell's start-up files, or the multiplexer, may export the secret variables.
         let unset = if Path::new(&user_shell).ends_with("fish") { "set -e" } else { "unset" };
         let secrets = self.engine.system.secret_variables();
         let unset_all: String = secrets.iter().map(|name| format!("{unset} {name}; ")).collect();
-        let line = format!("{unset_all}{}; exec {}", command.join(" "), quoted(&user_shell));
+        let line = format!("{unset_all}{exports}{commands}; exec {}", quoted(&user_shell));
         let shell = if is_known { user_shell } else { "/bin/sh".into() };
         let login = (self.mux.kind == MuxKind::Tmux).then(|| "-l".to_owned());
         [shell].into_iter().chain(login).chain(["-i".into(), "-c".into(), line]).collect()

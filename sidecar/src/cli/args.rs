@@ -5,16 +5,17 @@ use muxhive_protocol::{Error, Shortcut, require, units};
 
 use super::{
     approvals, config, explain, floor, harness, history, hive, leash, pane, record, schedule, send, setup,
-    status, stop, wait,
+    status, stop, wait, worktree,
 };
 
 /// The headings of `--help`, each with its first command. A group runs until the next group's first command.
-const GROUPS: [(&str, &str); 7] = [
+const GROUPS: [(&str, &str); 8] = [
     ("Start", "up"),
     ("See", "status"),
     ("Talk", "send"),
     ("Leash", "pause"),
     ("Hive", "name"),
+    ("Worktrees", "diff"),
     ("Panes", "pane"),
     ("Plumbing", "hook"),
 ];
@@ -145,6 +146,8 @@ pub enum Command {
         /// A new or empty folder; by default, a dated one in this folder
         dir: Option<std::path::PathBuf>,
     },
+    #[command(flatten)]
+    Worktrees(worktree::Command),
     /// List, read, split, focus, close or type into panes
     #[command(subcommand)]
     Pane(pane::Command),

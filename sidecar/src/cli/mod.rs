@@ -3,6 +3,7 @@
 mod approvals;
 mod args;
 mod config;
+mod diff;
 mod doctor;
 mod explain;
 mod failure;
@@ -27,6 +28,7 @@ mod stop;
 mod uninstall;
 mod wait;
 mod welcome;
+mod worktree;
 
 use std::process::ExitCode;
 
@@ -97,6 +99,7 @@ fn dispatch(command: Option<Command>, out: Out) -> Result<()> {
         Command::Stop(args) => stop::run(args, out),
         Command::Schedule { command } => schedule::run(command, out),
         Command::Hive(command) => hive::run(command, out),
+        Command::Worktrees(command) => worktree::run(command, out),
         Command::Export { dir } => hive::export::run(dir, out),
         Command::Mcp => hive::mcp::run(),
         Command::Adopt { target, harness } => status::act_on_agent(request::Adopt { target, harness }, out),

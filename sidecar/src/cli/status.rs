@@ -55,10 +55,25 @@ pub fn agents_table(agents: &[Agent], if_empty: &str) -> String {
         let time = short_duration(agent.state_ms);
         let context = muxhive_floor::context(agent).unwrap_or_default();
         let evidence = answer(agent).unwrap_or_else(|| evidence(agent));
-        [name, state(agent), time, harness, pane, context, evidence, remarks(agent).join("; ")]
+        [name, state(agent), time, harness, pane, context, work(agent), evidence, remarks(agent).join("; ")]
     };
-    let heading = ["NAME", "STATE", "FOR", "HARNESS", "PANE", "CONTEXT", "ANSWER OR EVIDENCE", "NOTES"];
+    let heading =
+        ["NAME", "STATE", "FOR", "HARNESS", "PANE", "CONTEXT", "WORK", "ANSWER OR EVIDENCE", "NOTES"];
     table_or(if_empty, heading, agents.iter().map(row))
+}
+
+/// Describes the changes, the check, the conflicts and the pull request of an agent's worktree.
+fn work(agent: &Agent) -> String {
+    let changes = agent.changes.filter(|changes| changes.files > 0);
+    let parts = [
+        changes
+            .map(|it| format!("+{} -{}{}", it.added, it.removed, if it.dirty { " uncommitted" } else { "" })),
+        agent.check.map(|check| format!("check {check}")),
+        agent.conflicts.map(|files| format!("conflicts: {files}")),
+        agent.pr.map(|pr| format!("#{} {}", pr.number, pr.state)),
+        agent.pr.and_then(|pr| pr.ci).map(|ci| format!("CI {ci}")),
+    ];
+    Vec::from_iter(parts.into_iter().flatten()).join(", ")
 }
 
 /// Returns an agent's state, followed by its activity if it has one.

@@ -56,6 +56,10 @@ pub enum Event {
         /// The reply that the harness is given.
         reply: HookReply,
     },
+    /// This agent's turn has begun, or the message that begins it is about to be typed.
+    TurnBegan(AgentId),
+    /// This agent has come to rest: after a turn, or for the first time.
+    Rests(AgentId),
     /// An agent's name has changed.
     Renamed {
         /// The name that it had.

@@ -26,5 +26,6 @@ pub use model::harnesses::Harnesses;
 pub use model::hive::HiveStatus;
 pub use model::notice::Cause;
 pub use model::unmatched::Origin;
+pub use model::worktree::WorktreeStatus;
 
 type Result<T> = std::result::Result<T, muxhive_protocol::Error>;

@@ -53,6 +53,7 @@ pub fn salvage(damaged: &Path, new: &Path, restrained: &[AgentRow]) -> Result<Ve
 fn describe_table(table: &str) -> &str {
     match table {
         "agents" => "agents' names, goals and places",
+        "allowed_commands" => "records of `muxhive worktree allow`",
         "answers" => "answers to recent requests",
         "board" => "entries of the board",
         "log" => "lines of the log",
@@ -63,6 +64,7 @@ fn describe_table(table: &str) -> &str {
         "slack_posts" => "posts that waited for Slack",
         "turn_states" => "running turns and to-do lists",
         "turns" => "turns of the history",
+        "worktree_ports" => "ports of worktrees",
         other => other,
     }
 }

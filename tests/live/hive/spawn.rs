@@ -32,6 +32,7 @@ pub fn journeys() -> Vec<Journey> {
         Tier::Full,
         rejoining_keeps_the_worktree,
     ));
+    journeys.extend(each_mux("MUX::hive_spawn_runs_the_allowed_setup_first", &[], runs_setup_first));
     journeys
 }
 
@@ -104,12 +105,46 @@ fn cleans_up_a_failed_checkout() {
 
     step("a branch that was there before stays");
     git(Path::new(PROJECT), "branch muxhive/api");
-    assert_refused(&rig, &spawn, "the branch muxhive/api exists already");
+    assert_refused(&rig, &spawn, "no-lfs-here");
     git(Path::new(PROJECT), "branch -d muxhive/api");
 
     step("with the hook gone, the same name works");
     fs::remove_file(hook).unwrap();
     rig.muxhive.ok(&spawn);
+}
+
+fn runs_setup_first(mux: MuxKind) {
+    let rig = Rig::new(mux);
+    rig.up();
+    git(Path::new(PROJECT), "init -q");
+    git(Path::new(PROJECT), "commit -q --allow-empty -m first");
+    let spawn = |name| ["spawn", name, "--worktree", "--no-join", "--", "cat"];
+    write_file(
+        "project/.muxhive.toml",
+        "[worktree]\nsetup = 'touch half-made; echo no-$((1+1))-database; exit 3'",
+    );
+    rig.muxhive.ok(&["worktree", "allow", "--yes"]);
+    assert_refused(&rig, &spawn("api"), "no-2-database");
+    assert_no_worktree_is_left();
+
+    step("a file that has changed is not run");
+    write_file("project/.muxhive.toml", "[worktree]\nsetup = 'echo $MUXHIVE_PORT >port'");
+    assert!(rig.muxhive.ok(&spawn("early")).contains("its setup has not run"));
+    assert!(!Path::new(PROJECT).join(".muxhive/worktrees/early/port").exists());
+
+    step("each setup has its own ports, and has ended when spawn returns");
+    rig.muxhive.ok(&["worktree", "allow", "--yes"]);
+    let [api, web] = ["api", "web"].map(|name| {
+        let spawned: MemberInfo = rig.muxhive.json(&spawn(name));
+        let port = fs::read_to_string(Path::new(&spawned.worktree.unwrap()).join("port")).unwrap();
+        port.trim().parse::<u16>().unwrap()
+    });
+    assert!(api.abs_diff(web) >= 10, "{api} {web}");
+    assert!(rig.muxhive.agents().iter().all(|agent| agent.hive.is_none()));
+
+    step("a forced removal closes the window");
+    rig.muxhive.ok(&["worktree", "remove", "api", "--force"]);
+    assert!(rig.muxhive.agents().iter().all(|agent| agent.name != "api"));
 }
 
 fn rejoining_keeps_the_worktree() {

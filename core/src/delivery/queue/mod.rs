@@ -40,6 +40,8 @@ pub struct Queue {
     pub failing: bool,
     /// Whether the store cannot be written, so that a crash would forget what was typed.
     pub unstored: bool,
+    /// Whether muxhive is merging, undoing or removing the agent's worktree.
+    pub worktree_is_busy: bool,
     messages: Vec<QueuedMessage>,
     /// The message that is being typed, until its Enter has been written.
     writing: Option<MessageId>,

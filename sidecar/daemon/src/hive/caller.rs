@@ -2,7 +2,6 @@
 
 use anyhow::Result;
 use muxhive_core::hive::address;
-use muxhive_core::profile::Ability;
 use muxhive_engine::Caller;
 use muxhive_protocol::{AgentId, OPERATOR, require};
 use muxhive_store::Store;
@@ -89,9 +88,7 @@ impl<'a> HiveCaller<'a> {
         let id = id?;
         self.caller.engine.command(|change| {
             let entry = change.get(id).ok()?;
-            let hooks_deliver = entry.agent.profile.can(Ability::Steer)
-                && entry.hook_problem(change.has_hooks_installed(entry)).is_none();
-            if hooks_deliver || !entry.fetches_mail() {
+            if change.hooks_carry_notes(entry) || !entry.fetches_mail() {
                 return None;
             }
             change.take_instructions(id).map(|instructions| instructions.text())

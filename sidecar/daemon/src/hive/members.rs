@@ -8,11 +8,12 @@ use muxhive_core::hive::address::{Peer, Presence};
 use muxhive_core::hive::text::NUDGE;
 use muxhive_core::hive::watchdog::{GRACE_MS, LiveMember, Step};
 use muxhive_core::hive::{Member, Rules, WorkSummary};
+use muxhive_git::own_worktree_containing;
 use muxhive_protocol::{AgentId, MUXHIVE, MemberInfo, MessageId, Millis, State, fail};
 use muxhive_state::{Change, FloorState, HiveStatus};
 use muxhive_store::Store;
 
-use super::{queries, worktree};
+use super::queries;
 
 /// The hive's state in memory. Each change of it is saved, and published to the floor.
 pub struct Members {
@@ -22,6 +23,8 @@ pub struct Members {
     pub rules: Rules,
     /// The names whose work summary has to be read from the store again.
     pub stale: BTreeSet<String>,
+    /// The names that spawns have reserved, each with whether an agent asked for it.
+    pub starting: BTreeMap<String, bool>,
     /// The work summary of each name that has any work, whether or not it is a member.
     work: BTreeMap<String, WorkSummary>,
     store: Store,
@@ -29,7 +32,14 @@ pub struct Members {
 
 impl Members {
     pub fn new(all: BTreeMap<String, Member>, store: Store) -> Self {
-        Self { all, rules: Rules::default(), stale: BTreeSet::new(), work: BTreeMap::new(), store }
+        Self {
+            all,
+            rules: Rules::default(),
+            stale: BTreeSet::new(),
+            starting: BTreeMap::new(),
+            work: BTreeMap::new(),
+            store,
+        }
     }
 
     /// Returns a name's place in the hive, as the floor shows it.
@@ -81,7 +91,8 @@ impl Members {
         if !self.all.contains_key(&identity.name) {
             // An agent that left the hive while it ran in a worktree gets that worktree back when it joins again.
             let is_owned = |path| self.all.values().any(|other| other.worktree.as_deref() == Some(path));
-            let worktree = identity.cwd.as_deref().and_then(worktree::containing);
+            let worktree =
+                identity.cwd.as_deref().and_then(|cwd| own_worktree_containing(cwd.as_ref())?.to_str());
             let mut member = Member::default();
             member.worktree = worktree.filter(|path| !is_owned(*path)).map(Into::into);
             self.put(change, &identity.name, Some(member));

@@ -8,7 +8,6 @@ pub mod queries;
 pub(crate) mod requests;
 mod transaction;
 mod watchdog;
-mod worktree;
 
 pub(crate) use caller::HiveCaller;
 pub(crate) use feature::Hive;

@@ -8,4 +8,5 @@ mod rig;
 mod several;
 mod stopping;
 mod tasks;
+mod worktrees;
 mod writer;

@@ -8,7 +8,7 @@ use muxhive_hooks::harness::{Decision, Harness};
 use muxhive_hooks::install::REQUEST_GIVE_UP_MS;
 use muxhive_protocol::{AgentId, Call, Event, Hook, HookReply, MUXHIVE, OPERATOR};
 use muxhive_state::{AgentChange, AgentEntry, FloorState, HookStep};
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 use super::connection::{HEARTBEAT, HookConnection};
 use crate::engine::Engine;
@@ -17,6 +17,12 @@ use crate::{gates, writer};
 
 /// How long after a prompt's hook began the CLI may still be emptying its box and writing its transcript.
 const PROMPT_SETTLE_TIME: Duration = Duration::from_millis(300);
+
+/// The longest that a feature may keep a prompt waiting in its hook.
+const MAX_PROMPT_HOLD: Duration = Duration::from_secs(2);
+
+/// The longest that a feature may keep a tool waiting in its hook.
+const MAX_TOOL_HOLD: Duration = Duration::from_secs(20);
 
 /// A hook that has been applied to its agent, and awaits its reply.
 pub struct Exchange<'a> {
@@ -55,6 +61,16 @@ impl Exchange<'_> {
             change.log(self.agent, OPERATOR, "resume", "by a prompt in its pane");
             Some(format!("muxhive: your prompt lifted the halt.{}", hint.unwrap_or_default()))
         })
+    }
+
+    /// Keeps a prompt or a tool waiting while a feature reads or changes the agent's files.
+    pub async fn wait_for_holds(&self) {
+        let limit = match self.hook.event {
+            _ if self.before_tool => MAX_TOOL_HOLD,
+            Event::Prompt { .. } => MAX_PROMPT_HOLD,
+            _ => return,
+        };
+        _ = timeout(limit, self.engine.wait_while(self.agent, |entry| entry.hook_holds > 0)).await;
     }
 
     /// Waits until the hook has nothing more to wait for, and returns its reply.
@@ -187,7 +203,7 @@ impl Exchange<'_> {
             self.engine.command(|change| change.log_refusal(self.agent, &self.hook));
         }
         for note in &notes {
-            if let Note::Steer(text) | Note::Goal(text) = note {
+            if let Note::Steer(text) | Note::Goal(text) | Note::Reminder(text) = note {
                 self.engine.command(|change| change.log(self.agent, MUXHIVE, "tell", text));
             }
         }

@@ -70,6 +70,7 @@ pub async fn answer(
     let exchange = Exchange { engine, agent, harness, hook, before_tool, nested };
     let decision = async {
         let notice = exchange.lift_halt_if_typed_by_person().await;
+        exchange.wait_for_holds().await;
         model_request::hold_if_paused(&exchange, peer).await;
         (exchange.decide().await, notice)
     };

@@ -12,6 +12,10 @@ use muxhive_state::Origin;
 
 use super::occupant;
 
+/// The environment variable that marks a repository's `setup`, `check` or `teardown`. These run what an agent may
+/// have written, so nothing below them is the operator.
+pub const REPOSITORY_COMMAND: &str = "MUXHIVE_COMMAND";
+
 /// A process, its parent, and so on up. It is empty if the process has already ended.
 #[derive(Clone, Debug, Default)]
 pub struct Ancestors(Vec<Process>);
@@ -78,11 +82,13 @@ impl Ancestors {
         clis.find(|(_, mode)| *mode == LaunchMode::Daemon).map(|(harness, _)| harness.to_owned())
     }
 
-    /// Whether any ancestor is an agent CLI with this HOME, on the floor or not.
+    /// Whether any ancestor with this HOME is an agent CLI, on the floor or not, or a repository's command.
     pub fn has_harness(&self, profiles: &Profiles) -> bool {
         let is_harness = |pid| profiles.recognise(pid).is_some_and(|(harness, _)| harness != SHELL);
         let same_home = |pid| os::variable(pid, "HOME").is_none_or(|home| paths::home() == Path::new(&home));
-        self.0.iter().any(|process| is_harness(process.key.pid) && same_home(process.key.pid))
+        let is_command = |pid| os::variable(pid, REPOSITORY_COMMAND).is_some();
+        let mut pids = self.0.iter().map(|process| process.key.pid);
+        pids.any(|pid| (is_harness(pid) || is_command(pid)) && same_home(pid))
     }
 
     /// Picks the nearest of the multiplexers that the environment names. It names two if one runs inside the other.

@@ -92,6 +92,7 @@ async fn restore_one(launcher: &Launcher<'_>, by: &str, row: &AgentRow, dry_run:
                 prefix: command_prefix(&row.launch)?,
                 adopt_as: identity.adopted.then(|| identity.harness.clone()),
                 instead_of: placeholder.map(|pane| pane.id),
+                ..Launch::default()
             };
             launcher.launch(launch).await?
         }

@@ -6,8 +6,10 @@ use anyhow::{Context, Result};
 use muxhive_core::profile::LaunchMode;
 use muxhive_core::stored::Identity;
 use muxhive_hooks::harness;
+use muxhive_mux::Pane;
 use muxhive_os::{self as os, ending};
-use muxhive_protocol::{Agent, ErrorCode, ProcessKey, State, fail, request, require};
+use muxhive_protocol::{Agent, AgentId, ErrorCode, ProcessKey, State, fail, request, require};
+use muxhive_state::AgentEntry;
 use tokio::time::timeout;
 
 use crate::blocking::blocking;
@@ -15,6 +17,7 @@ use crate::caller::Caller;
 use crate::engine::Engine;
 use crate::multiplexers::{FIRST_POLL_TIMEOUT, QUICK_POLL_TIMEOUT};
 use crate::processes::ending::{end_all, exit_within, lasting_commands, own_tree};
+use crate::processes::occupant;
 
 /// How long `stop` waits for the writer to finish a message that it is typing.
 const WRITER_TIMEOUT: Duration = Duration::from_secs(3);
@@ -49,6 +52,42 @@ pub async fn stop(caller: &Caller, request::Stop { target }: request::Stop) -> R
     engine.flush().await;
     // The process is known to have ended, even if its multiplexer is too slow to have been polled since.
     Ok(Agent { state: State::Gone, activity: None, ..engine.view(id).unwrap_or(before) })
+}
+
+/// Ends an agent, closes its pane, and takes it off the floor. `why` is given for the messages that this cancels.
+pub async fn dismiss(caller: &Caller, id: AgentId, why: &str) -> Result<()> {
+    let engine = &caller.engine;
+    let read = |entry: &AgentEntry| (entry.identity.clone(), entry.has_ended(), entry.is_recognised());
+    let Ok((identity, had_ended, is_recognised)) = engine.read_agent(id, read) else { return Ok(()) };
+    if is_recognised && !had_ended {
+        stop(caller, request::Stop { target: identity.name.clone() }).await?;
+    }
+    if let Ok(mux) = engine.muxes.get(identity.server)
+        && let Ok(pane) = mux.pane(&identity.pane)
+        && may_close(engine, &pane, &identity, had_ended)
+    {
+        let closed = mux.call(move |adapter| adapter.close(&pane.id)).await;
+        mux.poll(FIRST_POLL_TIMEOUT).await;
+        // A pane that had no shell has closed with its agent.
+        closed.or_else(|error| if mux.pane(&identity.pane).is_ok() { Err(error) } else { Ok(()) })?;
+    }
+    let Identity { name, process, .. } = &identity;
+    let has_ended = exit_within(&[*process], EXIT_TIMEOUT).await;
+    require!(has_ended, Failed, "{name} does not end; see to its process {}", process.pid);
+    engine.command(|change| change.remove(id, why));
+    Ok(())
+}
+
+/// Whether closing an agent's pane would end nothing of the person's, such as a suspended editor.
+fn may_close(engine: &Engine, pane: &Pane, agent: &Identity, had_ended: bool) -> bool {
+    let Some(shell) = pane.pid.and_then(os::process) else { return !had_ended };
+    let mut jobs = os::children(shell.key.pid).into_iter().filter_map(os::process);
+    if !had_ended {
+        return !jobs.any(|job| job.stopped && job.key != agent.process);
+    }
+    jobs.next().is_none()
+        && occupant::is_shell(shell.key.pid, &engine.profiles())
+        && occupant::cwd(shell.key) == agent.cwd
 }
 
 async fn end_agent(engine: &Engine, agent: &Identity) -> Result<()> {

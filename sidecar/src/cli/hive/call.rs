@@ -3,13 +3,13 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use muxhive_protocol::{HiveCall, HiveRequest, Operation, Request};
+use muxhive_protocol::{HiveCall, HiveRequest, Operation, Request, TaskChange};
 use serde::de::DeserializeOwned;
 
 use crate::client::{self, Client};
 
-/// The timeout of `spawn`, which may make a worktree, and of `restore`, which starts one agent after another.
-const LAUNCH_TIMEOUT: Duration = Duration::from_secs(600);
+/// The timeout of the calls that start agents, or that may run a repository's setup, check or teardown.
+const SLOW_TIMEOUT: Duration = Duration::from_secs(40 * 60);
 
 /// How long a request is repeated after the sidecar has died.
 const RETRY_WINDOW: Duration = Duration::from_secs(5);
@@ -39,13 +39,17 @@ impl Caller {
         // Every repeat has the same key, by which the sidecar knows a call that it has carried out already.
         let key = Some(format!("{}-{}-{nanos}", std::process::id(), muxhive_os::now()));
         let starts_agents = matches!(call, HiveCall::Spawn(_) | HiveCall::Restore(_));
+        let is_slow = match &call {
+            HiveCall::TaskChange(task) => matches!(task.change, TaskChange::Done { .. }),
+            call => starts_agents || matches!(call, HiveCall::Leave(_)),
+        };
         let request = Request::Hive(Box::new(HiveRequest { key, session, from_agent, call }));
         let mut deadline = None;
         loop {
             let connected = if from_agent { Client::connect() } else { Client::start() };
             let answered = connected.and_then(|mut client| {
-                if starts_agents {
-                    client.set_timeout(LAUNCH_TIMEOUT);
+                if is_slow {
+                    client.set_timeout(SLOW_TIMEOUT);
                 }
                 client.call_any(request.clone())
             });

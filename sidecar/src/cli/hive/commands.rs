@@ -81,6 +81,18 @@ pub enum Command {
         /// Work in a new git worktree, on the branch muxhive/NAME
         #[arg(long)]
         worktree: bool,
+        /// The worktree's branch instead, which is made unless it exists
+        #[arg(long, value_name = "BRANCH", requires = "worktree")]
+        branch: Option<String>,
+        /// What the branch starts from and is merged into; by default, what this folder has checked out
+        #[arg(long, value_name = "REF", requires = "worktree")]
+        base: Option<String>,
+        /// The model that the harness starts with
+        #[arg(long)]
+        model: Option<String>,
+        /// Keep the agent out of the hive, so that it is told nothing of mail and tasks
+        #[arg(long, conflicts_with = "role")]
+        no_join: bool,
         /// The program to run and its arguments, in place of the harness's plain command
         #[arg(value_name = "CMD", last = true)]
         command: Vec<String>,
@@ -282,11 +294,36 @@ impl Command {
             Self::Leave { target } => call::Leave { target }.into(),
             Self::Roster(_) => call::Roster {}.into(),
             Self::Ask { text: question, .. } => call::Ask { text: text("question", question)? }.into(),
-            Self::Spawn { name, harness, role, prompt, cwd, worktree, command } => {
+            Self::Spawn {
+                name,
+                harness,
+                role,
+                prompt,
+                cwd,
+                worktree,
+                branch,
+                base,
+                model,
+                no_join,
+                command,
+            } => {
                 let cwd = std::path::absolute(cwd.unwrap_or(".".into()))?.components().collect::<PathBuf>();
                 let cwd = cwd.to_str().context("the folder's path is not UTF-8")?.to_owned();
                 let prompt = optional("first prompt", prompt)?;
-                call::Spawn { name, harness, role, prompt, cwd, worktree, command }.into()
+                call::Spawn {
+                    name,
+                    harness,
+                    role,
+                    prompt,
+                    cwd,
+                    worktree,
+                    branch,
+                    base,
+                    model,
+                    no_join,
+                    command,
+                }
+                .into()
             }
             Self::Restore { names, dry_run } => call::Restore { names, dry_run }.into(),
             Self::Mail { command: None } => {

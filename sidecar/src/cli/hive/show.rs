@@ -6,7 +6,7 @@ use muxhive_core::hive::task::format_task_ids;
 use muxhive_core::hive::text::{author, quoted};
 use muxhive_floor::{mail_state, task_state};
 use muxhive_protocol::{AgentNote, Board, BoardEntry, HiveCall, Mail, MailBatch, MailPage, MemberInfo};
-use muxhive_protocol::{MemberList, Memories, Memory, Restored, Sent, Task, Tasks, request};
+use muxhive_protocol::{MemberList, Memories, Memory, Restored, Sent, Spawned, Task, Tasks, request};
 use serde_json::{Value, from_value};
 
 use crate::cli::out::{excerpt, table_or};
@@ -43,7 +43,12 @@ pub fn paged(call: &HiveCall, value: Value, number: Option<u32>) -> Result<Strin
 /// Returns the whole of an answer.
 pub fn answer(call: &HiveCall, answer: Value) -> Result<String> {
     Ok(match call {
-        HiveCall::Join(_) | HiveCall::Spawn(_) => describe_joined(&from_value(answer)?),
+        HiveCall::Join(_) => describe_member(&from_value(answer)?, "has joined"),
+        HiveCall::Spawn(spawn) => {
+            let Spawned { member, notes } = from_value(answer)?;
+            let started = describe_member(&member, if spawn.no_join { "has started" } else { "has joined" });
+            notes.iter().fold(started, |text, note| text + "\n" + note)
+        }
         HiveCall::Leave(_) => {
             from_value(answer).map(|left: AgentNote| format!("{} {}", left.name, left.note))?
         }
@@ -77,8 +82,8 @@ fn paragraphs_or(paragraphs: impl Iterator<Item = String>, if_empty: &str) -> St
     paragraphs.reduce(|all, next| all + "\n\n" + &next).unwrap_or(if_empty.to_owned())
 }
 
-fn describe_joined(MemberInfo { name, pane, worktree, membership, .. }: &MemberInfo) -> String {
-    let mut text = format!("{name} has joined");
+fn describe_member(MemberInfo { name, pane, worktree, membership, .. }: &MemberInfo, news: &str) -> String {
+    let mut text = format!("{name} {news}");
     text.extend(membership.role.iter().map(|role| format!(" as {role}")));
     text.extend(pane.iter().map(|pane| format!(", in pane {pane}")));
     text.extend(worktree.iter().map(|worktree| format!(", and works in {worktree}")));

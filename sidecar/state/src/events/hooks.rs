@@ -2,7 +2,7 @@
 
 use muxhive_core::leash::{self, Leash, Note};
 use muxhive_core::profile::{Ability, TurnEdge};
-use muxhive_protocol::{AgentId, Event, Hook, HookReply, MUXHIVE, ProcessKey, StartCause};
+use muxhive_protocol::{AgentId, Event, Hook, HookReply, MUXHIVE, ProcessKey, StartCause, State};
 
 use crate::{AgentChange, AgentEntry, Change, FloorState, Origin, Result};
 
@@ -152,6 +152,11 @@ impl Change<'_> {
         if from_main_agent && hook.turn.is_some() {
             entry.turn.clone_from(&hook.turn);
         }
+        // A first prompt can come before the light has shown any rest.
+        let is_prompt = from_main_agent && matches!(hook.event, Event::Prompt { system: false, .. });
+        let is_starting =
+            entry.agent.light.state() == State::Unknown && entry.agent.queue.sending().is_none();
+        entry.is_between_turns |= is_prompt && is_starting;
         entry.agent.hook(hook, now);
         self.apply_todo_change(id, hook)
     }

@@ -2,6 +2,7 @@
 
 use muxhive_core::delivery::guard::Permit;
 use muxhive_core::delivery::{Delivery, MAX_QUEUED, QueuedMessage, WriterStep, command, text};
+use muxhive_core::leash::Note;
 use muxhive_protocol::{AgentId, KeyBindings, KeyReload, Message, MessageId, OPERATOR, error, fail, require};
 
 use crate::{AgentChange, AgentEntry, Change, FloorState, Result};
@@ -79,10 +80,23 @@ impl Change<'_> {
             fail!(Limit, "{MAX_PER_SENDER} of your messages wait for {name} already; {advice}");
         }
 
+        let text = if command { text } else { self.with_reminder(to, text)? };
         let message = QueuedMessage::new(self.new_message_id(), from.to_owned(), text, self.now);
         let message = QueuedMessage { command, ..message };
         self.put_on_floor(to)?.enqueue(message.clone());
         Ok(message)
+    }
+
+    /// Puts an agent's reminder before a message, if no hook can carry it and the two fit together.
+    fn with_reminder(&mut self, to: AgentId, text: String) -> Result<String> {
+        let entry = self.get(to)?;
+        let reminder = entry.agent.leash.reminder.clone().filter(|_| !self.hooks_carry_notes(entry));
+        let joined = reminder.map(|reminder| format!("{}\n\n{text}", Note::Reminder(reminder).text()));
+        let Some(joined) = joined.filter(|joined| entry.check_text(joined, false).is_ok()) else {
+            return Ok(text);
+        };
+        self.entry_mut(to)?.agent.leash.reminder = None;
+        Ok(joined)
     }
 
     /// Cancels an agent's queue and its steers. `why` goes into the notices.

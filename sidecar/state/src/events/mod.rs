@@ -17,3 +17,4 @@ pub mod rules;
 pub mod stopping;
 pub mod todo;
 pub mod unmatched;
+pub mod worktree;

@@ -26,6 +26,7 @@ impl Change<'_> {
         self.sync_requests(id)?;
         self.queue_late_steers(id)?;
         self.compact(id)?;
+        self.publish_turn_edges(id)?;
         self.announce_state(id);
         self.save(id)?;
         self.show_pending_notices(id)

@@ -13,7 +13,7 @@ use muxhive_protocol::{AgentId, Degraded, Limits, Millis};
 
 use super::approvals::Approvals;
 use super::refusals::Refusals;
-use crate::{Cause, Harnesses, Result};
+use crate::{Cause, Harnesses, Result, WorktreeStatus};
 
 /// A capture of a pane, and what the screen rules read in it.
 #[derive(Debug)]
@@ -75,6 +75,12 @@ pub struct AgentEntry {
     pub config_folders: Vec<PathBuf>,
     /// When the next of the agent's schedules runs.
     pub next_run_at: Option<Millis>,
+    /// What the floor shows of the agent's worktree.
+    pub worktree: WorktreeStatus,
+    /// How many things the agent's prompt and tools wait for in their hooks, such as a snapshot of its worktree.
+    pub hook_holds: u32,
+    /// Whether the agent is known to have had no turn since it last came to rest.
+    pub(crate) is_between_turns: bool,
     /// When a request last named this pane, if that is the only reason to watch it. It is then not on the floor.
     pub(crate) asked_about_at: Option<Millis>,
     /// Whether a hook has come from below the agent's own process, which shows that no daemon runs its turns.
@@ -207,7 +213,7 @@ impl AgentEntry {
     }
 
     /// Returns how many tasks run in the background, by whichever of hooks, screen and report tells of most.
-    pub(crate) fn background(&self) -> u32 {
+    pub fn background(&self) -> u32 {
         let on_screen = self.reading().map_or(0, |reading| reading.background);
         self.agent.light.background().max(on_screen).max(self.has_background_shell.into())
     }

@@ -10,3 +10,4 @@ pub mod notice;
 pub(crate) mod refusals;
 pub mod unmatched;
 pub mod view;
+pub mod worktree;

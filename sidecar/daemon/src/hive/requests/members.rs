@@ -1,16 +1,14 @@
 //! The handlers of `join`, `leave` and `roster`.
 
-use std::path::Path;
-
 use anyhow::{Context, Result};
-use muxhive_engine::{Caller, blocking};
+use muxhive_engine::Caller;
 use muxhive_protocol::request::hive as request;
 use muxhive_protocol::{AgentNote, MUXHIVE, MemberInfo, MemberList, ORCHESTRATOR, error, fail, require};
 use muxhive_state::check_name;
 
 use crate::hive::caller::HiveCaller;
 use crate::hive::members::cancel_message;
-use crate::hive::{queries, worktree};
+use crate::hive::queries;
 
 /// Makes an agent a member, and sets its role if the request gives one.
 pub async fn join(by: &HiveCaller<'_>, request::Join { target, role }: request::Join) -> Result<MemberInfo> {
@@ -48,12 +46,15 @@ pub fn check_role(caller: &Caller, role: Option<&str>) -> Result<()> {
     role.filter(|role| !role.is_empty()).map_or(Ok(()), check_name).context("a role is spelt like a name")
 }
 
-/// Takes a member out of the hive, frees its tasks, and removes its worktree if the worktree holds no work.
-pub async fn leave(by: &HiveCaller<'_>, request::Leave { target }: request::Leave) -> Result<AgentNote> {
+/// Takes a member out of the hive, and frees its tasks. Also returns the path of the worktree that it had.
+pub async fn leave(by: &HiveCaller<'_>, target: &str) -> Result<(AgentNote, Option<String>)> {
     const REASON: &str = "it has left the hive";
     let engine = &by.caller.engine;
-    let name =
-        if by.is_member(&target) { target } else { engine.view(by.caller.target(&target).await?)?.name };
+    let name = if by.is_member(target) {
+        target.to_owned()
+    } else {
+        engine.view(by.caller.target(target).await?)?.name
+    };
     let Some(member) = by.hive.query(|members, _, _| members.all.get(&name).cloned()) else {
         fail!(NotFound, "{name} has not joined; `muxhive roster` lists who has");
     };
@@ -66,7 +67,7 @@ pub async fn leave(by: &HiveCaller<'_>, request::Leave { target }: request::Leav
     });
     release.await?;
     engine.refresh().await;
-    let (pane, in_use) = by.hive.command(|members, change| {
+    let pane = by.hive.command(|members, change| {
         let queued = change.running_named(&name).into_iter().flat_map(|entry| entry.agent.queue.messages());
         let from_hive = queued.filter(|message| message.from == MUXHIVE).map(|message| message.id);
         from_hive.collect::<Vec<_>>().into_iter().for_each(|id| cancel_message(change, &name, id, REASON));
@@ -77,17 +78,19 @@ pub async fn leave(by: &HiveCaller<'_>, request::Leave { target }: request::Leav
             change.remove(id, REASON);
         }
         change.give_up_restoring(|row| row.identity.name == name);
-        let is_inside = |cwd: &String| member.worktree.iter().any(|path| Path::new(cwd).starts_with(path));
-        let in_use = change.running().any(|entry| entry.identity.cwd.as_ref().is_some_and(is_inside));
-        (change.running_named(&name).map(|entry| entry.identity.pane.clone()), in_use)
+        change.running_named(&name).map(|entry| entry.identity.pane.clone())
     });
     engine.flush().await;
-    let worktree = match member.worktree {
-        None => String::new(),
-        Some(path) if in_use => format!("; its worktree {path} stays: an agent runs in it"),
-        Some(path) => format!("; {}", blocking(move || Ok(worktree::remove_if_unused(&path))).await?),
-    };
-    Ok(AgentNote { name, pane, note: format!("has left the hive{worktree}") })
+    Ok((AgentNote { name, pane, note: "has left the hive".into() }, member.worktree))
+}
+
+/// Returns the name of the member that has this worktree, unless it still runs.
+pub fn owner_of(by: &HiveCaller<'_>, worktree: &str) -> Option<String> {
+    by.hive.query(|members, state, _| {
+        let (name, _) =
+            members.all.iter().find(|(_, member)| member.worktree.as_deref() == Some(worktree))?;
+        state.running_named(name).is_none().then(|| name.clone())
+    })
 }
 
 /// Lists every member.

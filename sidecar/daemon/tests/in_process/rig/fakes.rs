@@ -97,6 +97,8 @@ pub struct FakePane {
     pub bindings_that_fail: u32,
     /// The keys that were last bound.
     pub bound_keys: Option<Keys>,
+    /// Whether the pane has been closed.
+    pub is_closed: bool,
 }
 
 /// A multiplexer with one pane, in which a paste fills the input box and Enter empties it.
@@ -152,6 +154,9 @@ impl Mux for FakeMux {
             pane.listings_that_panic -= 1;
             drop(pane);
             panic!("the test has asked for this panic");
+        }
+        if pane.is_closed {
+            return Ok(Vec::new());
         }
         let pid = Some(self.agent_pid);
         Ok(vec![Pane { id: PANE.into(), pid, last_input: pane.last_input, ..Pane::default() }])
@@ -210,6 +215,7 @@ impl Mux for FakeMux {
     }
 
     fn close(&self, _: &str) -> Result<(), Error> {
-        unimplemented!("no test closes a pane")
+        self.pane().is_closed = true;
+        Ok(())
     }
 }

@@ -1,7 +1,7 @@
 //! What a test needs from the operating system: a process with a scratch HOME, and a process to be the agent.
 
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::{env, fs, mem, thread};
 
@@ -37,7 +37,7 @@ pub fn rerun_current_test() {
     let output = Command::new(env::current_exe().unwrap())
         .args(["--exact", thread::current().name().expect("a test's thread is named after the test")])
         .env_clear()
-        .env("PATH", "/usr/bin:/bin")
+        .env("PATH", format!("{}/bin:/usr/bin:/bin", home.path().display()))
         .env("HOME", home.path())
         .env(SCRATCH_HOME_VARIABLE, home.path())
         .current_dir(home.path())
@@ -51,10 +51,8 @@ pub fn rerun_current_test() {
 pub struct AgentProcess(Child);
 
 impl AgentProcess {
-    /// Starts the process in a new folder `name`, which gives the agent its name. A test can start only one.
-    pub fn start(name: &str) -> Self {
-        let folder = paths::home().join(name);
-        fs::create_dir(&folder).unwrap();
+    /// Starts the process in a folder, which gives the agent its name. A test can start only one.
+    pub fn start(folder: &Path) -> Self {
         let terminal = nix::pty::openpty(None, None).unwrap();
         // The test's process takes the terminal as its controlling one, so that it can set the foreground job.
         setsid().unwrap();
