@@ -37,4 +37,4 @@ pub use remove::Removed;
 pub use repository::Repository;
 pub use snapshot::KEPT_SNAPSHOTS;
 pub use undo::UndoPlan;
-pub use worktree::Worktree;
+pub use worktree::{Worktree, own_worktree_containing};

@@ -56,7 +56,7 @@ impl Worktree {
 
     pub(crate) fn new(repository: Repository, git_dir: PathBuf, path: PathBuf) -> Self {
         let is_main = git_dir == repository.common_dir;
-        let is_in_folder = path.parent().is_some_and(|parent| parent.ends_with(FOLDER));
+        let is_in_folder = own_worktree_containing(&path) == Some(path.as_path());
         let is_ours = !is_main && (is_in_folder || Record::read(&git_dir).start.is_some());
         let name = quote(path.file_name().unwrap_or_default());
         Self { repository, path, name, is_ours, is_main, git_dir }
@@ -80,6 +80,11 @@ impl Worktree {
     /// Returns the branch that it lands on: the one that it started from, or else that of the main checkout.
     pub fn base(&self) -> Result<Option<OsString>> {
         Ok(self.base_and_tip()?.map(|(base, _)| base))
+    }
+
+    /// Returns the commit that its base is at now.
+    pub fn base_commit(&self) -> Result<Option<String>> {
+        Ok(self.base_and_tip()?.map(|(_, tip)| tip))
     }
 
     /// Returns the checkout that it was spawned from, or else the main one. This runs no git.
@@ -140,6 +145,11 @@ impl Worktree {
         );
         Ok(())
     }
+}
+
+/// Returns the worktree of muxhive's that a folder is in, judging by the path alone.
+pub fn own_worktree_containing(dir: &Path) -> Option<&Path> {
+    dir.ancestors().find(|it| it.parent().is_some_and(|parent| parent.ends_with(FOLDER)))
 }
 
 /// Returns the files of a checkout that differ from its commit, whatever the person's settings hide.
