@@ -172,11 +172,11 @@ impl<'a> Worker<'a> {
     /// Selects the agent on the open floor, by filtering for its branch.
     fn select(&self) {
         let person = &self.agent.rig.person;
+        person.no_longer_sees("Letters are ignored");
         person.press(&["/", "C-u"]);
         person.types(&format!("muxhive/{}", self.name));
         person.press(&["Enter"]);
         person.sees(&format!("{} · ", self.name));
-        person.no_longer_sees("Letters are ignored");
     }
 
     /// Merges the selected agent's branch from the floor, by the method that has this digit.
@@ -189,6 +189,7 @@ impl<'a> Worker<'a> {
         person.sees(&format!("muxhive/{name} is merged into main, and its worktree is removed"));
         assert!(!self.worktree.exists());
         person.no_longer_sees("Letters are ignored");
+        person.press(&["/", "C-u", "Enter"]);
     }
 }
 

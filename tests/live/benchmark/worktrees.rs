@@ -3,13 +3,12 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use muxhive_protocol::MemberInfo;
 use nix::sys::inotify::{AddWatchFlags, InitFlags, Inotify};
 
-use super::meters::{Times, print_row};
+use super::meters::{Times, percent_of_a_core, print_row};
 use super::stand_in::{self, AFTER_TOOL, Action, BEFORE_TOOL, PROMPT};
 use super::stand_ins::{StandIn, start_rig, warm_up};
 use crate::rig::{HOME, MuxKind, PROJECT, Rig, git, git_output, step, until, within, write_file};
@@ -19,6 +18,7 @@ const FILES_PER_FOLDER: usize = 100;
 const AGENTS: usize = 20;
 const TURNS: u32 = 10;
 const IDLE_SPAN: Duration = Duration::from_secs(60);
+const SLOW_TIMEOUT: Duration = Duration::from_secs(300);
 /// How long git must not have run before the agents count as idle.
 const SETTLED: Duration = Duration::from_secs(10);
 
@@ -43,8 +43,8 @@ pub fn measure_git() {
     let mut stand_ins = vec![first];
     stand_ins.extend((1..AGENTS).map(|number| spawn(&rig, number).0));
     warm_up(&rig, &mut stand_ins);
-    until("each row to have its changes", || {
-        rig.muxhive.agents().iter().all(|agent| agent.changes.is_some())
+    within(SLOW_TIMEOUT, "each row to have its changes", || {
+        rig.muxhive.agents().iter().all(|agent| agent.changes.is_some()).then_some(())
     });
     measure_idle(&rig);
     measure_turns(&rig, &mut stand_ins[0], &worktree);
@@ -74,19 +74,25 @@ fn measure_idle(rig: &Rig) {
     rig.shortcut(&rig.person, "F");
     rig.person.sees("q close");
     let mut last = (git_runs(), Instant::now());
-    within(Duration::from_secs(300), "git to stop running", || {
+    within(SLOW_TIMEOUT, "git to stop running", || {
         if git_runs() != last.0 {
             last = (git_runs(), Instant::now());
         }
         (last.1.elapsed() > SETTLED).then_some(())
     });
     let before = git_runs();
-    // The sleep is the span that is measured.
-    sleep(IDLE_SPAN);
+    let [cpu] = percent_of_a_core([rig.muxhive.sidecar_pid() as u32], IDLE_SPAN);
     let runs = git_runs() - before;
     let what =
         format!("Runs of git in {IDLE_SPAN:?}, with {AGENTS} idle agents in worktrees of 100,000 files");
-    print_row(11, &what, runs, format!("To spawn them, with a turn each: {before}"), "None", runs == 0);
+    print_row(
+        11,
+        &what,
+        format!("{runs}; the sidecar uses {cpu:.2}% of a core"),
+        format!("To spawn them, with a turn each: {before}"),
+        "None",
+        runs == 0,
+    );
 }
 
 fn measure_turns(rig: &Rig, agent: &mut StandIn, worktree: &Path) {
