@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use muxhive_engine::{Caller, Engine, blocking};
-use muxhive_git::{Repository, Worktree};
+use muxhive_git::Worktree;
 use muxhive_os::{self as os, lock};
 use muxhive_protocol::{AgentId, RepositoryCommands, error, require};
 use muxhive_state::{AgentEntry, FloorState};
@@ -170,6 +170,9 @@ impl Worktrees {
             port: self.port(path).await?,
             search_path: self.search_path(path),
         };
+        if worktree.is_main {
+            return blocking(move || Ok(run.wait())).await;
+        }
         let turns_if_quiet = || {
             let is_quiet = |entry: &AgentEntry| !may_be_working(entry) && entry.background() == 0;
             let all_quiet = self.engine.query(|state, _| running_in(state, path).all(is_quiet));
