@@ -130,7 +130,10 @@ impl Plan {
         let git = Git::within(dir);
         let full_ref = branch_ref(&self.branch);
         if self.record.made_branch.is_some() {
-            git.run(&["update-ref", "-m", "muxhive spawn"]).arg(&full_ref).args([&self.start, ""]).done()?;
+            git.run(&["update-ref", "-m", "muxhive spawn"])
+                .arg(&full_ref)
+                .args([self.start.as_str(), ""])
+                .done()?;
         }
         let add = git.run(&["worktree", "add", "--quiet"]);
         if self.branch.as_bytes().starts_with(b"-") {

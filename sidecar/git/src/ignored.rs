@@ -1,6 +1,7 @@
 //! Ignored files, and which of them exist nowhere else. git itself deletes them all without a word.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsStr;
 use std::fs::{self, Metadata};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -42,7 +43,7 @@ impl Worktree {
         let mut generated = self.ignored_stamps()?;
         let originals = self.originals();
         generated.retain(|path, _| !before.0.contains_key(path) && !self.has_original(path, &originals));
-        let fields = generated.iter().flat_map(|(path, stamp)| [path.as_os_str(), stamp.as_ref()]);
+        let fields = generated.iter().flat_map(|(path, stamp)| [path.as_os_str(), OsStr::new(stamp)]);
         let list = self.git_dir.join(GENERATED);
         atomic::write_private(&list, &join_nul(fields)).at(&list)
     }

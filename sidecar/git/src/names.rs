@@ -10,10 +10,9 @@ pub const BRANCH_PREFIX: &str = "muxhive/";
 /// Returns a name as one line that is safe to print. A name with anything odd in it is quoted and escaped.
 pub fn quote(name: impl AsRef<OsStr>) -> String {
     let name = name.as_ref();
-    let escaped = format!("{name:?}");
     match name.to_str() {
-        Some(text) if escaped.len() == text.len() + 2 => text.to_owned(),
-        _ => escaped,
+        Some(text) if format!("{text:?}").len() == text.len() + 2 => text.to_owned(),
+        _ => format!("{name:?}"),
     }
 }
 

@@ -136,7 +136,7 @@ fn main_checkout(git: &Git, common_dir: &Path) -> Result<Option<PathBuf>> {
     if git.run(&["rev-parse", "--absolute-git-dir"]).path()? == common_dir {
         return Ok(Some(top));
     }
-    let around = top.ancestors().nth(3).filter(|main| top.parent() == Some(&main.join(FOLDER)));
+    let around = top.ancestors().nth(3).filter(|main| top.parent() == Some(main.join(FOLDER).as_path()));
     let is_main = |main: &&Path| {
         let git_dir = Git::checkout(main).run(&["rev-parse", "--absolute-git-dir"]).path();
         git_dir.is_ok_and(|git_dir| git_dir == common_dir)

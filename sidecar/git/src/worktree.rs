@@ -196,7 +196,12 @@ impl Repository {
     /// Drops git's entry for a worktree whose folder is gone. `git worktree prune` would drop the person's too.
     pub(crate) fn forget(&self, git_dir: &Path) -> Result<()> {
         let entries = self.common_dir.join("worktrees");
-        require!(git_dir.parent() == Some(&entries), Failed, "{} is no worktree's entry", quote(git_dir));
+        require!(
+            git_dir.parent() == Some(entries.as_path()),
+            Failed,
+            "{} is no worktree's entry",
+            quote(git_dir)
+        );
         // The entry goes in one step, since half of one makes some git commands fail.
         let trash = temp_dir(&self.common_dir)?;
         std::fs::rename(git_dir, trash.path().join("entry")).at(git_dir)?;

@@ -141,7 +141,7 @@ fn merges_take_turns() {
                 commit(&worktree.path, &worktree.name, "work\n");
             }
             for worktree in &worktrees {
-                scope.spawn(|| {
+                scope.spawn(move || {
                     worktree.merge(Strategy::Squash, None).unwrap();
                     worktree.remove(false).unwrap();
                 });
