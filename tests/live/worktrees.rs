@@ -21,7 +21,7 @@ teardown = "echo $MUXHIVE_PORT >>~/torn-down"
 "#;
 
 pub fn journeys() -> Vec<Journey> {
-    each_mux("MUX::worktrees_take_three_agents_from_task_to_merge", &[MuxKind::Tmux], three_agents_land)
+    each_mux("MUX::worktrees_take_three_agents_from_task_to_merge", &[], three_agents_land)
 }
 
 fn three_agents_land(mux: MuxKind) {
