@@ -15,6 +15,10 @@ use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 
+/// The environment variable that marks a repository's `setup`, `check` or `teardown`, and git with its hooks. These
+/// run what an agent may have written, so nothing below them is the operator.
+pub const REPOSITORY_COMMAND: &str = "MUXHIVE_COMMAND";
+
 /// The limit on a program's stdout and stderr together, in MiB.
 const MAX_OUTPUT_MIB: usize = 32;
 

@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::words;
 
+/// The environment variable that has the first of a worktree's ports.
+pub const PORT_VARIABLE: &str = "MUXHIVE_PORT";
+
 /// How an agent's work differs from the commit at which it left its base.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Changes {

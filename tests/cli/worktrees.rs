@@ -73,3 +73,27 @@ fn an_allowed_command_outlasts_a_restart_and_is_not_the_operator() {
     assert_refused(&machine, "muxhive worktree remove fix", "only the operator can resume");
     ok(&machine, "test -e ../fix; muxhive worktree remove fix --force; test ! -e ../fix");
 }
+
+#[test]
+fn a_git_hook_that_muxhive_sets_off_is_not_the_operator() {
+    let machine = with_worktree();
+    let hook = "#!/bin/sh\nmuxhive resume --all 2>~/answer\n";
+    machine.home.write("hook", hook);
+    ok(&machine, "install ~/hook .git/hooks/post-merge; git -C ../fix commit -q --allow-empty -m work");
+    ok(&machine, "muxhive merge fix; grep 'only the operator can resume' ~/answer");
+}
+
+#[test]
+fn a_sidecar_that_is_killed_during_a_check_or_a_teardown_loses_nothing() {
+    let machine = with_worktree();
+    let kill = "test ! -e ~/pid || { pid=$(cat ~/pid); rm ~/pid; kill -9 $pid; }";
+    let commands = format!("[worktree]\ncheck = '{kill}'\nteardown = '{kill}'");
+    machine.home.write("shop/.muxhive.toml", &commands);
+    ok(&machine, "muxhive worktree allow --yes; cd ../fix; echo work >a.txt; git add .; git commit -qm work");
+    for (command, done) in [("merge fix", "test -e a.txt"), ("worktree remove fix", "test ! -e ../fix")] {
+        machine.home.write("pid", &machine.json(&["ping"])["pid"].to_string());
+        assert!(!sh(&machine, &format!("muxhive {command}")).0);
+        assert!(!sh(&machine, done).0);
+        ok(&machine, &format!("grep work ../fix/a.txt; muxhive {command}; {done}"));
+    }
+}

@@ -42,12 +42,14 @@ pub struct Caller {
     /// The multiplexer and pane that the caller is in.
     pub place: Option<Place>,
     role: Role,
+    /// The process that has made the request.
+    peer: Option<u32>,
 }
 
 impl Caller {
     /// Returns the caller for a view inside a multiplexer (the zellij plugin), which acts for the person.
     pub fn operator(engine: Arc<Engine>, place: Place) -> Self {
-        Self { engine, place: Some(place), role: Role::Operator }
+        Self { engine, place: Some(place), role: Role::Operator, peer: None }
     }
 
     /// Returns the caller for a person whom a feature has let in from another place.
@@ -55,7 +57,7 @@ impl Caller {
     /// The router would refuse it whatever only the operator may do. A feature lets it approve or deny by calling that
     /// handler directly, after checking for itself who the person is.
     pub fn remote(engine: Arc<Engine>, name: String) -> Self {
-        Self { engine, place: None, role: Role::Remote(name) }
+        Self { engine, place: None, role: Role::Remote(name), peer: None }
     }
 
     /// Works out who the process `peer` is. `places` are the multiplexers that its environment names.
@@ -80,7 +82,7 @@ impl Caller {
         };
         let place = ancestors.innermost_mux(places);
         let place = place.map(|place| Place { pane: place.pane.filter(|_| daemon.is_none()), ..place });
-        Ok(Self { engine: engine.clone(), place, role })
+        Ok(Self { engine: engine.clone(), place, role, peer })
     }
 
     /// Refines who the caller is by what its request says: its `session`, and whether it comes `from_agent`.
@@ -99,6 +101,11 @@ impl Caller {
             _ => {}
         }
         self
+    }
+
+    /// Returns the folder that the caller's process is in.
+    pub fn folder(&self) -> Option<std::path::PathBuf> {
+        muxhive_os::cwd(self.peer?)
     }
 
     /// Returns the caller's name, as the log and refusals give it.

@@ -30,5 +30,4 @@ pub use caller::Caller;
 pub use chores::start;
 pub use engine::{Engine, Settings, System};
 pub use feed::Feed;
-pub use processes::ancestors::REPOSITORY_COMMAND;
 pub use targets::count_targets;

@@ -7,12 +7,12 @@ use std::time::Duration;
 use anyhow::Result;
 use muxhive_core::screen::Rules;
 use muxhive_core::secrets;
+use muxhive_os::subprocess::REPOSITORY_COMMAND;
 use muxhive_os::{self as os, paths};
 use muxhive_protocol::error;
 use tokio::time::{Instant, sleep};
 
 use crate::multiplexers::{FIRST_POLL_TIMEOUT, Multiplexer, QUICK_POLL_TIMEOUT};
-use crate::processes::ancestors::REPOSITORY_COMMAND;
 
 /// How long the command may run.
 const TIMEOUT: Duration = Duration::from_secs(30 * 60);

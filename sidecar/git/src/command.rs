@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::time::{Duration, Instant};
 
-use muxhive_os::subprocess;
+use muxhive_os::subprocess::{self, REPOSITORY_COMMAND};
 use muxhive_protocol::{Error, error, require};
 
 use crate::error::Result;
@@ -186,6 +186,7 @@ impl Call<'_> {
             command.env_remove(name);
         }
         command.env("GIT_OPTIONAL_LOCKS", "0").env("GIT_TERMINAL_PROMPT", "0").env("GIT_EDITOR", ":");
+        command.env(REPOSITORY_COMMAND, "git");
         command.envs(variables.iter().cloned()).arg("-C").arg(dir).args(options).args(&self.arguments);
         let timeout = deadline.map_or(TIMEOUT, |it| it.saturating_duration_since(Instant::now()));
         subprocess::output(&mut command, self.input.as_deref(), timeout).map_err(|cause| match cause.kind() {

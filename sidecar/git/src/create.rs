@@ -10,6 +10,7 @@ use muxhive_protocol::{error, fail, require};
 use crate::command::Git;
 use crate::error::{At, Result};
 use crate::files::{delete_folder, is_present};
+use crate::ignored::IgnoredFiles;
 use crate::include::{self, INCLUDE_FILE};
 use crate::names::{BRANCH_PREFIX, branch_of, branch_ref, prefixed, quote, without_newline};
 use crate::record::Record;
@@ -149,6 +150,8 @@ impl Plan {
             Worktree::new(self.repository.clone(), git_dir, self.path.canonicalize().at(&self.path)?);
         // An earlier worktree of this name may have been removed with git.
         worktree.delete_snapshots()?;
+        // A `post-checkout` hook may have installed dependencies.
+        worktree.mark_generated(&IgnoredFiles::default())?;
         let mut warnings = Vec::new();
         let mut copied = 0;
         if let Some(source) = self.record.source.as_deref().map(Path::new) {

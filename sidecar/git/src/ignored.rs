@@ -22,23 +22,32 @@ const GENERATED: &str = "muxhive-generated";
 /// How a `CACHEDIR.TAG` begins, by which cargo, pytest and others say that they can make a folder again.
 const CACHE_SIGNATURE: &[u8] = b"Signature: 8a477f597d28d172789f06886806bc55";
 
+/// The names of what Python and the Finder write by themselves, and mark with no such tag.
+const CACHE_NAMES: [&str; 2] = ["__pycache__", ".DS_Store"];
+
 /// The stamp of each file, by its path from the top of the worktree. A stamp changes with every write.
 type Stamps = BTreeMap<PathBuf, String>;
 
-/// The ignored files of a worktree that hold work, at one moment.
-#[derive(Clone, Debug)]
+/// The ignored files of a worktree that no command has made, at one moment. The default has none.
+#[derive(Clone, Debug, Default)]
 pub struct IgnoredFiles(Stamps);
 
 impl Worktree {
     /// Notes the ignored files before one of the repository's commands runs, for [`Worktree::mark_generated`].
     pub fn ignored_files(&self) -> Result<IgnoredFiles> {
-        Ok(IgnoredFiles(self.unique_ignored_files()?))
+        let list = fs::read(self.git_dir.join(GENERATED)).unwrap_or_default();
+        let fields: Vec<_> = split_nul(&list).collect();
+        let generated: BTreeMap<_, _> =
+            fields.chunks_exact(2).map(|pair| (as_path(pair[0]), pair[1])).collect();
+        let mut files = self.ignored_stamps()?;
+        files.retain(|path, stamp| generated.get(path.as_path()) != Some(&stamp.as_bytes()));
+        Ok(IgnoredFiles(files))
     }
 
-    /// Records that the ignored files which have appeared or changed since `before` are a command's output.
+    /// Records that the ignored files which `before` lacks are a command's output.
     ///
-    /// They do not keep the worktree from being removed, until they change again. A file that held work before
-    /// the command still does. Call this only if nobody else wrote to the worktree meanwhile.
+    /// They do not keep the worktree from being removed, until they change again. Call this only if no agent
+    /// wrote to the worktree meanwhile.
     pub fn mark_generated(&self, before: &IgnoredFiles) -> Result<()> {
         let mut generated = self.ignored_stamps()?;
         let originals = self.originals();
@@ -50,15 +59,9 @@ impl Worktree {
 
     /// Returns the ignored files that are neither a command's output nor the same as their original.
     pub(crate) fn unique_ignored_files(&self) -> Result<Stamps> {
-        let list = fs::read(self.git_dir.join(GENERATED)).unwrap_or_default();
-        let fields: Vec<_> = split_nul(&list).collect();
-        let generated: BTreeMap<_, _> =
-            fields.chunks_exact(2).map(|pair| (as_path(pair[0]), pair[1])).collect();
         let originals = self.originals();
-        let mut files = self.ignored_stamps()?;
-        files.retain(|path, stamp| {
-            generated.get(path.as_path()) != Some(&stamp.as_bytes()) && !self.has_original(path, &originals)
-        });
+        let IgnoredFiles(mut files) = self.ignored_files()?;
+        files.retain(|path, _| !self.has_original(path, &originals));
         Ok(files)
     }
 
@@ -101,9 +104,8 @@ fn stamp(file: &Metadata) -> String {
 
 fn is_cache(entry: &DirEntry) -> bool {
     let tag = entry.path().join("CACHEDIR.TAG");
-    entry.file_type().is_dir()
-        && tag.is_file()
-        && fs::read(tag).is_ok_and(|it| it.starts_with(CACHE_SIGNATURE))
+    let has_tag = || tag.is_file() && fs::read(&tag).is_ok_and(|it| it.starts_with(CACHE_SIGNATURE));
+    CACHE_NAMES.iter().any(|name| entry.file_name() == *name) || entry.file_type().is_dir() && has_tag()
 }
 
 /// Returns those of some paths that a checkout's rules ignore. The files need not exist.

@@ -22,6 +22,8 @@ pub struct Removed {
     /// After a forced removal, a commit with the work that was dropped, but for ignored files and submodules.
     /// It is on no branch, so git keeps it only until its garbage collection, by default for two weeks.
     pub rescue: Option<String>,
+    /// The commits with what each undo took away. They too are on no branch.
+    pub undone: Vec<String>,
 }
 
 impl Worktree {
@@ -56,7 +58,8 @@ impl Worktree {
                 doomed.push((branch, tip));
             }
         }
-        Ok(Removed { deleted_branch: self.delete(doomed)?, rescue })
+        let undone = self.undone()?;
+        Ok(Removed { deleted_branch: self.delete(doomed)?, rescue, undone })
     }
 
     /// Takes back [`create`](crate::create) after a later step of a spawn has failed. A reused branch stays.

@@ -13,11 +13,14 @@ use crate::error::{At, Result};
 use crate::staging::Staging;
 use crate::worktree::Worktree;
 
-/// How many snapshots a worktree keeps. Older ones are left to git's garbage collection.
+/// How many turns' snapshots a worktree keeps. Those that an undo took are all kept, as they hold what it took away.
 pub const KEPT_SNAPSHOTS: usize = 20;
 
 /// The refs of all snapshots. `git gc` does not see another worktree's `refs/worktree/`, so they are shared refs.
 pub(crate) const REFS: &str = "refs/muxhive/snapshots";
+
+/// The end of the ref of a snapshot that an undo took.
+const UNDONE: &str = "-undone";
 
 /// Everything about a worktree that an undo puts back.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -69,9 +72,12 @@ impl Worktree {
         let commit = snapshot.state.commit(git, &serde_json::to_string(&snapshot).at(&self.path)?)?;
         let prefix = self.snapshot_refs();
         let existing = list_refs(git, &prefix)?;
-        let newest = existing.last().and_then(|name| name.strip_prefix(&prefix)?.parse::<u64>().ok());
-        let mut script = format!("create {prefix}{:08} {commit}\n", newest.unwrap_or(0) + 1);
-        script.extend(existing.iter().rev().skip(KEPT_SNAPSHOTS - 1).map(|name| format!("delete {name}\n")));
+        let number = |name: &String| name.strip_prefix(&prefix)?.trim_end_matches(UNDONE).parse::<u64>().ok();
+        let next = existing.last().and_then(number).unwrap_or(0) + 1;
+        let suffix = if is_before_undo { UNDONE } else { "" };
+        let mut script = format!("create {prefix}{next:08}{suffix} {commit}\n");
+        let turns = existing.iter().rev().filter(|name| !name.ends_with(UNDONE));
+        script.extend(turns.skip(KEPT_SNAPSHOTS - 1).map(|name| format!("delete {name}\n")));
         git.run(&["update-ref", "--stdin"]).input(script).done()
     }
 
@@ -91,6 +97,14 @@ impl Worktree {
         let snapshots: Vec<_> = listing.lines().map_while(|line| serde_json::from_str(line).ok()).collect();
         require!(!snapshots.is_empty(), Refused, "{name} has had no turn yet, so it has no snapshot");
         Ok(snapshots)
+    }
+
+    /// Returns the commits that hold what each undo took away, oldest first.
+    pub(crate) fn undone(&self) -> Result<Vec<String>> {
+        let pattern = format!("{}*{UNDONE}", self.snapshot_refs());
+        let listing =
+            self.repository.git().run(&["for-each-ref", "--format=%(objectname)", &pattern]).text()?;
+        Ok(listing.lines().map(str::to_owned).collect())
     }
 
     /// Deletes the worktree's snapshots.

@@ -7,18 +7,15 @@ use std::time::Duration;
 
 use anyhow::Result;
 use muxhive_core::secrets;
-use muxhive_engine::REPOSITORY_COMMAND;
-use muxhive_os::{subprocess, text};
-use muxhive_protocol::{RepositoryCommands, error, fail, require};
+use muxhive_os::subprocess::{self, REPOSITORY_COMMAND};
+use muxhive_os::text;
+use muxhive_protocol::{PORT_VARIABLE, RepositoryCommands, error, fail, require};
 use muxhive_store::{Connection, query};
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
 /// The name of the file, at the top of a checkout.
 pub const FILE: &str = ".muxhive.toml";
-
-/// The variable that has the first of a worktree's ports.
-pub const PORT_VARIABLE: &str = "MUXHIVE_PORT";
 
 /// How long a check or a teardown may run.
 const TIMEOUT: Duration = Duration::from_secs(30 * 60);

@@ -6,11 +6,11 @@ use std::path::Path;
 use anyhow::Result;
 use muxhive_engine::blocking;
 use muxhive_engine::launch::Launch;
-use muxhive_git::{Created, IgnoredFiles, NewWorktree, Worktree};
+use muxhive_git::{Created, IgnoredFiles, NewWorktree};
 use muxhive_protocol::request::hive::Spawn;
-use muxhive_protocol::{AgentId, Error, require};
+use muxhive_protocol::{AgentId, Error, PORT_VARIABLE, require};
 
-use super::commands::{PORT_VARIABLE, not_allowed};
+use super::commands::not_allowed;
 use super::feature::{Worktrees, git, name_text, path_text};
 
 /// A worktree in which no agent has started yet.
@@ -18,8 +18,8 @@ pub struct Fresh {
     created: Created,
     cwd: String,
     port: u16,
-    /// The setup that may run, with the ignored files from before it.
-    setup: Option<(String, IgnoredFiles)>,
+    /// The setup that may run.
+    setup: Option<String>,
     /// What the person is to be told.
     notes: Vec<String>,
 }
@@ -30,7 +30,7 @@ impl Fresh {
         Launch {
             cwd: self.cwd.clone(),
             variables: vec![(PORT_VARIABLE, self.port.to_string())],
-            setup: self.setup.as_ref().map(|(command, _)| command.clone()),
+            setup: self.setup.clone(),
             ..Launch::default()
         }
     }
@@ -59,9 +59,7 @@ impl Worktrees {
         fresh.port = self.port(&worktree.path).await?;
         let Some(commands) = self.commands(worktree).await? else { return Ok(()) };
         match &commands.setup {
-            Some(setup) if commands.allowed => {
-                fresh.setup = Some((setup.clone(), git(worktree, Worktree::ignored_files).await?));
-            }
+            Some(setup) if commands.allowed => fresh.setup = Some(setup.clone()),
             Some(_) => fresh.notes.push(format!("its setup has not run: {}", not_allowed(&commands))),
             None => {}
         }
@@ -105,10 +103,12 @@ impl Worktrees {
         error.code.error(format!("{error}\n{outcome}")).into()
     }
 
-    /// Records the ignored files that a worktree's setup has made, so that they do not count as work.
+    /// Records the ignored files that a worktree's setup has made or changed, so that they do not count as work.
     async fn record_setup(&self, fresh: &Fresh) {
-        let Some((_, before)) = fresh.setup.clone() else { return };
-        let marked = git(&fresh.created.worktree, move |it| it.mark_generated(&before)).await;
+        if fresh.setup.is_none() {
+            return;
+        }
+        let marked = git(&fresh.created.worktree, |it| it.mark_generated(&IgnoredFiles::default())).await;
         marked.unwrap_or_else(|error| tracing::info!("cannot record what setup made: {error:#}"));
     }
 }

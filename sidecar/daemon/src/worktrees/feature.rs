@@ -6,9 +6,9 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use muxhive_engine::{Caller, Engine, blocking};
-use muxhive_git::Worktree;
+use muxhive_git::{Repository, Worktree};
 use muxhive_os::{self as os, lock};
-use muxhive_protocol::{AgentId, RepositoryCommands, error, require};
+use muxhive_protocol::{AgentId, ErrorCode, RepositoryCommands, error, require};
 use muxhive_state::{AgentEntry, FloorState};
 use serde::Deserialize;
 use tokio::sync::{Mutex as AsyncMutex, Notify, watch};
@@ -87,12 +87,12 @@ impl Worktrees {
         }
     }
 
-    /// Returns the checkout that an agent works in. A TARGET that is no agent may name a worktree that muxhive knows.
+    /// Returns the checkout that an agent works in. A TARGET that is no agent may name a worktree.
     pub(super) async fn subject(&self, caller: &Caller, target: &str) -> Result<Subject> {
         match caller.target(target).await {
             Ok(agent) => self.subject_of(agent).await,
             Err(error) => {
-                let worktree = self.find_known(target).await?.ok_or(error)?;
+                let worktree = self.find(target, caller.folder()).await?.ok_or(error)?;
                 Ok(Subject { name: worktree.name.clone(), agent: None, worktree })
             }
         }
@@ -114,8 +114,25 @@ impl Worktrees {
         Ok(with_ports.chain(lock(&self.places).values().filter_map(|(_, path)| path.clone())).collect())
     }
 
+    /// Finds a worktree by its path or name in the repository at `cwd`, or else among those that muxhive knows.
+    pub(super) async fn find(&self, name: &str, cwd: Option<PathBuf>) -> Result<Option<Worktree>> {
+        let wanted = name.to_owned();
+        let here = blocking(move || {
+            let Some(cwd) = cwd else { return Ok(None) };
+            let Ok(repository) = Repository::discover(&cwd) else { return Ok(None) };
+            match repository.find(if wanted.contains('/') { cwd.join(wanted) } else { wanted.into() }) {
+                Err(error) if error.code == ErrorCode::NotFound => Ok(None),
+                found => Ok(Some(found?)),
+            }
+        });
+        match here.await? {
+            None => self.find_known(name).await,
+            found => Ok(found),
+        }
+    }
+
     /// Finds a known worktree by its name or its path.
-    pub(super) async fn find_known(&self, name: &str) -> Result<Option<Worktree>> {
+    async fn find_known(&self, name: &str) -> Result<Option<Worktree>> {
         let mut paths = self.known_paths().await?;
         let name = name.to_owned();
         blocking(move || {

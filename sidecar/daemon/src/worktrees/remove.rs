@@ -6,7 +6,7 @@ use anyhow::Result;
 use muxhive_engine::requests::stop;
 use muxhive_engine::{Caller, blocking};
 use muxhive_git::{Repository, Worktree, quote};
-use muxhive_protocol::{ErrorCode, MUXHIVE, Pruned, WorktreeNote, error, fail, request, require};
+use muxhive_protocol::{MUXHIVE, Pruned, WorktreeNote, error, fail, request, require};
 use muxhive_state::AgentEntry;
 
 use super::commands::not_allowed;
@@ -28,7 +28,9 @@ impl Worktrees {
     /// Removes the worktree with a name or a path.
     pub async fn remove(&self, caller: &Caller, request: request::WorktreeRemove) -> Result<WorktreeNote> {
         let request::WorktreeRemove { name, cwd, force } = request;
-        let worktree = self.find(&name, cwd).await?;
+        let found = self.find(&name, cwd.map(Into::into)).await?;
+        let worktree = found
+            .ok_or_else(|| error!(NotFound, "no worktree is named {name}; see `muxhive worktree list`"))?;
         let removal = if force { Removal::Forced } else { Removal::Unused };
         match self.remove_alone(caller, &worktree, removal).await {
             Ok(notes) => Ok(note(&worktree, "is removed", &notes)),
@@ -74,26 +76,6 @@ impl Worktrees {
         }
     }
 
-    /// Finds a worktree by its path or name in the repository at `cwd`, or else among those that muxhive knows.
-    async fn find(&self, name: &str, cwd: Option<String>) -> Result<Worktree> {
-        let wanted = name.to_owned();
-        let here = blocking(move || {
-            let Some(cwd) = cwd else { return Ok(None) };
-            let Ok(repository) = Repository::discover(&cwd) else { return Ok(None) };
-            let wanted = if wanted.contains('/') { Path::new(&cwd).join(wanted) } else { wanted.into() };
-            match repository.find(wanted) {
-                Err(error) if error.code == ErrorCode::NotFound => Ok(None),
-                found => Ok(Some(found?)),
-            }
-        });
-        let found = match here.await? {
-            None => self.find_known(name).await?,
-            found => found,
-        };
-        Ok(found
-            .ok_or_else(|| error!(NotFound, "no worktree is named {name}; see `muxhive worktree list`"))?)
-    }
-
     /// Removes a worktree, unless a merge, an undo or another removal is at work on it.
     async fn remove_alone(
         &self,
@@ -136,15 +118,19 @@ impl Worktrees {
             stop::dismiss(caller, agent, "its worktree is removed").await?;
         }
         let removed = git(worktree, move |worktree| worktree.remove(force)).await?;
-        self.engine.command(|change| {
-            change
-                .give_up_restoring(|row| row.identity.cwd.iter().any(|cwd| Path::new(cwd).starts_with(path)));
-            change.log_about(&worktree.name, caller.name(), "remove", &quote(path));
-        });
         let rescue = removed.rescue.map(|commit| {
             format!("Until git collects it, the commit {commit} has its work, without ignored files.")
         });
         notes.extend(rescue);
+        if !removed.undone.is_empty() {
+            let commits = Vec::from_iter(removed.undone.iter().map(|commit| format!("{commit:.10}")));
+            notes.push(format!("What was undone is in {}, until git collects that.", commits.join(", ")));
+        }
+        self.engine.command(|change| {
+            change
+                .give_up_restoring(|row| row.identity.cwd.iter().any(|cwd| Path::new(cwd).starts_with(path)));
+            change.log_about(&worktree.name, caller.name(), "remove", &(quote(path) + &lines(&notes)));
+        });
         Ok(notes)
     }
 

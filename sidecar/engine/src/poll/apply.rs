@@ -10,7 +10,7 @@ use muxhive_hooks::harness;
 
 use muxhive_mux::Pane;
 use muxhive_os as os;
-use muxhive_protocol::AgentId;
+use muxhive_protocol::{AgentId, PORT_VARIABLE};
 use muxhive_state::{AgentEntry, Change, NewAgent};
 
 use super::poller::{Discovered, MuxPoll};
@@ -72,10 +72,11 @@ pub fn watch_process(
     // The wrapper (`muxhive run`) has the person's own arguments, without those that it adds for this launch alone.
     let wrapper = muxhive_pty::invocation(process.pid);
     let arguments = wrapper.as_ref().map_or_else(|| os::arguments(process.pid), |it| it.command.clone());
-    let assignment = |name: &String| Some(format!("{name}={}", os::variable(process.pid, name)?));
+    let variables = profile.start.variables.iter().map(String::as_str).chain([PORT_VARIABLE]);
+    let assignment = |name: &str| Some(format!("{name}={}", os::variable(process.pid, name)?));
     let launch = LaunchSpec {
         arguments: profile.start.kept_arguments(&arguments),
-        variables: profile.start.variables.iter().filter_map(assignment).collect(),
+        variables: variables.filter_map(assignment).collect(),
         wrapped: wrapper.is_some(),
         proxied: wrapper.is_some_and(|wrapper| wrapper.proxied),
         position: pane.position.clone(),

@@ -6,15 +6,12 @@ use muxhive_core::profile::{LaunchMode, SHELL};
 use muxhive_core::report::Job;
 use muxhive_hooks::harness;
 use muxhive_hooks::profiles::Profiles;
+use muxhive_os::subprocess::REPOSITORY_COMMAND;
 use muxhive_os::{self as os, Process, paths};
 use muxhive_protocol::{MuxKind, Place, ProcessKey};
 use muxhive_state::Origin;
 
 use super::occupant;
-
-/// The environment variable that marks a repository's `setup`, `check` or `teardown`. These run what an agent may
-/// have written, so nothing below them is the operator.
-pub const REPOSITORY_COMMAND: &str = "MUXHIVE_COMMAND";
 
 /// A process, its parent, and so on up. It is empty if the process has already ended.
 #[derive(Clone, Debug, Default)]

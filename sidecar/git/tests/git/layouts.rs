@@ -163,7 +163,7 @@ fn a_worktree_of_the_person_is_reviewed_but_never_pruned() {
 }
 
 #[test]
-#[ignore = "needs git-lfs"]
+#[ignore = "needs git-lfs, which tests/run installs"]
 fn large_file_storage() {
     with_shop(|shop| {
         git(&shop.main, "lfs install");

@@ -4,6 +4,8 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::Path;
 
+use muxhive_git::{IgnoredFiles, KEPT_SNAPSHOTS};
+
 use crate::layouts::add_submodule;
 use crate::support::*;
 
@@ -94,13 +96,51 @@ fn the_output_of_the_repositorys_commands_is_no_work_until_it_is_edited() {
             files.iter().for_each(|file| write(&api.path, file, "generated"));
             api.mark_generated(&before).unwrap();
         };
-        run_setup(&["build/out", ".env"]);
+        write(&api.path, ".env", "KEY=1\nPORT=20000\n");
+        api.mark_generated(&IgnoredFiles::default()).unwrap();
+        run_setup(&["build/out"]);
+        write(&api.path, "build/__pycache__/b.pyc", "compiled");
         run_setup(&["build/more"]);
         write(&api.path, "build/cache/CACHEDIR.TAG", "Signature: 8a477f597d28d172789f06886806bc55\n");
         assert_eq!(api.unsaved_work().unwrap(), None);
         write(&api.path, "build/out", "edited by hand");
         run_setup(&["build/more"]);
         assert_refused(api.remove(false), "nowhere else: build/out;");
+    });
+}
+
+#[test]
+fn a_copy_that_is_edited_during_a_check_is_work() {
+    with_shop(|shop| {
+        let api = shop.spawn("api");
+        let before = api.ignored_files().unwrap();
+        write(&api.path, ".env", "KEY=2\n");
+        api.mark_generated(&before).unwrap();
+        assert_refused(api.remove(false), "nowhere else: .env;");
+    });
+}
+
+#[test]
+fn what_a_checkout_hook_makes_is_no_work() {
+    with_shop(|shop| {
+        write_script(&shop.main, ".git/hooks/post-checkout", "mkdir build; echo installed >build/module");
+        shop.spawn("api").remove(false).unwrap();
+        shop.assert_nothing_is_left();
+    });
+}
+
+#[test]
+fn what_was_undone_outlasts_the_snapshots_and_is_named_by_the_removal() {
+    with_shop(|shop| {
+        let api = shop.spawn("api");
+        api.snapshot(LONG).unwrap();
+        write(&api.path, "undone.txt", "undone");
+        api.undo(None).unwrap();
+        (0..=KEPT_SNAPSHOTS).for_each(|_| api.snapshot(LONG).unwrap());
+        git(&shop.main, "gc -q --prune=now");
+        let [undone] = &api.remove(false).unwrap().undone[..] else { panic!("one undo has one commit") };
+        assert_eq!(git(&shop.main, &format!("show {undone}:undone.txt")), "undone");
+        shop.assert_nothing_is_left();
     });
 }
 
