@@ -160,7 +160,14 @@ impl Worktree {
         let as_then = Git::within(&rules).option(prefixed("--git-dir=", &self.git_dir));
         let deleted =
             changes.iter().filter(|change| change.new.is_none()).map(|change| change.path.as_path());
-        let ignored = ignored_among(&as_then.option("--work-tree=."), deleted)?;
+        let mut ignored = ignored_among(&as_then.option("--work-tree=."), deleted)?;
+        // A file gives way to a saved folder of its name, and a folder to a saved file.
+        let added = changes.iter().filter(|change| change.old.is_none()).map(|change| change.path.as_path());
+        let added: BTreeSet<&Path> = added.collect();
+        let folders: BTreeSet<&Path> = added.iter().flat_map(|path| path.ancestors()).collect();
+        ignored.retain(|path| {
+            !folders.contains(path.as_path()) && !path.ancestors().any(|it| added.contains(it))
+        });
 
         let mut entries = Vec::new();
         for RawChange { path, old, .. } in &changes {

@@ -206,8 +206,8 @@ fn a_merge_that_is_refused_changes_nothing_and_a_conflict_goes_to_the_agent() {
 fn a_merge_leaves_nothing_of_the_agent() {
     run(async |rig| {
         allow(rig, "check = 'echo ok >check.log'\nteardown = 'touch ~/torn-down'").await;
-        rig.request(request::hive::Join { target: Some(AGENT.into()), role: None }).await.unwrap();
         turn(rig, "echo two >a.txt; git commit -qam second").await;
+        rig.request(request::hive::Join { target: Some(AGENT.into()), role: None }).await.unwrap();
         let merged = merge(rig).await.unwrap();
         assert!(merged.removed, "{merged:?}");
         assert_eq!(
