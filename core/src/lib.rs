@@ -8,6 +8,7 @@ mod agent;
 pub mod debounce;
 pub mod delivery;
 pub mod hive;
+pub mod lanes;
 pub mod leash;
 pub mod light;
 pub mod pane;

@@ -45,7 +45,7 @@ pub(crate) fn headline(agent: &Agent) -> String {
     let main = match agent.state {
         State::NeedsYou => match question.filter(|_| agent.approval.is_none()) {
             Some(question) => Some(format!("asks: {}", question.text)),
-            None => short_call(agent).or_else(|| agent.log.clone()),
+            None => crate::lane::wait(agent).or_else(|| short_call(agent)).or_else(|| agent.log.clone()),
         },
         State::Working => Some(join_parts([short_progress(agent), doing(agent), step(agent)])),
         // The last answer may be from before the failure, so the row gives the light's own evidence.
@@ -100,6 +100,7 @@ fn doing(agent: &Agent) -> Option<String> {
     };
     let counted = |n: u32, what: &str| (n > 0).then(|| format!("{n} {what}"));
     non_empty(join_parts([
+        crate::lane::wait(agent),
         activity.filter(|_| agent.state == State::Working),
         counted(agent.subagents, if agent.subagents == 1 { "subagent" } else { "subagents" }),
         counted(agent.background, "in background"),

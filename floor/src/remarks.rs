@@ -12,6 +12,7 @@ pub fn remarks(agent: &Agent) -> Vec<String> {
         (agent.control != Control::None).then(|| agent.control.to_string()),
         agent.control_reason.as_ref().map(|reason| excerpt(reason, 100)),
         (agent.queued > 0).then(|| format!("{} queued{hold}", agent.queued)),
+        crate::lane::wait(agent).map(|wait| excerpt(&wait, 200)),
         agent.next_run_ms.map(|ms| format!("next run in {}", short_duration(ms))),
         agent.warning.as_ref().filter(|_| agent.control == Control::None).map(|why| format!("warned: {why}")),
         (!agent.gates.is_empty()).then(|| format!("gated: {}", excerpt(&agent.gates.join(", "), 60))),

@@ -125,6 +125,11 @@ pub struct Agent {
     pub todo: Option<Todo>,
     /// The running tool, or the one that asks for permission.
     pub tool: Option<String>,
+    /// The lane in which one of the agent's calls waits for a place.
+    pub lane: Option<String>,
+    /// The agents that are ahead of it in that lane: those that have a place, and then those that came earlier.
+    #[serde(default)]
+    pub lane_behind: Vec<String>,
     /// The latest line from `muxhive report --log`.
     pub log: Option<String>,
     /// The percentage from `muxhive report --progress`, or else the finished share of the to-do list.

@@ -14,6 +14,7 @@ const REQUESTS: &[(Access, &str)] = &[
     (Anyone, "history send_many wait_many handoff"),
     (Handler, "next name report send_command queue_cancel queue_retry schedule_add schedule_remove"),
     (Handler, "pause halt notify shortcut"),
+    (Anyone, "lanes"),
     (Anyone, "diff worktree_list"),
     (Handler, "check"),
     (Operator("undo a turn"), "undo"),

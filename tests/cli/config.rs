@@ -40,6 +40,17 @@ fn config_prints_the_files_values_over_the_defaults_as_a_config_that_means_the_s
 }
 
 #[test]
+fn config_prints_each_lane_as_a_table_of_its_own() {
+    let home = Home::new();
+    assert_eq!(values(&home)["lanes"], json!({}));
+    home.write(CONFIG, "[lanes.tests]\ncalls = ['Bash(npm test*)']\n[lanes.web]\nmax = 3\n");
+    let lanes = json!({"tests": {"calls": ["Bash(npm test*)"], "max": 1}, "web": {"calls": [], "max": 3}});
+    assert_eq!(values(&home)["lanes"], lanes);
+    home.write(CONFIG, run(&home, &["config"]).1);
+    assert_eq!(values(&home)["lanes"], lanes);
+}
+
+#[test]
 fn config_masks_a_secret_and_prints_the_last_good_values_of_a_broken_file() {
     let home = Home::new();
     let secret = "s3cr3tPassw0rd9x";

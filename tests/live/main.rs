@@ -15,6 +15,7 @@ mod hive;
 mod hooks;
 mod identity;
 mod key_settings;
+mod lanes;
 mod leash;
 mod lifecycle;
 mod light;
@@ -59,6 +60,7 @@ fn main() -> std::process::ExitCode {
         stress::journeys(),
         newcomer::journeys(),
         panes::journeys(),
+        lanes::journeys(),
         leash::journeys(),
         floor::journeys(),
         cli_updates::journeys(),

@@ -121,6 +121,11 @@ impl Gate {
             || tool_names().any(|(_, canonical)| canonical == self.tool)
     }
 
+    /// Whether the gate is on only some calls of its tool.
+    pub fn has_pattern(&self) -> bool {
+        self.pattern.is_some()
+    }
+
     /// Refuses a gate that cannot match what it seems to mean, with the cause and the fix.
     pub fn check(&self) -> Result<(), Error> {
         if let Some(meant) = check::misspelt_tool(self) {

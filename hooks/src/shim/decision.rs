@@ -12,6 +12,9 @@ use super::{HEARTBEAT, panic_point};
 use crate::install::{Install, LONGEST_HOLD, REQUEST_GIVE_UP_MS, REQUEST_HOLD_MS};
 use crate::{harness, trim};
 
+/// The environment variable that lowers how long a hook may be held, in seconds.
+pub const HOLD_VARIABLE: &str = "MUXHIVE_HOLD_SECS";
+
 /// How long after the shim's start the sidecar has to answer.
 const REPLY_TIMEOUT: Duration = Duration::from_millis(700);
 /// How long a held hook waits for the sidecar's next heartbeat, before the leash file decides.
@@ -100,7 +103,8 @@ impl PendingHook<'_> {
         // The wall clock also counts the time that the machine slept, as a harness's timer may.
         let by_wall_clock = Duration::from_millis(os::now().saturating_sub(self.hook.at));
         parent_id() != self.parent
-            || self.started.elapsed().max(by_wall_clock) >= hold_limit(&self.hook.harness)
+            || self.started.elapsed().max(by_wall_clock)
+                >= hold_limit(&self.hook.harness, std::env::var(HOLD_VARIABLE).ok())
     }
 }
 
@@ -132,9 +136,9 @@ fn gate_refusal(leash: &Leash) -> Option<HookReply> {
     Some(HookReply::Deny { reason: muxhive_protocol::gated_reason(leash.matched_gate.as_deref()?) })
 }
 
-/// Returns how long a hook may be held: well within its timeout. `MUXHIVE_HOLD_SECS` can only lower it.
-fn hold_limit(id: &str) -> Duration {
-    let lowered = std::env::var("MUXHIVE_HOLD_SECS").ok().and_then(|seconds| seconds.parse().ok());
+/// Returns how long a hook may be held: well within its timeout. `lowered` is the hook's [`HOLD_VARIABLE`].
+pub fn hold_limit(id: &str, lowered: Option<String>) -> Duration {
+    let lowered = lowered.and_then(|seconds| seconds.parse().ok());
     let install = harness::find(id).and_then(|harness| harness.install());
     Duration::from_secs(lowered.unwrap_or(u64::MAX)).min(install.map_or(LONGEST_HOLD, Install::hold_limit))
 }

@@ -17,6 +17,7 @@ use serde_json::{Value, json};
 
 use self::connection::Connection;
 use self::decision::PendingHook;
+pub use self::decision::{HOLD_VARIABLE, hold_limit};
 use self::leash::Leash;
 use crate::harness::{self, Harness, Output, WORD};
 use crate::install::STATUS_LINE;

@@ -193,6 +193,8 @@ operations! {
     /// Sets an agent's limits, first lifting all if `clear`. With no target, it only lists the budgets.
     Budget { target: Option<String>, #[serde(default)] limits: Limits, #[serde(default)] clear: bool }
         -> Budgets, Operator("see or set a budget");
+    /// Lists the config's lanes, each with the calls that have a place in it and those that wait.
+    Lanes {} -> crate::Lanes, Anyone;
     /// Lists the open permission requests, questions and plans.
     Approvals {} -> crate::Approvals, Anyone;
     /// Grants a request once, or `always`. A question needs an entry in `answers` for each thing that it asks.

@@ -24,6 +24,7 @@ const MAX_TYPO_EDITS: usize = 2;
 pub struct Config {
     /// The gates on every agent.
     pub gates: Vec<Gate>,
+    lanes: muxhive_engine::lanes::Lanes,
     #[serde(deserialize_with = "deserialize_limits")]
     breaker: Limits,
     /// How the floor is drawn.
@@ -50,6 +51,7 @@ impl Config {
     pub(crate) fn for_engine(&self) -> muxhive_engine::Settings {
         let state = muxhive_state::Settings {
             limits: self.breaker,
+            lane_sizes: self.lanes.sizes(),
             style: self.floor,
             notify_on: self.notices.on.clone(),
             away_seconds: self.notices.away_seconds,
@@ -58,6 +60,7 @@ impl Config {
         let log_lines = Some(self.hive.keep.get());
         muxhive_engine::Settings {
             gates: self.gates.clone(),
+            lanes: self.lanes.clone(),
             keys: self.keys.clone(),
             log_lines,
             history: self.history.bounds(),
@@ -236,7 +239,10 @@ mod tests {
         let root: Value = serde_json::from_str(SCHEMA).unwrap();
         let properties = root["properties"].as_object().unwrap().iter();
         let nested = properties.filter(|(_, schema)| schema["type"] == "object");
-        let nested = nested.map(|(name, schema)| (format!("[{name}]"), schema.clone()));
+        let nested = nested.map(|(name, schema)| match &schema["additionalProperties"] {
+            named @ Value::Object(_) => (format!("[{name}.NAME]"), named.clone()),
+            _ => (format!("[{name}]"), schema.clone()),
+        });
         std::iter::once((String::new(), root.clone())).chain(nested).collect()
     }
 
@@ -339,6 +345,12 @@ mod tests {
             ("[keys]\nfloor = 'N'", "line 1 of config.toml: N is given to two"),
             ("[notices]\non = ['idle']", "line 2 of config.toml: notices are for"),
             ("[compaction]\nat = 0.8", "line 2 of config.toml: give a whole percentage"),
+            ("[lanes.tests]\nmax = 0", "line 2 of config.toml: a lane needs at least one place"),
+            ("[lanes.tests]\ncalls = ['Bsah(make*)']", "line 2 of config.toml: no tool is named"),
+            (
+                "[lanes]\nmax = 2",
+                "line 2 of config.toml: invalid type: integer `2`, expected a table such as",
+            ),
             ("\n\n\ngates = 'x", "line 4 of config.toml: "),
         ] {
             let error = parse(text).unwrap_err().to_string();

@@ -102,6 +102,7 @@ async fn route(features: &Features, caller: &Caller, request: Request) -> Result
         Request::Steer(op) => run(caller, op, controls::steer).await,
         Request::Goal(op) => run(caller, op, controls::goal).await,
         Request::Budget(op) => run(caller, op, controls::budget).await,
+        Request::Lanes(op) => run(caller, op, muxhive_engine::requests::lanes::list).await,
         Request::Approvals(op) => run(caller, op, approvals::list).await,
         Request::Approve(op) => run(caller, op, approvals::approve).await,
         Request::Deny(op) => run(caller, op, approvals::deny).await,

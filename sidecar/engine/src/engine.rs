@@ -41,6 +41,8 @@ pub trait System: Send + Sync {
 pub struct Settings {
     /// The gates on every agent.
     pub gates: Vec<Gate>,
+    /// The lanes, in which calls take turns.
+    pub lanes: crate::lanes::Lanes,
     /// The keys that `up` binds in a multiplexer.
     pub keys: Keys,
     /// How many lines of the log of who did what are kept. With `None`, every line is kept.

@@ -12,7 +12,7 @@ mod feed;
 mod gates;
 mod harnesses;
 pub mod hooks;
-
+pub mod lanes;
 pub mod launch;
 pub mod leash_file;
 mod multiplexers;

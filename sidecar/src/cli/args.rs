@@ -128,6 +128,8 @@ pub enum Command {
     },
     #[command(flatten)]
     Leash(leash::Command),
+    /// List the lanes in which calls take turns: who has a place, and who waits
+    Lanes,
     #[command(flatten)]
     Approvals(approvals::Command),
     /// Name an agent

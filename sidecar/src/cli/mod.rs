@@ -11,6 +11,7 @@ mod floor;
 mod harness;
 mod history;
 mod hive;
+mod lanes;
 mod leash;
 mod manual;
 mod out;
@@ -91,6 +92,7 @@ fn dispatch(command: Option<Command>, out: Out) -> Result<()> {
         Command::Usage { target, days } => history::usage(target, days, out),
         Command::Log { target, limit } => history::log(target, limit, out),
         Command::Leash(command) => leash::run(command, out),
+        Command::Lanes => lanes::run(out),
         Command::Approvals(command) => approvals::run(command, out),
         Command::Send(args) => send::send(args, out),
         Command::Handoff(args) => send::handoff(args, out),

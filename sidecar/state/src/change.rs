@@ -53,6 +53,7 @@ impl FloorState {
         while let Some(&id) = change.touched.first() {
             change.run_rules(id);
         }
+        change.advance_lanes();
         change.prune_notices();
         (result, change.effects)
     }

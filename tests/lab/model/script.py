@@ -13,6 +13,7 @@
     DO[open CMD]   leave CMD open in a terminal DO[type LINE]   type a line into that terminal (both Codex only)
     DO[backoff SECS] have the next DO[fail] ask the CLI to wait that long before it tries again
     DO[schedule TEXT] have the CLI submit TEXT at the next full minute (Claude Code only)
+    DO[together A, B] run these commands as one batch of calls, as the last step (Gemini CLI only)
     DO[background CMD] start CMD as a background task (Codex, Gemini CLI, or by [tools]; see tools.py)
 
 A prompt with no DO[...] is answered with "ok". colleague.py handles the prompt that announces mail.
@@ -27,7 +28,7 @@ from typing import Any
 Json = dict[str, Any]
 
 TOOLS = {"run", "read", "write", "fetch", "todo", "ask", "subagent", "mcp", "call", "open", "type", "schedule",
-         "background"}
+         "background", "together"}
 STEP = re.compile(r"DO\[(\w+) ?([^\]]*)\]")
 
 

@@ -79,14 +79,16 @@ def handle(request: "Request") -> bool:
         retry = {"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": f"{reply.retry_after}s"}
         request.send_json({"error": error | ({"details": [retry]} if reply.retry_after else {})}, code)
         return True
-    if reply.kind != "say":
-        part = tool_call(reply)
+    if reply.kind == "together":
+        parts = [tool_call(Reply("run", command.strip())) for command in reply.arg.split(",")]
+    elif reply.kind != "say":
+        parts = [tool_call(reply)]
     elif "complete_task" in tools:  # A subagent can end only by calling this tool.
-        part = {"functionCall": {"name": "complete_task", "args": {"result": {"response": reply.arg}}}}
+        parts = [{"functionCall": {"name": "complete_task", "args": {"result": {"response": reply.arg}}}}]
     else:
-        part = {"text": reply.arg}
+        parts = [{"text": reply.arg}]
     response = {
-        "candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP", "index": 0}],
+        "candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": "STOP", "index": 0}],
         "usageMetadata": {"promptTokenCount": reply.input_tokens, "candidatesTokenCount": 10,
                           "totalTokenCount": reply.input_tokens + 10},
     }

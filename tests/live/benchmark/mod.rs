@@ -3,6 +3,7 @@
 mod extras;
 mod floor;
 mod history;
+mod lanes;
 mod load;
 mod meters;
 pub mod stand_in;
@@ -14,6 +15,7 @@ use crate::rig::{Journey, MuxKind, Tier};
 pub fn journeys() -> Vec<Journey> {
     let mut journeys = vec![
         Journey::new("benchmark::tmux::load", Tier::OnlyByName, load::measure_load),
+        Journey::new("benchmark::tmux::lanes", Tier::OnlyByName, lanes::measure_hooks),
         Journey::new("benchmark::tmux::million", Tier::OnlyByName, load::measure_million_events),
         Journey::new("benchmark::tmux::history", Tier::OnlyByName, history::measure_search),
         Journey::new("benchmark::tmux::worktrees", Tier::OnlyByName, worktrees::measure_git),

@@ -29,6 +29,11 @@ impl Values {
 
 /// Returns each key of a table's schema with its given value, or else its default.
 fn with_defaults(schema: &Value, given: &Map<String, Value>) -> Map<String, Value> {
+    // The keys of such a table are the person's own names, as in `[lanes.tests]`.
+    if let named @ Value::Object(_) = &schema["additionalProperties"] {
+        let tables = given.iter().filter_map(|(name, table)| Some((name, table.as_object()?)));
+        return tables.map(|(name, table)| (name.clone(), with_defaults(named, table).into())).collect();
+    }
     let Some(keys) = schema["properties"].as_object() else { return Map::new() };
     // A key whose schema refers to another key's is a second spelling of that key, as `color` is.
     let main_spelling = |key: &str| keys.get(key)?["$ref"].as_str()?.rsplit('/').next();
@@ -55,16 +60,25 @@ fn masked(value: &Value) -> Value {
 impl fmt::Display for Values {
     /// Writes the values as TOML, with a comment for each that is not set.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        // The JSON of a scalar or of a list is TOML too.
-        let write_key = |f: &mut fmt::Formatter<'_>, (key, value): (&String, &Value)| match value {
-            Value::Null => writeln!(f, "# {key} is not set"),
-            value => writeln!(f, "{key} = {value}"),
-        };
-        self.0.iter().filter(|(_, value)| !value.is_object()).try_for_each(|key| write_key(f, key))?;
-        for (name, table) in self.0.iter().filter_map(|(name, value)| Some((name, value.as_object()?))) {
-            writeln!(f, "\n[{name}]")?;
-            table.iter().try_for_each(|key| write_key(f, key))?;
-        }
-        Ok(())
+        write_table(f, "", &self.0)
     }
+}
+
+/// Writes a table's own keys under its header, and then the tables in it. The top level's `path` is empty.
+fn write_table(f: &mut fmt::Formatter<'_>, path: &str, table: &Map<String, Value>) -> fmt::Result {
+    if !path.is_empty() && !table.values().all(Value::is_object) {
+        writeln!(f, "\n[{path}]")?;
+    }
+    for (key, value) in table {
+        match value {
+            Value::Object(_) => {}
+            Value::Null => writeln!(f, "# {key} is not set")?,
+            // The JSON of a scalar or of a list is TOML too.
+            value => writeln!(f, "{key} = {value}")?,
+        }
+    }
+    for (name, inner) in table.iter().filter_map(|(name, value)| Some((name, value.as_object()?))) {
+        write_table(f, format!("{path}.{name}").trim_start_matches('.'), inner)?;
+    }
+    Ok(())
 }

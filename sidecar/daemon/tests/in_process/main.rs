@@ -3,6 +3,7 @@
 mod approvals;
 mod history;
 mod hooks;
+mod lanes;
 mod requests;
 mod rig;
 mod several;

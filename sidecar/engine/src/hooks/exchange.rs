@@ -102,7 +102,7 @@ impl Exchange<'_> {
     }
 
     /// Returns what the hook is to do as things stand: reply, or go on waiting.
-    fn step(&self, state: &FloorState) -> HookStep {
+    pub fn step(&self, state: &FloorState) -> HookStep {
         match state.get(self.agent) {
             Ok(entry) => entry.hook_step(&self.hook, &self.gated_event(entry), self.before_tool, self.nested),
             Err(_) if self.before_tool => HookStep::Reply(HookReply::Deny {

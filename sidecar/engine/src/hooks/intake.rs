@@ -11,7 +11,7 @@ use muxhive_state::{FloorState, Origin};
 use super::connection::{HookConnection, hold_until};
 use super::exchange::Exchange;
 use super::resumed::{self, Outcome};
-use super::{dialog, model_request};
+use super::{dialog, lanes, model_request};
 use crate::blocking::blocking;
 use crate::engine::Engine;
 use crate::processes::ancestors::Ancestors;
@@ -72,7 +72,7 @@ pub async fn answer(
         let notice = exchange.lift_halt_if_typed_by_person().await;
         exchange.wait_for_holds().await;
         model_request::hold_if_paused(&exchange, peer).await;
-        (exchange.decide().await, notice)
+        (lanes::take_turn(engine, &exchange, peer, || exchange.decide()).await, notice)
     };
     let (reply, notice) = hold_until(connection, decision).await?;
     exchange.reply(connection, reply, notice).await

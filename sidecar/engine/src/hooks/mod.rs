@@ -5,6 +5,8 @@ mod dialog;
 mod diff;
 mod exchange;
 mod intake;
+mod lane_command;
+mod lanes;
 mod model_request;
 mod resumed;
 

@@ -9,6 +9,7 @@ pub mod focus;
 pub mod handoff;
 pub mod identity;
 mod interrupt;
+pub mod lanes;
 pub mod panes;
 pub mod queue;
 pub mod records;

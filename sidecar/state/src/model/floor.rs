@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use muxhive_core::delivery::QueuedMessage;
+use muxhive_core::lanes::Lanes;
 use muxhive_core::profile::Profile;
 use muxhive_core::stored::AgentRow;
 use muxhive_core::turns::{TurnState, Turns};
@@ -19,6 +20,8 @@ use crate::{AgentEntry, Harnesses, HiveStatus, Result};
 pub struct Settings {
     /// The limits of every agent that has none of its own.
     pub limits: Limits,
+    /// How many places each lane has, by its name.
+    pub lane_sizes: BTreeMap<String, u32>,
     /// How the floor is drawn.
     pub style: Style,
     /// The states that the person is notified of.
@@ -61,6 +64,7 @@ pub struct FloorState {
     /// The hooks that wait for their agent to be found, the oldest first.
     pub(crate) unmatched: VecDeque<Unmatched>,
     pub(crate) notices: VecDeque<ShownNotice>,
+    pub(crate) lanes: Lanes,
     /// What the hive has published about each name.
     pub(crate) hive: BTreeMap<String, HiveStatus>,
     pub(crate) harnesses: Arc<dyn Harnesses>,
@@ -91,6 +95,7 @@ impl FloorState {
             exited: stored.exited.into(),
             unmatched: Default::default(),
             notices: VecDeque::new(),
+            lanes: Lanes::default(),
             hive: BTreeMap::new(),
             harnesses,
             settings: Settings::default(),

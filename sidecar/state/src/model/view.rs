@@ -103,6 +103,8 @@ impl FloorState {
             turn_ended_ms: turns.ended_ms(),
             todo,
             tool: light.tool(),
+            lane: None,
+            lane_behind: Vec::new(),
             log: entry.reported_line.clone(),
             progress: entry.progress.or(share_done),
             context: context.map(|(percent, _)| percent),
@@ -116,6 +118,7 @@ impl FloorState {
             approval: entry.approvals.unanswered().next().map(|request| request.id),
             hive: None,
         };
+        self.add_lane_to(&mut agent);
         if let Some(status) = self.hive.get(&identity.name) {
             status.add_to(&mut agent, now);
         }

@@ -32,7 +32,7 @@ const PROCESS: ProcessKey = ProcessKey { pid: 2, started: 0 };
 pub const POLL_TIMEOUT_MS: Time = 2000;
 
 /// The only profile of a simulation.
-struct OneHarness(Arc<Profile>);
+pub struct OneHarness(pub Arc<Profile>);
 
 impl Harnesses for OneHarness {
     fn profile(&self, _: &str) -> Result<Arc<Profile>, Error> {

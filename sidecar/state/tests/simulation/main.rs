@@ -5,6 +5,7 @@
 
 mod cli;
 mod engine;
+mod lanes;
 mod oracle;
 mod people;
 mod store;

@@ -26,7 +26,7 @@ const CALM_MS: Time = 14_000;
 
 const HARNESSES: [&str; 4] = ["claude", "codex", "gemini", "opencode"];
 
-static PROFILES: LazyLock<[Arc<Profile>; 4]> = LazyLock::new(|| {
+pub static PROFILES: LazyLock<[Arc<Profile>; 4]> = LazyLock::new(|| {
     HARNESSES.map(|harness| {
         let file = format!("{}/../../hooks/harnesses/{harness}/profile.toml", env!("CARGO_MANIFEST_DIR"));
         Arc::new(toml::from_str(&std::fs::read_to_string(file).unwrap()).unwrap())
