@@ -19,6 +19,7 @@ pub mod report;
 pub mod schedule;
 pub mod screen;
 pub mod secrets;
+pub mod sleep;
 pub mod stored;
 pub mod todo;
 pub mod turns;

@@ -68,7 +68,7 @@ impl ProcessRules {
     }
 
     /// Returns the index of the word that is the harness's program or script.
-    fn program_index(&self, command: &[String], executable: Option<&str>) -> Option<usize> {
+    pub fn program_index(&self, command: &[String], executable: Option<&str>) -> Option<usize> {
         let is_program = |path: &str| matches(&self.program, path);
         let (first, rest) = command.split_first()?;
         if is_program(first) || executable.is_some_and(is_program) {

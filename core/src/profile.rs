@@ -137,6 +137,8 @@ pub struct StartRules {
     options: Vec<String>,
     /// The options that a restore passes again with every value up to the next option.
     lists: Vec<String>,
+    /// The options besides `resume` that only choose the first conversation or prompt, and so may be left out.
+    once: Vec<String>,
     /// The environment variables that a restore sets again, since they say where sessions are stored.
     pub variables: Vec<String>,
 }
@@ -145,6 +147,21 @@ impl StartRules {
     /// Whether the harness is known to take `--model`.
     pub fn takes_model(&self) -> bool {
         self.options.iter().any(|option| option == "--model")
+    }
+
+    /// Returns the name of the first option in `arguments` that a resumed agent would lack, although it may matter.
+    pub fn lost_option<'a>(&self, arguments: &'a [String]) -> Option<&'a str> {
+        let known = [&self.resume, &self.flags, &self.options, &self.lists, &self.once];
+        let mut words = arguments.iter().take_while(|word| *word != "--");
+        while let Some(word) = words.next() {
+            let name = word.split_once('=').map_or(word.as_str(), |(name, _)| name);
+            if self.options.contains(word) {
+                words.next();
+            } else if name.starts_with('-') && !known.into_iter().flatten().any(|option| option == name) {
+                return Some(name);
+            }
+        }
+        None
     }
 
     /// Returns the arguments that a restore passes again. Any other may be a prompt, which must not run

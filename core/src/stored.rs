@@ -93,6 +93,14 @@ pub struct LaunchSpec {
     /// How the agent exited, once it has.
     #[serde(rename = "parting")]
     pub exit: Option<ExitKind>,
+    /// What is kept of the agent's light, while the agent is asleep.
+    pub asleep: Option<crate::sleep::Asleep>,
+    /// When the agent was last woken. Its process is older, since the sleeper becomes the CLI.
+    pub woken_at: Option<Millis>,
+    /// Whether the agent is to be restarted as soon as that disturbs nothing.
+    pub restart_due: bool,
+    /// How many prompts the CLI has scheduled for itself, which do not fire without its process.
+    pub timers: u32,
 }
 
 /// How an agent exited.

@@ -19,6 +19,8 @@ pub(crate) fn badges(agent: &Agent) -> String {
     let badges = [
         degraded_badge(agent).map(|label| format!("[{label}] ")),
         (agent.control != Control::None).then(|| format!("[{}] ", agent.control)),
+        agent.asleep.then(|| "[asleep] ".to_owned()),
+        agent.restart_due.then(|| "[restart due] ".to_owned()),
         agent.snoozed.then(|| "[snoozed] ".to_owned()),
         (agent.control == Control::None && agent.warning.is_some()).then(|| "[warned] ".to_owned()),
         agent.conflicts.map(|_| "[conflict] ".to_owned()),
@@ -187,5 +189,13 @@ pub(crate) fn location(agent: &Agent) -> String {
         _ => cwd.to_owned(),
     });
     let context = context(agent).filter(|_| !is_nearly_full(agent)).map(|used| format!("context {used}"));
-    join_parts([agent.branch.clone(), ports, context, agent.usage.as_ref().and_then(dollars), folder])
+    let resources = crate::resources::resources(agent);
+    join_parts([
+        agent.branch.clone(),
+        ports,
+        context,
+        resources,
+        agent.usage.as_ref().and_then(dollars),
+        folder,
+    ])
 }

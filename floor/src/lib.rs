@@ -26,6 +26,7 @@ mod page;
 mod panel;
 mod poll;
 mod remarks;
+mod resources;
 mod review;
 pub mod rich;
 mod row;
@@ -42,6 +43,7 @@ pub use bar::{Segment, bar, bar_line, message_line};
 pub use drafts::{Draft, DraftRequest};
 pub use input::Input;
 pub use remarks::{excerpt, remarks};
+pub use resources::resources;
 pub use text::{
     context, dollars, mail_state, membership, printable, reveal, short_duration, task_state, width,
 };

@@ -9,6 +9,8 @@ pub fn remarks(agent: &Agent) -> Vec<String> {
     let counted = |count: u32, what: &str| (count > 0).then(|| format!("{what}: {count}"));
     let hold = agent.hold.map_or(String::new(), |hold| format!(", held: {hold}"));
     let remarks = [
+        agent.asleep.then(|| "asleep".to_owned()),
+        agent.restart_due.then(|| "restart due".to_owned()),
         (agent.control != Control::None).then(|| agent.control.to_string()),
         agent.control_reason.as_ref().map(|reason| excerpt(reason, 100)),
         (agent.queued > 0).then(|| format!("{} queued{hold}", agent.queued)),

@@ -23,6 +23,14 @@ const RESET_MODES: &str = concat!(
     "\x1b]0;\x07",                       // The title.
 );
 
+/// The signal that wakes a sleeping agent's sleeper. Any other program ignores it by default.
+pub const WAKE_SIGNAL: Signal = Signal::SIGURG;
+
+/// Asks a sleeper to start its agent again. A process that has ended, or whose pid is reused, gets no signal.
+pub fn wake(sleeper: ProcessKey) {
+    send(sleeper, WAKE_SIGNAL);
+}
+
 /// Asks a process to exit, even if it is suspended. A process that has ended, or whose pid is reused, gets no signal.
 pub fn terminate(process: ProcessKey) {
     send(process, Signal::SIGTERM);

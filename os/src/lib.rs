@@ -25,8 +25,8 @@ use nix::sys::termios::{LocalFlags, tcgetattr};
 mod system;
 
 pub use system::{
-    HAS_RUNTIME_DIR, TerminalActivity, ZELLIJ_CACHE, age, arguments, children, cwd, desktop_notice,
-    executable, is_on_network, listening_ports, peer_pid, process, terminal, variable,
+    HAS_RUNTIME_DIR, TerminalActivity, ZELLIJ_CACHE, age, arguments, children, cpu_time, cwd, desktop_notice,
+    environment, executable, is_on_network, listening_ports, memory, peer_pid, process, terminal, variable,
 };
 
 /// A live process, which excludes a zombie.

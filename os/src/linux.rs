@@ -1,7 +1,9 @@
 //! Reads processes on Linux, from `/proc`.
 
+use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::io::Read;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -102,6 +104,34 @@ pub fn arguments(pid: u32) -> Vec<String> {
 pub fn variable(pid: u32, name: &str) -> Option<String> {
     let environment = nul_separated(pid, "environ");
     environment.iter().find_map(|pair| Some(pair.strip_prefix(name)?.strip_prefix('=')?.to_owned()))
+}
+
+/// Returns the names and values of the environment that the process started with.
+pub fn environment(pid: u32) -> Vec<(OsString, OsString)> {
+    let pair = |entry: &[u8]| {
+        let equals = entry.iter().position(|byte| *byte == b'=').filter(|at| *at > 0)?;
+        Some((
+            OsStr::from_bytes(&entry[..equals]).to_owned(),
+            OsStr::from_bytes(&entry[equals + 1..]).to_owned(),
+        ))
+    };
+    let entries = fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
+    entries.split(|byte| *byte == 0).filter_map(pair).collect()
+}
+
+/// Returns a process's memory in bytes. A page that several processes share is divided among them.
+pub fn memory(pid: u32) -> Option<u64> {
+    let totals = fs::read_to_string(format!("/proc/{pid}/smaps_rollup")).ok()?;
+    let kibibytes: u64 = totals.split_once("\nPss:")?.1.split_whitespace().next()?.parse().ok()?;
+    Some(kibibytes * 1024)
+}
+
+/// Returns the processor time that a process has used, with that of the children that it has waited for.
+pub fn cpu_time(pid: u32) -> Option<Millis> {
+    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
+    // These are utime, stime, cutime and cstime, in hundredths of a second.
+    let times = stat.rsplit_once(") ")?.1.split(' ').skip(11).take(4);
+    times.map(|ticks| Some(ticks.parse::<Millis>().ok()? * 10)).sum()
 }
 
 /// Returns a process's working directory.

@@ -1,5 +1,6 @@
 //! Reads processes on macOS, with `ps`, `pgrep` and `lsof`. No live test has run this code.
 
+use std::ffi::OsString;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -60,6 +61,36 @@ pub fn variable(pid: u32, name: &str) -> Option<String> {
     let line = ps(pid, &["-E", "-o", "command="])?;
     let value = line.split_once(&format!(" {name}="))?.1.trim_end();
     Some(value.split(' ').take_while(|word| !word.contains('=')).collect::<Vec<_>>().join(" "))
+}
+
+/// Returns the names and values of the environment that the process started with. `ps` joins them with spaces, so a
+/// value that holds ` NAME=` is cut there.
+pub fn environment(pid: u32) -> Vec<(OsString, OsString)> {
+    let arguments = ps(pid, &["-o", "command="]).unwrap_or_default();
+    let line = ps(pid, &["-E", "-o", "command="]).unwrap_or_default();
+    let is_name =
+        |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    let mut pairs: Vec<(OsString, OsString)> = Vec::new();
+    for word in line.strip_prefix(arguments.trim_end()).unwrap_or_default().trim().split(' ') {
+        if let Some((name, value)) = word.split_once('=').filter(|(name, _)| is_name(name)) {
+            pairs.push((name.into(), value.into()));
+        } else if let Some((_, value)) = pairs.last_mut() {
+            value.push(format!(" {word}"));
+        }
+    }
+    pairs
+}
+
+/// Returns a process's resident memory in bytes.
+pub fn memory(pid: u32) -> Option<u64> {
+    Some(ps(pid, &["-o", "rss="])?.trim().parse::<u64>().ok()? * 1024)
+}
+
+/// Returns the processor time that a process has used, with that of the children that it has waited for.
+pub fn cpu_time(pid: u32) -> Option<Millis> {
+    let time = ps(pid, &["-S", "-o", "time="])?;
+    let add = |seconds: f64, part: &str| Some(seconds * 60.0 + part.parse::<f64>().ok()?);
+    Some((time.trim().split(':').try_fold(0.0, add)? * 1000.0) as Millis)
 }
 
 /// Returns a process's working directory.

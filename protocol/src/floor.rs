@@ -111,6 +111,16 @@ pub struct Agent {
     pub pr: Option<crate::PullRequest>,
     /// The TCP ports on which processes that the agent started listen.
     pub ports: Vec<u16>,
+    /// Whether the agent's CLI has been ended to free its memory. A message, `wake` or a key in its pane resumes it.
+    #[serde(default)]
+    pub asleep: bool,
+    /// Whether the agent is restarted as soon as that disturbs nothing.
+    #[serde(default)]
+    pub restart_due: bool,
+    /// The memory of the agent's process and its descendants in megabytes, if it has been measured.
+    pub memory_mb: Option<u32>,
+    /// The processor time of the agent's process and its descendants in percent of one core, if it has been measured.
+    pub cpu_percent: Option<u32>,
     /// How many of the agent's subagents are running.
     pub subagents: u32,
     /// How many of the agent's background tasks are running.

@@ -29,6 +29,9 @@ pub struct Hook {
     pub context_size: Option<u64>,
     /// What the session has cost so far, in US dollars, if the payload has it.
     pub session_cost: Option<f64>,
+    /// How many prompts the CLI has scheduled for itself, if the payload says.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timers: Option<u32>,
     /// What a tool has done to the agent's own to-do list, if anything.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub todo: Option<TodoChange>,

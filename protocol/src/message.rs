@@ -56,6 +56,8 @@ words! {
         Error,
         /// The agent CLI's settings bind no submit key that muxhive can press.
         Keys,
+        /// The agent is asleep, or has yet to load its conversation again.
+        Asleep,
         /// The input box cannot be recognised.
         Unknown,
         /// A newer peer names a hold that this version lacks.
@@ -80,6 +82,7 @@ impl Hold {
             Self::Review => "since it was queued, the person interrupted, refused a tool or cleared",
             Self::Error => "the last turn hit a usage limit or a login failure",
             Self::Keys => "the CLI's settings bind no key that muxhive can press",
+            Self::Asleep => "the agent is being woken",
             Self::Unknown => "the input box cannot be recognised",
             Self::Other => "the sidecar gives a reason that is unknown to this version",
         }
@@ -88,7 +91,7 @@ impl Hold {
     /// Returns what the person can do about this hold, unless it clears by itself.
     pub fn fix(self) -> Option<&'static str> {
         Some(match self {
-            Self::Busy | Self::Worktree => return None,
+            Self::Busy | Self::Asleep | Self::Worktree => return None,
             Self::Gone => "bring it to the foreground",
             Self::Paused => "muxhive resume",
             Self::Held | Self::Review | Self::Error => "muxhive queue release",

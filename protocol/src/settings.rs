@@ -32,6 +32,8 @@ pub struct Style {
     pub corner: bool,
     /// Whether each tmux window and zellij tab shows its most urgent light after its name.
     pub tab_lights: bool,
+    /// Whether each row shows the memory and the processor time of its agent's processes.
+    pub resources: bool,
 }
 
 impl Style {
@@ -52,6 +54,7 @@ impl Default for Style {
             reduced_motion: false,
             corner: true,
             tab_lights: false,
+            resources: false,
         }
     }
 }

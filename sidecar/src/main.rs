@@ -14,6 +14,10 @@ fn main() -> ExitCode {
     if std::env::args_os().nth(1).is_some_and(|first| first == muxhive_pty::LEADER) {
         return muxhive_pty::lead();
     }
+    // A sleeping agent's pane runs this binary, which has to keep the agent's whole environment.
+    if std::env::args_os().nth(1).is_some_and(|first| first == muxhive_pty::SLEEPER) {
+        return muxhive_pty::sleep();
+    }
     // Secrets such as Slack's tokens leave the environment, so that no child process inherits them.
     #[expect(unsafe_code, reason = "no thread has been started yet")]
     unsafe {

@@ -119,6 +119,7 @@ pub fn hold(agent: &Agent, message: &QueuedMessage) -> Option<Hold> {
     let Agent { light, queue, snapshot, .. } = agent;
     let unknown = snapshot.input == Input::Unrecognised || light.state() == State::Unknown;
     let held_for = if queue.held { Hold::Held } else { Hold::Worktree };
+    let no_box = if queue.asleep { Hold::Asleep } else { Hold::Unknown };
     run_checks([
         ("paste: gone", Hold::Gone, !keeps_keyboard(agent)),
         ("paste: paused", Hold::Paused, agent.leash.restrains()),
@@ -137,7 +138,7 @@ pub fn hold(agent: &Agent, message: &QueuedMessage) -> Option<Hold> {
         ("paste: review", Hold::Review, message.review),
         ("paste: error", Hold::Error, queue.failing),
         ("paste: submit key", Hold::Keys, agent.keys.submit == KeyBinding::Unavailable),
-        ("paste: unknown", Hold::Unknown, unknown && !(message.forced && snapshot.readable)),
+        ("paste: unknown", no_box, queue.asleep || unknown && !(message.forced && snapshot.readable)),
     ])
     .err()
 }

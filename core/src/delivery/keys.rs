@@ -20,6 +20,11 @@ impl Agent {
         self.key_settings.is_some()
     }
 
+    /// Forgets the key settings of an earlier process, so that they are read again.
+    pub fn forget_key_settings(&mut self) {
+        self.key_settings = None;
+    }
+
     /// Records what the agent's settings files say. No key is pressed while the CLI may be loading a change.
     pub fn set_key_settings(&mut self, mut on_disk: KeyBindings, reload: KeyReload, now: Millis) {
         let known = self.key_settings.get_or_insert(KeySettings { keys: on_disk.clone(), changed_at: None });

@@ -10,7 +10,7 @@ use crate::row::{Body, Row};
 use crate::target::{ClickTarget, Place};
 use crate::text::{clip, short_duration, width};
 use crate::theme::{self, ACCENT, BOLD, DIM, ERROR, PLAIN, REVERSED, WARNING};
-use crate::worktree;
+use crate::{resources, worktree};
 
 /// The columns before a name: the selection, the mark, the light and a space.
 const MARGIN: usize = 4;
@@ -28,6 +28,7 @@ struct Columns {
     name: usize,
     changes: usize,
     branch: usize,
+    resources: usize,
 }
 
 impl Columns {
@@ -39,9 +40,13 @@ impl Columns {
 impl List {
     fn columns(&self, total: usize) -> Columns {
         let changes = self.longest_changes.min(total / 4 + 1);
-        let branch =
-            if total >= MIN_WIDTH_FOR_BRANCH + changes { self.longest_branch.min(total / 5) } else { 0 };
-        Columns { total, name: self.longest_name.min(total / 4).min(24), changes, branch }
+        let resources = if self.has_resources { resources::COLUMN_WIDTH } else { 0 };
+        let branch = if total >= MIN_WIDTH_FOR_BRANCH + changes + resources {
+            self.longest_branch.min(total / 5)
+        } else {
+            0
+        };
+        Columns { total, name: self.longest_name.min(total / 4).min(24), changes, branch, resources }
     }
 
     /// Draws the lines around the selection. `elapsed` is how long ago the floor was received.
@@ -122,10 +127,11 @@ impl List {
         }
         let branch_width = if columns.branch > 0 { columns.branch + 2 } else { 0 };
         let row = row.field(&agent.name, columns.name, name_style).gap(2);
-        let room =
-            row.remaining.saturating_sub(AGE_WIDTH + CONTEXT_WIDTH + 1 + branch_width + columns.changes);
+        let figures = columns.changes + columns.resources;
+        let room = row.remaining.saturating_sub(AGE_WIDTH + CONTEXT_WIDTH + 1 + branch_width + figures);
         let row = row.column(put_headline(Row::new(room).put(&badges(agent), WARNING), agent), room);
         let row = row.column(worktree::summary(agent, columns.changes), columns.changes);
+        let row = row.field(&resources::column(agent), columns.resources, DIM);
         let branch = agent.branch.as_deref().unwrap_or_default();
         put_context(row.put(&age, DIM), agent).gap(1).field(branch, columns.branch, DIM)
     }

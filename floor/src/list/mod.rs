@@ -59,6 +59,8 @@ pub(crate) struct List {
     longest_branch: usize,
     /// The width of the longest summary of an agent's changes, check and pull request.
     longest_changes: usize,
+    /// Whether the memory of any agent has been measured, so that the rows have a column for that.
+    has_resources: bool,
 }
 
 impl List {
@@ -108,6 +110,7 @@ impl List {
             agents.iter().flat_map(|agent| &agent.branch).map(|b| width(b)).max().unwrap_or(0);
         let changes = agents.iter().map(|agent| worktree::summary(agent, MAX_CHANGES_WIDTH).used);
         self.longest_changes = changes.max().unwrap_or(0);
+        self.has_resources = agents.iter().any(|agent| agent.memory_mb.is_some());
         let selected = self.selected().cloned();
         self.items.clear();
         // The heading of the folded project that holds the selected agent.

@@ -182,6 +182,14 @@ operations! {
     Halt { target: Option<String>, reason: Option<String>, #[serde(default)] now: bool } -> Controlled, Handler;
     /// Ends an agent's process cleanly, so that `restore` can start it again with its conversation.
     Stop { target: String } -> Agent, Operator("stop an agent");
+    /// Ends the CLI of one or several resting agents, which keep their panes and their places on the floor.
+    Sleep { target: String } -> crate::SleepReport, Operator("put an agent to sleep");
+    /// Resumes one or several sleeping agents, and waits until they have loaded their conversations.
+    Wake { target: String } -> crate::SleepReport, Operator("wake an agent without a message");
+    /// Resumes one or several agents in new processes. With no target, it does so for each outdated one once it rests.
+    Restart { target: Option<String> } -> crate::SleepReport, Operator("restart an agent");
+    /// Asks for what `status` does, with the memory and the processor time of each agent measured afresh.
+    Resources { target: Option<String> } -> Floor, Anyone;
     /// Refuses an agent the tool calls that fit a gate.
     Gate { target: String, gate: String } -> Controlled, Anyone;
     /// Lifts one of an agent's gates.

@@ -37,6 +37,7 @@ pub struct Config {
     pub(crate) hive: muxhive_core::hive::Rules,
     pub(crate) history: crate::history::Settings,
     compaction: Compaction,
+    pub(crate) sleep: crate::sleep::Settings,
     pub(crate) worktrees: crate::worktrees::Settings,
     pub(crate) slack: Option<crate::slack::Settings>,
 }
@@ -89,6 +90,7 @@ struct StrictStyle {
     reduced_motion: bool,
     corner: bool,
     tab_lights: bool,
+    resources: bool,
 }
 
 fn deserialize_percent<'de, D: Deserializer<'de>>(source: D) -> Result<Option<u8>, D::Error> {

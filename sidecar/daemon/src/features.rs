@@ -16,6 +16,7 @@ use crate::notices::Notices;
 use crate::retention::Retention;
 use crate::schedule::Scheduler;
 use crate::slack::{self, Slack};
+use crate::sleep::Sleep;
 use crate::worktrees::Worktrees;
 
 /// Identifies the notice that the config file has an error, so that it can be withdrawn.
@@ -39,6 +40,7 @@ pub struct Features {
     history: Arc<History>,
     notices: Arc<Notices>,
     slack: Arc<Slack>,
+    sleep: Arc<Sleep>,
     /// The config in force, or `None` until it has been read.
     config: Mutex<Option<config::Loaded>>,
     retention: Mutex<Retention>,
@@ -54,6 +56,7 @@ impl Features {
             history: History::new(&engine),
             notices: Notices::new(&engine),
             slack: Slack::new(&engine),
+            sleep: Sleep::new(&engine),
             config: Mutex::default(),
             retention: Mutex::default(),
             engine,
@@ -68,6 +71,7 @@ impl Features {
         self.history.start();
         self.notices.start();
         self.slack.start();
+        self.sleep.start();
     }
 
     /// Reads the config file, and puts it in force if it has changed.
@@ -86,6 +90,7 @@ impl Features {
         self.history.configure(config.history);
         self.notices.configure(config.notices);
         self.slack.configure(config.slack);
+        self.sleep.configure(config.sleep);
         if error != last.and_then(|last| last.error) {
             self.engine.command(|change| {
                 change.withdraw_notices(BROKEN_CONFIG);

@@ -17,6 +17,7 @@ pub mod schedule;
 pub mod secret_variables;
 mod server;
 mod slack;
+mod sleep;
 mod start;
 mod state_folder;
 mod upgrade;

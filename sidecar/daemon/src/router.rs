@@ -6,6 +6,7 @@ use muxhive_engine::requests::{
     approvals, attention, controls, evidence, focus, handoff, identity, panes, queue, records, restore,
     session, status, stop,
 };
+use muxhive_engine::requests::{resources, sleep};
 use muxhive_protocol::request::hive::{HiveCall, HiveRequest};
 use muxhive_protocol::{Access, Error, Operation, Pong, Request, Response, fail};
 use muxhive_state::QueueEdit;
@@ -97,6 +98,10 @@ async fn route(features: &Features, caller: &Caller, request: Request) -> Result
         Request::Resume(op) => run(caller, op, controls::resume).await,
         Request::Halt(op) => run(caller, op, controls::halt).await,
         Request::Stop(op) => run(caller, op, stop::stop).await,
+        Request::Sleep(op) => run(caller, op, sleep::sleep).await,
+        Request::Wake(op) => run(caller, op, sleep::wake).await,
+        Request::Restart(op) => run(caller, op, sleep::restart).await,
+        Request::Resources(op) => run(caller, op, resources::status).await,
         Request::Gate(op) => run(caller, op, controls::gate).await,
         Request::Ungate(op) => run(caller, op, controls::ungate).await,
         Request::Steer(op) => run(caller, op, controls::steer).await,

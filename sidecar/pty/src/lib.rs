@@ -24,6 +24,7 @@ mod proxy;
 mod relay;
 mod screen;
 mod shell;
+mod sleeper;
 mod socket;
 
 use muxhive_os::{self as os, Process};
@@ -33,6 +34,7 @@ pub use launch::run;
 pub use leader::{LEADER, lead};
 pub use proxy::upstream::tls_config;
 pub use shell::{Shell, shell_init};
+pub use sleeper::{Resume, SLEEPER, SleeperFile, sleep};
 pub use socket::{Fence, snapshot};
 
 /// Whether a process is the leader of a wrapper's inner session.

@@ -67,7 +67,12 @@ pub enum Command {
     },
     /// List the agents, the most urgent first
     #[command(visible_alias = "ls")]
-    Status { target: Option<String> },
+    Status {
+        target: Option<String>,
+        /// Measure the memory and the CPU of each agent's processes, which takes half a second
+        #[arg(long)]
+        resources: bool,
+    },
     /// Show the floor in this terminal
     Floor(floor::Args),
     /// Keep the floor in a narrow pane that follows you across tmux's windows
@@ -138,6 +143,8 @@ pub enum Command {
     Hive(hive::Command),
     /// End an agent cleanly, and cancel its queue; `restore NAME` brings it back
     Stop(stop::Args),
+    #[command(flatten)]
+    Sleep(super::sleep::Command),
     /// Add, list or remove scheduled messages
     Schedule {
         #[command(subcommand)]

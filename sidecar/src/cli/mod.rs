@@ -23,6 +23,7 @@ mod schedule;
 mod send;
 mod setup;
 mod sidebar;
+mod sleep;
 mod start;
 mod status;
 mod stop;
@@ -62,7 +63,10 @@ fn dispatch(command: Option<Command>, out: Out) -> Result<()> {
         Command::Config { command } => config::run(command, out),
         Command::Harness { command } => harness::run(command, out),
         Command::Uninstall { purge } => uninstall::run(purge, out),
-        Command::Status { target } => status::status(target, out),
+        Command::Status { target, resources: false } => status::status(target, out),
+        Command::Status { target, resources: true } => {
+            status::print_floor(request::Resources { target }, out)
+        }
         Command::Demo(args) => floor::demo(args, out),
         Command::Floor(_) if out.json => status::status(None, out),
         Command::Floor(args) => floor::run(args),
@@ -99,6 +103,7 @@ fn dispatch(command: Option<Command>, out: Out) -> Result<()> {
         Command::Queue { command } => send::queue(command, out),
         Command::Name { target, name } => status::act_on_agent(request::Name { target, name }, out),
         Command::Stop(args) => stop::run(args, out),
+        Command::Sleep(command) => sleep::run(command, out),
         Command::Schedule { command } => schedule::run(command, out),
         Command::Hive(command) => hive::run(command, out),
         Command::Worktrees(command) => worktree::run(command, out),

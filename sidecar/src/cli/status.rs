@@ -30,7 +30,12 @@ pub struct ReportArgs {
 }
 
 pub fn status(target: Option<String>, out: Out) -> Result<()> {
-    out.print(&call_once(request::Status { target })?, |floor| {
+    print_floor(request::Status { target }, out)
+}
+
+/// Makes a request for a floor, and prints that as `status` does.
+pub fn print_floor(request: impl Operation<Reply = Floor>, out: Out) -> Result<()> {
+    out.print(&call_once(request)?, |floor| {
         let if_empty = "No agents. Run `muxhive up` in tmux or zellij, and start one in any pane.\n";
         let mut text = agents_table(&floor.agents, if_empty);
         if floor.mail > 0 {
@@ -55,7 +60,8 @@ pub fn agents_table(agents: &[Agent], if_empty: &str) -> String {
         let time = short_duration(agent.state_ms);
         let context = muxhive_floor::context(agent).unwrap_or_default();
         let evidence = answer(agent).unwrap_or_else(|| evidence(agent));
-        [name, state(agent), time, harness, pane, context, work(agent), evidence, remarks(agent).join("; ")]
+        let notes = Vec::from_iter(muxhive_floor::resources(agent).into_iter().chain(remarks(agent)));
+        [name, state(agent), time, harness, pane, context, work(agent), evidence, notes.join("; ")]
     };
     let heading =
         ["NAME", "STATE", "FOR", "HARNESS", "PANE", "CONTEXT", "WORK", "ANSWER OR EVIDENCE", "NOTES"];

@@ -19,12 +19,14 @@ pub use events::messages::QueueEdit;
 pub use events::names::{check_name, is_pane_id};
 pub use events::poll::AgentPoll;
 pub use events::presence::NewAgent;
+pub use events::sleep::{Purpose, Sleeper};
 pub use model::answer::Answer;
 pub use model::entry::{AgentEntry, Screen, Surroundings};
 pub use model::floor::{FloorState, LastIds, Settings, Stored};
 pub use model::harnesses::Harnesses;
 pub use model::hive::HiveStatus;
 pub use model::notice::Cause;
+pub use model::sleep::Resources;
 pub use model::unmatched::Origin;
 pub use model::worktree::WorktreeStatus;
 

@@ -42,6 +42,8 @@ pub struct Queue {
     pub unstored: bool,
     /// Whether muxhive is merging, undoing or removing the agent's worktree.
     pub worktree_is_busy: bool,
+    /// Whether the agent is asleep, falling asleep, or loading its conversation again.
+    pub asleep: bool,
     messages: Vec<QueuedMessage>,
     /// The message that is being typed, until its Enter has been written.
     writing: Option<MessageId>,

@@ -32,6 +32,7 @@ impl Data {
             usage: fields.get(|it| &it.usage).and_then(|usage| usage.of(payload)),
             context_size: fields.value(|it| &it.context_size).as_u64().filter(|size| *size > 0),
             session_cost: fields.value(|it| &it.session_cost).as_f64(),
+            timers: fields.count(|it| &it.timers),
             ..Hook::new(id, &name, fields.value(|it| &it.at).as_u64().unwrap_or(at), event)
         };
         if let Event::ToolEnd { call, failed: false } = &hook.event

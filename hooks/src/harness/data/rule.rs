@@ -34,6 +34,7 @@ pub struct Rule {
     pub answer: Option<Template>,
     pub subagents: Option<Count>,
     pub background: Option<Count>,
+    pub timers: Option<Count>,
     pub detail: Option<Template>,
     pub cause: Option<Template>,
 

@@ -144,6 +144,7 @@ impl Worktrees {
         let obstacle = self.engine.query(|state, _| {
             running_in(state, &worktree.path).find_map(|entry| match removal {
                 Removal::Merged => pending(entry).map(|what| format!("{} {what}", entry.identity.name)),
+                _ if entry.is_asleep() => Some(format!("an agent sleeps in it, {}", entry.identity.name)),
                 _ => Some(format!("an agent runs in it, {}", entry.identity.name)),
             })
         });

@@ -33,6 +33,9 @@ pub fn apply(change: &mut Change, mux: &Multiplexer, poll: MuxPoll) -> Vec<(Agen
 /// Puts a discovered agent on the floor. A detached agent that is already on the floor moves to the pane that shows it.
 fn add_agent(change: &mut Change, mux: &Multiplexer, discovered: Discovered) -> Result<()> {
     let Discovered { pane, occupant, project, starting, in_view, job } = discovered;
+    if give_to_sleeping_agent(change, mux, &occupant)? {
+        return Ok(());
+    }
     let has_moved = job.as_ref().is_some_and(|job| move_to_background_worker(change, &occupant.harness, job));
     if has_moved {
         mux.request_poll();
@@ -57,6 +60,21 @@ fn add_agent(change: &mut Change, mux: &Multiplexer, discovered: Discovered) -> 
     change.put_on_floor(id)?.set_project(project);
     mux.request_poll();
     Ok(job.map_or(Ok(()), |job| change.continue_job(id, &job))?)
+}
+
+/// Makes a CLI that a sleeper has started the process of the sleeping agent. Returns whether the CLI is dealt with,
+/// which it also is while it may belong to an agent whose sleeper is not known yet.
+fn give_to_sleeping_agent(change: &mut Change, mux: &Multiplexer, occupant: &Occupant) -> Result<bool> {
+    let alike = || change.running_as(&occupant.harness).filter(|entry| entry.identity.server == mux.server);
+    let has_started_it = |entry: &&AgentEntry| {
+        entry.is_asleep() && os::ancestry(occupant.process.pid).any(|it| it.key == entry.identity.process)
+    };
+    let Some(id) = alike().find(has_started_it).map(AgentEntry::id) else {
+        return Ok(alike().any(AgentEntry::is_falling_asleep));
+    };
+    change.agent(id)?.note_woken(occupant.process);
+    mux.request_poll();
+    Ok(true)
 }
 
 /// Starts to watch the process in a pane, noting how it was started. The caller decides whether to put it on the floor.

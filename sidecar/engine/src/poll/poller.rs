@@ -56,6 +56,8 @@ struct PlannedAgent {
     needs_transcript: bool,
     /// Whether the last reading stays true for as long as the pane prints nothing.
     is_cacheable: bool,
+    /// Whether the agent's process is a sleeper, whose screen and files say nothing.
+    is_asleep: bool,
 }
 
 impl Plan {
@@ -77,6 +79,7 @@ impl Plan {
                 || !entry.agent.light.settled(now)
                 || now.abs_diff(entry.agent.light.since()) < TRANSCRIPT_LAG_MS,
             is_cacheable: pace::changes_only_by_printing(entry, now),
+            is_asleep: entry.is_asleep(),
         });
         let harnesses_by_hooks = state.harnesses_by_hooks();
         Self { at: now, agents: agents.collect(), polls_all: only.is_none(), profiles, harnesses_by_hooks }
@@ -133,8 +136,13 @@ impl Poller {
         self.activity.listen(all_panes, plan.at + began.elapsed().as_millis() as Millis);
         let mut cached = Vec::new();
         let mut fresh = Vec::new();
+        let mut sleepers = Vec::new();
         for agent in &plan.agents {
             let pane = all_panes.iter().find(|pane| pane.id == agent.identity.pane);
+            if agent.is_asleep {
+                sleepers.push(self.poll_sleeper(agent, pane, plan.at));
+                continue;
+            }
             match self.cached_poll(agent, pane, plan.at) {
                 Some(poll) => cached.push((agent, poll)),
                 None => fresh.push((agent, self.read_agent(mux, plan, agent, pane))),
@@ -165,8 +173,18 @@ impl Poller {
             poll.screen = cache.screen.as_ref().map(|(screen, _)| screen.clone());
         }
         let mut agents: Vec<AgentPoll> = cached.into_iter().chain(fresh).map(|(_, poll)| poll).collect();
+        agents.extend(sleepers);
         agents.sort_by_key(|poll| poll.id);
         MuxPoll { panes, agents, discovered }
+    }
+
+    /// Checks that a sleeper still runs, and forgets the screen of the CLI that it has replaced.
+    fn poll_sleeper(&mut self, agent: &PlannedAgent, pane: Option<&Pane>, at: Millis) -> AgentPoll {
+        let cache = self.caches.entry(agent.identity.id).or_default();
+        cache.screen = None;
+        cache.reading = None;
+        let life = if os::find(agent.identity.process).is_some() { Life::Foreground } else { Life::Dead };
+        AgentPoll { life, ..blank_poll(agent, pane, at) }
     }
 
     /// Returns the last reading again, if it showed nothing new and the pane has been quiet since well before it.

@@ -43,6 +43,9 @@ pub fn check(state: &Change, entry: &AgentEntry, needs: &[Ability], hooks: &Insp
         return Ok(());
     }
     let age = muxhive_os::age(entry.identity.process).unwrap_or(Millis::MAX);
+    let woken_ago = entry.launch.woken_at.map_or(age, |at| now.saturating_sub(at));
+    // A sleeping agent reads its hooks when it wakes.
+    let age = if entry.is_asleep() { 0 } else { age.min(woken_ago) };
     let hooks_are_older = hooks.written <= SystemTime::now().checked_sub(Duration::from_millis(age));
     let has_read_hooks = hooks_are_older || profile.can(Ability::ReloadHooks);
     require!(has_read_hooks, Refused, "it started before its hooks were installed; restart it");

@@ -113,6 +113,10 @@ impl Change<'_> {
         };
         let light = |state: &FloorState| state.get(id).ok().map(|entry| entry.agent.light.state());
         let before = light(self);
+        // A woken CLI may run a hook before a poll has found it.
+        if let (Origin::Agent(process), Ok(mut agent)) = (origin, self.agent(id)) {
+            agent.note_woken(process);
+        }
         _ = self.apply_hook_to_agent(id, hook);
         _ = self.entry_mut(id).map(|entry| entry.runs_own_hooks |= matches!(origin, Origin::Agent(_)));
         (Some(id), light(self) != before)
@@ -141,6 +145,7 @@ impl Change<'_> {
         let now = self.now;
         let entry = self.entry_mut(id)?;
         entry.identity.hooked = true;
+        entry.launch.timers = hook.timers.unwrap_or(entry.launch.timers);
         let continues =
             matches!(hook.event, Event::SessionStart { cause: StartCause::Resume | StartCause::Compact });
         entry.launch.has_turns |= continues

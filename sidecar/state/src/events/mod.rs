@@ -15,6 +15,7 @@ pub mod presence;
 pub mod recording;
 pub mod restraints;
 pub mod rules;
+pub mod sleep;
 pub mod stopping;
 pub mod todo;
 pub mod unmatched;

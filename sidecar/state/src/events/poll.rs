@@ -60,6 +60,10 @@ impl Change<'_> {
         let harnesses = self.harnesses.clone();
         let entry = self.entry_mut(id).ok()?;
         entry.agent.queue.unstored = store_fails;
+        if entry.is_asleep() || entry.is_falling_asleep() {
+            entry.observe_sleeper(poll, now);
+            return None;
+        }
         entry.hooks_at_launch = poll.wrapper.as_ref().map_or(entry.hooks_at_launch, |it| it.gave_hooks);
         entry.agent.gives_receipts = entry.gives_receipts(hooks_installed);
         // Hooks name a new session sooner and more exactly than a report does.

@@ -20,6 +20,7 @@ impl Change<'_> {
     }
 
     fn try_rules(&mut self, id: AgentId) -> Result<()> {
+        self.track_sleep(id)?;
         self.store_usage(id)?;
         self.warn_of_unenforced_controls(id)?;
         self.report_trips(id)?;

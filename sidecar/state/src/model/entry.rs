@@ -86,6 +86,10 @@ pub struct AgentEntry {
     /// Whether a hook has come from below the agent's own process, which shows that no daemon runs its turns.
     pub(crate) runs_own_hooks: bool,
     pub(crate) refusals: Refusals,
+    /// The change between awake and asleep that is under way.
+    pub(crate) transition: Option<super::sleep::Transition>,
+    /// What the agent's processes used when they were last measured.
+    pub(crate) resources: super::sleep::Resources,
     /// The transcript that last gave a receipt.
     pub(crate) receipt_from: Option<PathBuf>,
     /// The latest line from `muxhive report --log`.

@@ -8,6 +8,7 @@ pub mod harnesses;
 pub mod hive;
 pub mod notice;
 pub(crate) mod refusals;
+pub mod sleep;
 pub mod unmatched;
 pub mod view;
 pub mod worktree;

@@ -215,7 +215,7 @@ impl World {
             Some(Hold::Review) => self.cli.seemed_interrupted,
             Some(Hold::Keys) => self.cli.keys.submit == KeyBinding::Unavailable,
             Some(Hold::Error) => self.cli.failed.is_some(),
-            Some(Hold::Worktree | Hold::Other) => false,
+            Some(Hold::Worktree | Hold::Asleep | Hold::Other) => false,
         };
         fail_if_any([
             (sidecar.entry().unwrap().agent.queue.sending().is_some(), "a message stays `sending`"),
