@@ -35,6 +35,16 @@ fn rows_move_only_after_a_pause_with_nothing_marked_or_open() {
 }
 
 #[test]
+fn an_agent_that_waits_for_a_lane_says_which_and_behind_whom() {
+    let lane_behind = ["a", "b", "c", "d", "e"].map(str::to_owned).into();
+    let waiter = Agent { lane: Some("tests".into()), lane_behind, ..agent(1, "web", State::Working) };
+    let mut view = view_of(Floor { agents: vec![waiter], ..Floor::default() });
+    let shown = screen(&mut view, 120, 35, 0);
+    assert_eq!(shown.matches("lane tests, behind a").count(), 2, "in its row and its header:\n{shown}");
+    assert!(shown.contains("behind a, b, c and 2 more"), "{shown}");
+}
+
+#[test]
 fn a_new_agent_waits_at_the_end_until_the_list_is_sorted() {
     let mut floor = morning_floor();
     let mut view = view_of(floor.clone());
