@@ -17,6 +17,7 @@
     DO[background CMD] start CMD as a background task (Codex, Gemini CLI, or by [tools]; see tools.py)
 
 A prompt with no DO[...] is answered with "ok". colleague.py handles the prompt that announces mail.
+plan.py gives the account a usage limit.
 """
 import json
 import re

@@ -21,8 +21,10 @@ LOG_LOCK = threading.Lock()
 class Request(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     body: Json
+    plan_headers: dict[str, str]
 
     def route(self) -> None:
+        self.plan_headers = {}
         raw = self.rfile.read(int(self.headers.get("content-length") or 0))
         try:
             self.body = json.loads(raw) if raw else {}
@@ -45,6 +47,11 @@ class Request(BaseHTTPRequestHandler):
         """
         with LOG_LOCK, open(sys.argv[2], "a") as log:
             log.write(json.dumps({"t": time.time(), "path": self.path, **fields, "body": self.body}) + "\n")
+
+    def end_headers(self) -> None:
+        for name, value in self.plan_headers.items():
+            self.send_header(name, value)
+        super().end_headers()
 
     def send_json(self, value: object, status: int = 200, retry_after: int | None = None) -> None:
         data = json.dumps(value).encode()

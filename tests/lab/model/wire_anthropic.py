@@ -9,6 +9,7 @@ import uuid
 from typing import TYPE_CHECKING
 
 import colleague
+import plan
 from script import Json, Reply, next_reply
 from tools import own_call
 
@@ -127,6 +128,11 @@ def handle(request: "Request") -> bool:
     if not request.body.get("tools"):
         side = side or '{"title": "Scripted session"}'
     request.record(wire="anthropic", prompt=prompt, tool_results=rounds, side=side is not None)
+    if account := plan.current():
+        request.plan_headers = account.anthropic_headers()
+        if account.refuses():
+            request.send_json(account.anthropic_refusal(), 429)
+            return True
     steps = colleague.script(prompt, request.body)
     reply = Reply(arg=side) if side else own_call(next_reply(steps, rounds), request.body)
     if reply.kind == "fail":

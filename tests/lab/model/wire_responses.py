@@ -10,6 +10,7 @@ import uuid
 from typing import TYPE_CHECKING
 
 import colleague
+import plan
 from script import Json, Reply, next_reply
 
 if TYPE_CHECKING:
@@ -27,6 +28,11 @@ def handle(request: "Request") -> bool:
     side = is_title or turn.get("request_kind", "turn") != "turn"
     prompt, tool_results = newest_prompt(request.body.get("input", []))
     request.record(wire="responses", prompt=prompt, tool_results=tool_results, side=side)
+    if account := plan.current():
+        request.plan_headers = account.codex_headers()
+        if account.refuses():
+            request.send_json(account.codex_refusal(), 429)
+            return True
 
     if side:
         reply = Reply(arg='{"title": "Scripted task"}' if is_title else "Summary of the work so far.")
