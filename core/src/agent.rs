@@ -11,6 +11,7 @@ use crate::delivery::{Delivery, EarlyRelease, KeySettings, Queue, RECEIPT_MS};
 use crate::leash::{ControlState, Leash};
 use crate::light::{Ending, Kind, Life, Light, Observation};
 use crate::profile::{Ability, Profile};
+use crate::quota::Quota;
 use crate::screen::Input;
 use crate::turns::Turns;
 use crate::usage::{Added, Meter};
@@ -36,6 +37,8 @@ pub struct Agent {
     pub control_state: ControlState,
     /// The agent's token usage, and how full its context is.
     pub meter: Meter,
+    /// The agent's figures of its plan, and the usage limit that has stopped it.
+    pub quota: Quota,
     /// The agent's running turn and its last one, for the history, and its to-do list.
     pub turns: Turns,
     /// What the latest poll of the agent's pane found.
@@ -105,6 +108,7 @@ impl Agent {
         if hook.subagent.is_none() {
             self.turns.hook(hook, is_running, self.is_halting());
             self.confirm_command_by_hook(hook);
+            self.quota.hook(hook);
             let mut is_message = false;
             match &hook.event {
                 Event::Prompt { text, system: false } => {
@@ -173,6 +177,7 @@ impl Agent {
         if let Some(Added { totals, spent }) = added {
             *self.unstored_usage.get_or_insert_default() += totals;
             self.spend(spent, now);
+            self.quota.spend(totals.tokens(), now);
         }
     }
 
@@ -230,6 +235,7 @@ impl Agent {
             (None, None) => {}
         }
         self.turns.finish_unseen(&self.light, self.snapshot.at);
+        self.quota.observe(&self.light, ending, late_error, now);
         if let Some(ending) = ending.or(late_error) {
             self.end_turn(ending, now);
         }

@@ -14,6 +14,7 @@ pub mod light;
 pub mod pane;
 mod process;
 pub mod profile;
+pub mod quota;
 pub mod rate;
 pub mod report;
 pub mod schedule;

@@ -253,8 +253,8 @@ pub struct Typing {
     pub commands_with_arguments: Vec<String>,
 }
 
-/// The `[usage]` table: the person's figures for what the harness does not report. Results are shown as
-/// estimated.
+/// The `[usage]` table: the person's figures for what the harness does not report, whose results are shown as
+/// estimated, and what the harness shows at a usage limit.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct UsageRules {
@@ -262,6 +262,10 @@ pub struct UsageRules {
     pub context_sizes: Vec<u64>,
     /// The prices, keyed by a part of the model's name. The longest matching key is used.
     pub prices: BTreeMap<String, Price>,
+    /// Matches a screen which says that the CLI will go on by itself when its usage limit has reset.
+    pub own_timer: Option<Pattern>,
+    /// Matches a screen with the menu that the CLI opens at a usage limit, and that Esc closes with no effect.
+    pub limit_menu: Option<Pattern>,
 }
 
 /// The `[proxy]` table, which identifies the requests that belong to no turn, such as those for a title.

@@ -69,6 +69,10 @@ pub enum Record {
     SubagentUsage(Usage),
     /// The model's context holds at most this many tokens.
     ContextSize(u64),
+    /// The windows of the agent's plan are this full.
+    Windows(Vec<muxhive_protocol::UsageWindow>),
+    /// The plan's limit has been reached and resets at this time, or with `None` no such time is known.
+    LimitReset(Option<Millis>),
 }
 
 /// A session that runs in a harness's background service.

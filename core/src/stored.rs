@@ -58,6 +58,9 @@ pub struct AgentRow {
     pub leash: Leash,
     /// The agent's usage of tokens, money and context.
     pub meter: Meter,
+    /// The agent's figures of its plan, and the usage limit that has stopped it.
+    #[serde(default)]
+    pub quota: crate::quota::Quota,
     /// The agent's snooze and unread count.
     pub marks: Marks,
     /// Whether the hive's instructions are in the model's context.

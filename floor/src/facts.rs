@@ -5,7 +5,7 @@ use ratatui::style::Style;
 
 use crate::text::{context, dollars, join_parts, membership, short_duration};
 use crate::theme::{self, ERROR, PLAIN, WARNING};
-use crate::worktree;
+use crate::{plan, worktree};
 
 /// The share of its context, in percent, from which an agent's context counts as nearly full.
 const NEARLY_FULL: u8 = 85;
@@ -50,6 +50,7 @@ pub(crate) fn headline(agent: &Agent) -> String {
             None => crate::lane::wait(agent).or_else(|| short_call(agent)).or_else(|| agent.log.clone()),
         },
         State::Working => Some(join_parts([short_progress(agent), doing(agent), step(agent)])),
+        State::Error | State::Done | State::Idle if plan::reset(agent).is_some() => plan::reset(agent),
         // The last answer may be from before the failure, so the row gives the light's own evidence.
         State::Error => evidence(),
         State::Done | State::Idle => {
@@ -146,6 +147,7 @@ pub(crate) fn warnings(agent: &Agent) -> Vec<(String, Style)> {
     present([
         (degraded(agent), WARNING),
         (control, WARNING),
+        (plan::reset(agent), WARNING),
         (queue, queue_style),
         (full, ERROR),
         (worktree::failure(agent), WARNING),
@@ -174,7 +176,7 @@ pub(crate) fn work(agent: &Agent, elapsed: Millis) -> Vec<(String, Style)> {
     let hive = agent.hive.as_ref().and_then(membership).map(|membership| format!("hive: {membership}"));
     let lines =
         [doing(agent), non_empty(worktree::description(agent)), non_empty(progress), non_empty(leash), hive];
-    present(lines.map(|line| (line, PLAIN)))
+    present(lines.into_iter().chain([plan::summary(agent)]).map(|line| (line, PLAIN)))
 }
 
 fn present(lines: impl IntoIterator<Item = (Option<String>, Style)>) -> Vec<(String, Style)> {

@@ -39,6 +39,8 @@ pub(crate) enum Command {
     Pause,
     Halt,
     HaltNow,
+    /// Switches whether the agent is told to go on when its usage limit has reset.
+    GoOn,
     Spawn,
     NextHarness,
     Worktree,
@@ -101,6 +103,7 @@ pub(crate) static KEYS: [(&str, &[Binding]); 6] = [
             (Command::Pause, &[Char('p')], "pause or resume"),
             (Command::Halt, &[Char('H')], "halt"),
             (Command::HaltNow, &[Char('!')], "halt, and interrupt its tool"),
+            (Command::GoOn, &[Char('O')], "go on after its usage limit"),
             (Command::Spawn, &[Char('S')], "start an agent"),
             (Command::NextHarness, &[Input::Control('r')], "start it in the next harness"),
             (Command::Worktree, &[Input::Control('x')], "start it in a worktree"),

@@ -24,6 +24,7 @@ mod list;
 mod office;
 mod page;
 mod panel;
+mod plan;
 mod poll;
 mod remarks;
 mod resources;
@@ -42,6 +43,7 @@ pub use approval::request_title;
 pub use bar::{Segment, bar, bar_line, message_line};
 pub use drafts::{Draft, DraftRequest};
 pub use input::Input;
+pub use plan::{limit_state, window_state};
 pub use remarks::{excerpt, remarks};
 pub use resources::resources;
 pub use text::{

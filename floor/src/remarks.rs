@@ -21,6 +21,7 @@ pub fn remarks(agent: &Agent) -> Vec<String> {
         agent.goal.as_ref().map(|goal| format!("goal: {}", excerpt(goal, 40))),
         counted(agent.steers, "steers waiting"),
         agent.approval.map(|id| format!("request {id}")),
+        crate::plan::reset(agent),
         agent.snoozed.then(|| "snoozed".to_owned()),
         counted(agent.unseen(), "unread"),
         agent.hive.as_ref().and_then(membership),

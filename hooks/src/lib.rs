@@ -12,6 +12,7 @@ pub mod keys;
 pub mod payload;
 pub mod profiles;
 pub mod redirect;
+pub mod reset_time;
 pub mod shim;
 mod todo;
 mod tool;

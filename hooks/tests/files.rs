@@ -32,6 +32,7 @@ fn a_transcript_gives_each_prompt_whole_and_how_its_turn_ended() {
             Record::Interrupted => Some("interrupted".into()),
             Record::Failed { cause, .. } => Some(format!("failed: {cause}")),
             Record::Usage(_) | Record::SubagentUsage(_) | Record::ContextSize(_) => None,
+            Record::Windows(_) | Record::LimitReset(_) => None,
         });
         let last = format!("> DO[fail {status}] four");
         let failure = format!("failed: {cause}");

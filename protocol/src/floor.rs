@@ -152,6 +152,10 @@ pub struct Agent {
     pub context_estimated: bool,
     /// The tokens and cost that the agent has used.
     pub usage: Option<Totals>,
+    /// The Unix time at which the usage limit that has stopped the agent resets, if the harness has said.
+    pub limited_until_ms: Option<Millis>,
+    /// The agent's plan, if the agent has reported its figures or has hit its limit.
+    pub plan: Option<Box<crate::PlanStatus>>,
     /// The agent's own gates, without the config's.
     pub gates: Vec<String>,
     /// The objective that the agent is given again whenever its context is lost.

@@ -32,6 +32,9 @@ pub struct Hook {
     /// How many prompts the CLI has scheduled for itself, if the payload says.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timers: Option<u32>,
+    /// How full the windows of the agent's plan are, if the payload has it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub windows: Vec<crate::UsageWindow>,
     /// What a tool has done to the agent's own to-do list, if anything.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub todo: Option<TodoChange>,

@@ -39,6 +39,8 @@ const REQUESTS: &[(Access, &str)] = &[
     (Operator("lift a gate"), "ungate"),
     (Operator("steer an agent"), "steer"),
     (Operator("set a goal"), "goal"),
+    (Anyone, "quota"),
+    (Operator("have an agent go on after a limit"), "quota_resume"),
     (Operator("see or set a budget"), "budget"),
     (Operator("answer a permission request"), "approve deny"),
     (Operator("snooze an agent"), "snooze"),

@@ -24,6 +24,7 @@ mod newcomer;
 mod own_harness;
 mod panes;
 mod proxy;
+mod quota;
 mod replay;
 mod rig;
 mod schedule;
@@ -56,6 +57,7 @@ fn main() -> std::process::ExitCode {
         worktrees::journeys(),
         wrapper::journeys(),
         proxy::journeys(),
+        quota::journeys(),
         replay::journeys(),
         stress::journeys(),
         newcomer::journeys(),

@@ -241,6 +241,20 @@ pub(super) fn interrupt(agent: &Agent, key: usize, now: Millis) -> Result<Permit
     Ok(Permit::new(snapshot, keys.to_owned()))
 }
 
+/// Returns the permit for an Esc that closes a menu which the CLI has opened by itself. The caller has recognised
+/// the menu in the latest snapshot's screen.
+pub fn close_menu(agent: &Agent, now: Millis) -> Result<Permit, Hold> {
+    let Agent { light, snapshot, .. } = agent;
+    run_checks([
+        ("menu: stale snapshot", Hold::Busy, is_stale(snapshot, now)),
+        ("menu: gone", Hold::Gone, !keeps_keyboard(agent)),
+        ("menu: closed", Hold::Unknown, snapshot.input != Input::Dialog),
+        ("menu: turn", Hold::Busy, light.any_source_says(Kind::Working) || !light.settled(snapshot.at)),
+        ("menu: person", Hold::Person, snapshot.had_input_within(HOLD_AFTER_KEYS_MS) || snapshot.scrolled),
+    ])?;
+    Ok(Permit::new(snapshot, ESCAPE.to_owned()))
+}
+
 /// Returns the permit for the operator's own keys. They may go to a shell or a dialog, but not into a message.
 pub(crate) fn keys(agent: &Agent, keys: &str, now: Millis) -> Result<Permit, Hold> {
     run_checks([

@@ -80,6 +80,10 @@ impl View {
             Request::Pause(_) => self.show_restrained("Pausing", answer),
             Request::Resume(_) => self.show_restrained("Resumed", answer),
             Request::Halt(_) => self.show_restrained("Halting", answer),
+            Request::QuotaResume(request::QuotaResume { target, on }) => {
+                let outcome = if *on { "goes on" } else { "waits for you" };
+                self.show_success(format!("When its limit has reset, {target} {outcome}."));
+            }
             Request::Stop(stop) => {
                 self.show_success(format!(
                     "{0} has stopped. `muxhive restore {0}` starts it again.",

@@ -8,6 +8,7 @@ use crate::frame::hint_row;
 use crate::keys::Command::*;
 use crate::keys::Hint;
 use crate::panel::review_draft;
+use crate::plan;
 use crate::row::Row;
 use crate::target::{Place, Tab};
 use crate::worktree;
@@ -73,6 +74,8 @@ impl View {
         let has_hive = has_mail || self.agents().iter().any(|agent| agent.hive.is_some());
         let hints = [
             asks.then_some((Answer, "answer")),
+            plan::reset(agent)
+                .map(|_| (GoOn, if plan::will_be_told(agent) { "do not go on" } else { "go on" })),
             is_unread(agent).then_some((MarkRead, "mark read")),
             worktree::failure(agent).map(|_| (SendFailure, "have it fixed")),
             agent.changes.filter(|changes| changes.files > 0).map(|_| (ShowDiff, "review")),

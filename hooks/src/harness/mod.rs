@@ -12,6 +12,7 @@ pub(crate) mod merge;
 pub(crate) mod opencode;
 pub(crate) mod own_files;
 pub(crate) mod registry;
+mod usage_windows;
 
 use std::path::{Path, PathBuf};
 

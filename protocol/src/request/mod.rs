@@ -212,6 +212,10 @@ operations! {
     Deny { id: i64, reason: Option<String> } -> Approval, Operator("answer a permission request");
     /// Sums the tokens and cost of the last `days`, by agent and day.
     Usage { target: Option<String>, days: u32 } -> DailyUsage, Anyone;
+    /// Lists each account's usage limits, and what its agents have spent.
+    Quota {} -> crate::Accounts, Anyone;
+    /// Sets whether an agent is told to go on when a usage limit has reset.
+    QuotaResume { target: String, #[serde(default)] on: bool } -> Agent, Operator("have an agent go on after a limit");
     /// Lists the latest `limit` turns that ended in the last `seconds` and hold all the words of `grep`. With
     /// `max_chars`, each prompt and answer is cut to that length.
     History {

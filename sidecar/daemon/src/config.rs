@@ -38,6 +38,8 @@ pub struct Config {
     pub(crate) history: crate::history::Settings,
     compaction: Compaction,
     pub(crate) sleep: crate::sleep::Settings,
+    #[serde(with = "Quota")]
+    quota: muxhive_state::QuotaSettings,
     pub(crate) worktrees: crate::worktrees::Settings,
     pub(crate) slack: Option<crate::slack::Settings>,
 }
@@ -56,6 +58,7 @@ impl Config {
             style: self.floor,
             notify_on: self.notices.on.clone(),
             away_seconds: self.notices.away_seconds,
+            quota: self.quota,
             compact_at: self.compaction.at,
         };
         let log_lines = Some(self.hive.keep.get());
@@ -77,6 +80,19 @@ struct Compaction {
     /// How full a context is when it is compacted, in percent. Without this key, muxhive compacts no context.
     #[serde(deserialize_with = "deserialize_percent")]
     at: Option<u8>,
+}
+
+/// Reads the config's `[quota]` table.
+#[derive(Deserialize)]
+#[serde(
+    remote = "muxhive_state::QuotaSettings",
+    default = "muxhive_state::QuotaSettings::default",
+    deny_unknown_fields
+)]
+struct Quota {
+    resume: bool,
+    #[serde(deserialize_with = "deserialize_percent")]
+    reserve: Option<u8>,
 }
 
 /// Reads a `Style` and rejects unknown keys, which `Style` itself accepts because it also crosses the socket.

@@ -3,8 +3,8 @@
 use anyhow::Result;
 use muxhive_engine::Caller;
 use muxhive_engine::requests::{
-    approvals, attention, controls, evidence, focus, handoff, identity, panes, queue, records, restore,
-    session, status, stop,
+    approvals, attention, controls, evidence, focus, handoff, identity, panes, queue, quota, records,
+    restore, session, status, stop,
 };
 use muxhive_engine::requests::{resources, sleep};
 use muxhive_protocol::request::hive::{HiveCall, HiveRequest};
@@ -112,6 +112,8 @@ async fn route(features: &Features, caller: &Caller, request: Request) -> Result
         Request::Approve(op) => run(caller, op, approvals::approve).await,
         Request::Deny(op) => run(caller, op, approvals::deny).await,
         Request::Usage(op) => run(caller, op, records::usage).await,
+        Request::Quota(op) => run(caller, op, quota::list).await,
+        Request::QuotaResume(op) => run(caller, op, quota::resume).await,
         Request::Log(op) => run(caller, op, records::log).await,
         Request::Snooze(op) => run(caller, op, attention::snooze).await,
         Request::Unread(op) => run(caller, op, attention::unread).await,

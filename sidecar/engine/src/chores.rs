@@ -64,6 +64,11 @@ pub async fn start(engine: &Arc<Engine>, restrained: Vec<AgentRow>) -> Result<()
     engine.supervise("the writing of the leash file", engine.clone(), keep_leash_file_synced);
     engine.supervise("the sidecar's chores", engine.clone(), keep_doing_chores);
     engine.supervise("the halting of retries", engine.clone(), keep_ending_retries);
+    engine.supervise(
+        "the closing of menus at a usage limit",
+        engine.clone(),
+        crate::limit_menu::keep_closing,
+    );
     Ok(())
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use muxhive_core::profile::{DEFAULT_HARNESS, GENERIC, Profile, SHELL};
 use muxhive_hooks::harness;
 use muxhive_hooks::profiles::{self, Profiles};
-use muxhive_protocol::{Call, Error};
+use muxhive_protocol::{Call, Error, Millis};
 use muxhive_state::Harnesses;
 
 /// The harnesses that these profiles describe.
@@ -26,6 +26,10 @@ impl Harnesses for KnownHarnesses {
 
     fn profile_file(&self, harness: &str) -> PathBuf {
         profiles::own_file(harness)
+    }
+
+    fn reset_time(&self, text: &str, written_at: Millis, is_local: bool) -> Option<Millis> {
+        muxhive_hooks::reset_time::read(text, written_at, is_local)
     }
 
     fn runs_subagent(&self, id: &str, call: &Call) -> bool {

@@ -15,6 +15,7 @@ pub mod hooks;
 pub mod lanes;
 pub mod launch;
 pub mod leash_file;
+mod limit_menu;
 mod multiplexers;
 mod poll;
 mod processes;

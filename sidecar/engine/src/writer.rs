@@ -65,6 +65,14 @@ pub async fn type_keys(engine: &Engine, mux: &Multiplexer, agent: AgentId, keys:
     Ok(write(writer_for(mux, &permit)?, permit).await?)
 }
 
+/// Closes the menu that an agent's CLI has opened at a usage limit.
+pub async fn close_limit_menu(engine: &Engine, agent: AgentId) -> Result<()> {
+    let mux = engine.mux_of(agent)?;
+    mux.poll_agent(agent, POLL_TIMEOUT).await;
+    let permit = engine.command(|change| change.agent(agent)?.permit_closing_limit_menu())?;
+    Ok(write(writer_for(&mux, &permit)?, permit).await?)
+}
+
 /// Ends a turn that no hook's reply can end: by the harness's API, or else by its interrupt keys.
 ///
 /// `subagent` has the ids of a subagent and of its turn, which is ended too. A key is pressed only while

@@ -115,6 +115,11 @@ pub enum Command {
         #[arg(long, value_name = "N", default_value_t = 7, value_parser = parse_positive)]
         days: u32,
     },
+    /// Show each account's usage limits, when they reset, and who spends most
+    Quota {
+        #[command(subcommand)]
+        command: Option<super::quota::Command>,
+    },
     /// Show who did what: controls, mail and tasks
     Log {
         target: Option<String>,

@@ -16,6 +16,7 @@ mod leash;
 mod manual;
 mod out;
 mod pane;
+mod quota;
 mod record;
 #[cfg(test)]
 mod reference;
@@ -94,6 +95,7 @@ fn dispatch(command: Option<Command>, out: Out) -> Result<()> {
         Command::Record(args) => record::run(args, out),
         Command::History(args) => history::history(args, out),
         Command::Usage { target, days } => history::usage(target, days, out),
+        Command::Quota { command } => quota::run(command, out),
         Command::Log { target, limit } => history::log(target, limit, out),
         Command::Leash(command) => leash::run(command, out),
         Command::Lanes => lanes::run(out),

@@ -20,6 +20,8 @@ pub use events::names::{check_name, is_pane_id};
 pub use events::poll::AgentPoll;
 pub use events::presence::NewAgent;
 pub use events::sleep::{Purpose, Sleeper};
+pub use events::usage_limits::{BATCH_MS, BATCH_SIZE};
+pub use model::accounts::QuotaSettings;
 pub use model::answer::Answer;
 pub use model::entry::{AgentEntry, Screen, Surroundings};
 pub use model::floor::{FloorState, LastIds, Settings, Stored};

@@ -7,7 +7,7 @@ use muxhive_protocol::{ProcessKey, Usage};
 use serde_json::Value;
 
 use super::{classify_error, is_system};
-use crate::harness::{Record, Report, Status, agent_folder, common};
+use crate::harness::{Record, Report, Status, agent_folder, common, usage_windows};
 use crate::payload::{self, Lenient};
 
 /// Returns the status in the agent's session file.
@@ -71,10 +71,11 @@ pub fn records(row: &Value) -> Vec<Record> {
             common::message_text(&row["attachment"]["prompt"]).and_then(prompt_record).into_iter().collect()
         }
         "assistant" if row["isApiErrorMessage"] == true => {
-            vec![Record::Failed {
+            let failed = Record::Failed {
                 cause: classify_error(row["error"].text()),
                 detail: text().unwrap_or_default(),
-            }]
+            };
+            usage_windows::in_claude_refusal(&row["quotaLimits"]).into_iter().chain([failed]).collect()
         }
         "assistant" if message["model"] != "<synthetic>" => {
             text().map(Record::Answer).into_iter().chain(usage(message).map(Record::Usage)).collect()

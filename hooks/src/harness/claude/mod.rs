@@ -12,7 +12,7 @@ use muxhive_protocol::{Error, Event, FailureCause, Hook, HookReply, Millis, Proc
 use serde_json::{Value, json};
 
 pub use self::service::BackgroundService;
-use super::{Entry, Harness, Invocation, Loaded, Output, Report, Service, common};
+use super::{Entry, Harness, Invocation, Loaded, Output, Report, Service, common, usage_windows};
 use crate::install::Diagnostic;
 use crate::payload::Lenient;
 use crate::redirect::{Redirect, ToProxy};
@@ -87,6 +87,7 @@ impl Claude {
             cwd: payload["cwd"].string(),
             context_size: payload["context_window"]["context_window_size"].as_u64(),
             session_cost: payload["cost"]["total_cost_usd"].as_f64(),
+            windows: usage_windows::in_claude_status_line(&payload["rate_limits"]),
             ..Hook::new(self.id(), "status line", at, Event::Other)
         }
     }
@@ -103,5 +104,7 @@ fn classify_error(error: &str) -> FailureCause {
 
 /// Whether Claude Code itself submitted this prompt.
 fn is_system(prompt: &str) -> bool {
-    prompt.starts_with("<task-notification>")
+    ["<task-notification>", "Your claude.ai usage limit has reset."]
+        .iter()
+        .any(|start| prompt.starts_with(start))
 }

@@ -9,7 +9,7 @@ use muxhive_protocol::ProcessKey;
 use serde_json::Value;
 
 use super::{is_system, usage};
-use crate::harness::{Record, agent_folder, common};
+use crate::harness::{Record, agent_folder, common, usage_windows};
 use crate::payload::{self, Lenient};
 
 /// How many days' folders are searched. A rollout stays in the folder of its session's first day.
@@ -48,6 +48,7 @@ pub fn records(row: &Value) -> Vec<Record> {
             None => payload["last_agent_message"].string().map(Record::Answer),
         },
         ("event_msg", "task_started") => payload["model_context_window"].as_u64().map(Record::ContextSize),
+        ("event_msg", "token_count") => return usage_windows::in_codex_transcript(&payload["rate_limits"]),
         ("token_usage_record", _) => {
             let request = payload["response_id"].string();
             usage(&payload["usage"], request, payload["model"].string()).map(Record::Usage)

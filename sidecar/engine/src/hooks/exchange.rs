@@ -104,7 +104,13 @@ impl Exchange<'_> {
     /// Returns what the hook is to do as things stand: reply, or go on waiting.
     pub fn step(&self, state: &FloorState) -> HookStep {
         match state.get(self.agent) {
-            Ok(entry) => entry.hook_step(&self.hook, &self.gated_event(entry), self.before_tool, self.nested),
+            Ok(entry) => {
+                let step =
+                    entry.hook_step(&self.hook, &self.gated_event(entry), self.before_tool, self.nested);
+                // A CLI that the agent has started may be on another account.
+                let is_own_tool = self.before_tool && !self.nested;
+                if is_own_tool { state.with_reserve(entry, step, self.engine.now()) } else { step }
+            }
             Err(_) if self.before_tool => HookStep::Reply(HookReply::Deny {
                 reason: "The operator held this call, and muxhive no longer watches this agent.".into(),
             }),

@@ -12,6 +12,7 @@ mod interrupt;
 pub mod lanes;
 pub mod panes;
 pub mod queue;
+pub mod quota;
 pub mod records;
 pub mod resources;
 pub mod restore;

@@ -65,6 +65,7 @@ fn is_floor_request(request: &Request) -> bool {
         || matches!(request, QueueHold(_) | QueueRelease(_) | Pause(_) | Resume(_) | Halt(_) | Steer(_))
         || matches!(request, History(_) | Explain(_) | SendMany(_) | Handoff(_) | Stop(_) | MarkRead(_))
         || matches!(request, Diff(_) | Undo(_) | Check(_) | Merge(_) | SendFailure(_))
+        || matches!(request, QuotaResume(_))
 }
 
 /// Cuts a reply's messages to their starts, and drops the delivered ones of a listing, as plugins run slowly.

@@ -91,6 +91,9 @@ impl Change<'_> {
         };
         let name = entry.identity.name.clone();
         let text = format!("{name} {what}{}", about.map_or(String::new(), |about| format!(": {about}")));
-        self.announce_light(name, state, &text);
+        let text = if state == State::Error { self.error_notice(id, text) } else { Some(text) };
+        if let Some(text) = text {
+            self.announce_light(name, state, &text);
+        }
     }
 }

@@ -54,7 +54,7 @@ impl AgentChange<'_> {
 
     /// Lifts the agent's pause or halt, and returns whether it had one.
     pub fn resume(&mut self) -> bool {
-        let was_restrained = self.agent.leash.restrains();
+        let was_restrained = self.lift_reserve() || self.agent.leash.restrains();
         self.entry.agent.restrain(None, None, self.now);
         was_restrained
     }

@@ -61,6 +61,7 @@ impl AgentEntry {
     pub(crate) fn forget_other_session(&mut self, session: &str) {
         if self.identity.session.is_some() && !self.is_in_session(session) {
             self.agent.turns.forget_conversation();
+            self.agent.quota.stop = None;
             self.progress = None;
         }
     }
@@ -78,6 +79,7 @@ impl Change<'_> {
                 let entry = self.entry_mut(into)?;
                 if ended.identity.session.as_deref().is_some_and(|session| entry.is_in_session(session)) {
                     entry.agent.turns.inherit(std::mem::take(&mut ended.agent.turns));
+                    entry.agent.quota.inherit(std::mem::take(&mut ended.agent.quota));
                 }
                 entry.agent.inherit(ended.agent);
                 Some(ended.identity.name)

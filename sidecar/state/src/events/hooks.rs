@@ -13,6 +13,8 @@ pub enum HookStep {
     AwaitEnter,
     /// Wait until the pause is lifted.
     AwaitResume,
+    /// Wait until the plan's reserve no longer holds the agent.
+    AwaitReserve,
     /// Wait until the permission request, question or plan is answered.
     AwaitApproval,
     /// Send this reply.
@@ -190,6 +192,7 @@ impl AgentChange<'_> {
                 let held = &mut self.entry.agent.control_state.waiting_hooks;
                 *held = held.saturating_add_signed(if waits { 1 } else { -1 });
             }
+            HookStep::AwaitReserve => self.set_waits_for_reserve(waits),
             HookStep::AwaitApproval => {
                 let id = self.approvals.made_by(hook).map(|request| request.id);
                 if let Some(request) = id.and_then(|id| self.entry.approvals.get_mut(id)) {

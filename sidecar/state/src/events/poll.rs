@@ -182,6 +182,7 @@ impl AgentEntry {
             if is_own_file || is_receipt {
                 let hooks_arrive = self.identity.hooked && !self.agent.light.missed_hooks;
                 self.agent.turns.transcript(&entry, hooks_arrive);
+                self.agent.quota.transcript(&entry, now);
             }
             let Entry { at, record } = entry;
             match record {
@@ -205,6 +206,7 @@ impl AgentEntry {
                     self.agent.count_usage(&usage, at, false, now);
                 }
                 Record::Prompt(_) | Record::Usage(_) | Record::SubagentUsage(_) | Record::ContextSize(_) => {}
+                Record::Windows(_) | Record::LimitReset(_) => {}
             }
         }
     }

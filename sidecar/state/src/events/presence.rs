@@ -62,6 +62,7 @@ impl Change<'_> {
         // `false`: no finished turn waits to be seen.
         let mut entry = AgentEntry::new(identity, profile, Light::new(new.starting, false, self.now));
         entry.agent.meter = Meter::since(new.started_at);
+        entry.agent.quota.started_at = new.started_at;
         entry.agent.turns = Turns::since(new.started_at);
         entry.launch = new.launch;
         entry.config_folders = new.config_folders;
@@ -133,6 +134,7 @@ impl Change<'_> {
             }
         }
         self.classify_exits(ended_servers);
+        self.tick_accounts();
         for id in self.ids(|entry| entry.time_left(now) == Some(0)) {
             self.remove(id, "the agent has left the floor");
         }

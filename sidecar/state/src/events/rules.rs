@@ -24,6 +24,8 @@ impl Change<'_> {
         self.store_usage(id)?;
         self.warn_of_unenforced_controls(id)?;
         self.report_trips(id)?;
+        self.track_usage_limit(id)?;
+        self.track_reserve(id)?;
         self.sync_requests(id)?;
         self.queue_late_steers(id)?;
         self.compact(id)?;

@@ -11,6 +11,7 @@ use muxhive_core::screen::{Capture, Reading};
 use muxhive_core::stored::{AgentRow, Identity, LaunchSpec, Marks};
 use muxhive_protocol::{AgentId, Degraded, Limits, Millis};
 
+use super::accounts::QuotaWaits;
 use super::approvals::Approvals;
 use super::refusals::Refusals;
 use crate::{Cause, Harnesses, Result, WorktreeStatus};
@@ -100,6 +101,7 @@ pub struct AgentEntry {
     pub(crate) has_background_shell: bool,
     pub(crate) approvals: Approvals,
     pub(crate) attention: Attention,
+    pub(crate) quota_waits: QuotaWaits,
     /// Whether the wrapper's proxy has counted any tokens.
     pub(crate) proxy_has_usage: bool,
     /// Whether the agent's model requests go around the wrapper's proxy.
@@ -133,6 +135,7 @@ impl AgentEntry {
         agent.queue.failing = row.failing;
         agent.leash = row.leash.clone();
         agent.meter = row.meter.clone();
+        agent.quota = row.quota.clone();
         agent.has_instructions = row.has_instructions;
         agent.prompted_at = row.prompted_at;
         agent.interrupted = row.interrupted;
@@ -149,6 +152,7 @@ impl AgentEntry {
             unseen: agent.light.unseen,
             leash: agent.leash.clone(),
             meter: agent.meter.clone(),
+            quota: agent.quota.clone(),
             marks: self.attention.marks.clone(),
             has_instructions: agent.has_instructions,
             prompted_at: agent.prompted_at,

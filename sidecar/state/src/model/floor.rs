@@ -11,6 +11,7 @@ use muxhive_core::stored::AgentRow;
 use muxhive_core::turns::{TurnState, Turns};
 use muxhive_protocol::{AgentId, Error, Limits, MessageId, Millis, ProcessKey, State, Style, error};
 
+use super::accounts::{AccountKey, AccountState, QuotaSettings};
 use super::notice::ShownNotice;
 use super::unmatched::Unmatched;
 use crate::{AgentEntry, Harnesses, HiveStatus, Result};
@@ -28,6 +29,8 @@ pub struct Settings {
     pub notify_on: Vec<State>,
     /// How long after their last input the person counts as away from the pane.
     pub away_seconds: u64,
+    /// What is done about a plan's usage limits.
+    pub quota: QuotaSettings,
     /// How full a context is when it is compacted, in percent.
     pub compact_at: Option<u8>,
 }
@@ -65,6 +68,7 @@ pub struct FloorState {
     pub(crate) unmatched: VecDeque<Unmatched>,
     pub(crate) notices: VecDeque<ShownNotice>,
     pub(crate) lanes: Lanes,
+    pub(crate) accounts: BTreeMap<AccountKey, AccountState>,
     /// What the hive has published about each name.
     pub(crate) hive: BTreeMap<String, HiveStatus>,
     pub(crate) harnesses: Arc<dyn Harnesses>,
@@ -96,6 +100,7 @@ impl FloorState {
             unmatched: Default::default(),
             notices: VecDeque::new(),
             lanes: Lanes::default(),
+            accounts: BTreeMap::new(),
             hive: BTreeMap::new(),
             harnesses,
             settings: Settings::default(),

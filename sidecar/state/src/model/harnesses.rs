@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use muxhive_core::profile::Profile;
-use muxhive_protocol::Call;
+use muxhive_protocol::{Call, Millis};
 
 use crate::Result;
 
@@ -18,6 +18,11 @@ pub trait Harnesses: Send + Sync {
 
     /// Returns the path at which the person can override a harness's profile, for use in messages.
     fn profile_file(&self, harness: &str) -> PathBuf;
+
+    /// Returns the reset time that the text of a refusal gives. `is_local` says that the CLI shares our time zone.
+    fn reset_time(&self, _text: &str, _written_at: Millis, _is_local: bool) -> Option<Millis> {
+        None
+    }
 
     /// Whether a subagent runs for as long as this tool call does.
     fn runs_subagent(&self, harness: &str, call: &Call) -> bool;

@@ -1,5 +1,6 @@
 //! The data that the state is made of, and the view of it that the floor is given.
 
+pub mod accounts;
 pub mod answer;
 pub(crate) mod approvals;
 pub mod entry;

@@ -115,6 +115,8 @@ impl FloorState {
             context_tokens: meter.tokens(),
             context_estimated: context.is_some_and(|(_, estimated)| estimated),
             usage: meter.totals,
+            limited_until_ms: entry.agent.quota.resets_at().filter(|_| !entry.has_ended()),
+            plan: self.plan_status(entry, now).map(Box::new),
             gates: leash.gates.clone(),
             goal: leash.goal.clone(),
             steers: leash.steers.len() as u32,
@@ -123,6 +125,7 @@ impl FloorState {
             hive: None,
         };
         self.add_lane_to(&mut agent);
+        self.add_reserve_to_view(entry, &mut agent, now);
         if let Some(status) = self.hive.get(&identity.name) {
             status.add_to(&mut agent, now);
         }

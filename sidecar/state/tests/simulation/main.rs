@@ -8,6 +8,7 @@ mod engine;
 mod lanes;
 mod oracle;
 mod people;
+mod quota;
 mod store;
 mod world;
 mod writer;
