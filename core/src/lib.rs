@@ -7,6 +7,7 @@
 mod agent;
 pub mod debounce;
 pub mod delivery;
+pub mod edits;
 pub mod hive;
 pub mod lanes;
 pub mod leash;

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use muxhive_protocol::{AgentId, Millis, MuxKind, ProcessKey};
 use serde::{Deserialize, Serialize};
 
+use crate::edits::Edits;
 use crate::leash::Leash;
 use crate::usage::Meter;
 
@@ -63,6 +64,9 @@ pub struct AgentRow {
     pub quota: crate::quota::Quota,
     /// The agent's snooze and unread count.
     pub marks: Marks,
+    /// The files that the agent has changed, and when it worked.
+    #[serde(default)]
+    pub edits: Edits,
     /// Whether the hive's instructions are in the model's context.
     #[serde(default, rename = "taught")]
     pub has_instructions: bool,

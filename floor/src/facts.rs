@@ -5,7 +5,7 @@ use ratatui::style::Style;
 
 use crate::text::{context, dollars, join_parts, membership, short_duration};
 use crate::theme::{self, ERROR, PLAIN, WARNING};
-use crate::{plan, worktree};
+use crate::{plan, trampling, worktree};
 
 /// The share of its context, in percent, from which an agent's context counts as nearly full.
 const NEARLY_FULL: u8 = 85;
@@ -24,6 +24,8 @@ pub(crate) fn badges(agent: &Agent) -> String {
         agent.snoozed.then(|| "[snoozed] ".to_owned()),
         (agent.control == Control::None && agent.warning.is_some()).then(|| "[warned] ".to_owned()),
         agent.conflicts.map(|_| "[conflict] ".to_owned()),
+        trampling::to_allow(agent).map(|_| "[refused] ".to_owned()),
+        agent.shared_files.first().map(|_| "[same file] ".to_owned()),
         agent.pr.is_some_and(worktree::has_failed_ci).then(|| "[CI failed] ".to_owned()),
         (agent.queued > 0)
             .then(|| format!("»{}{} ", agent.queued, if agent.hold_overdue { " held" } else { "" })),
@@ -151,6 +153,8 @@ pub(crate) fn warnings(agent: &Agent) -> Vec<(String, Style)> {
         (queue, queue_style),
         (full, ERROR),
         (worktree::failure(agent), WARNING),
+        (trampling::refusal(agent), WARNING),
+        (trampling::shared_files(agent), WARNING),
     ])
 }
 

@@ -26,6 +26,8 @@ pub(crate) enum Command {
     JumpToNext,
     SelectNext,
     Answer,
+    /// Lets the agent run the command that it was refused, once.
+    Allow,
     /// Picks the choice with this number.
     Pick(u32),
     Message,
@@ -87,6 +89,7 @@ pub(crate) static KEYS: [(&str, &[Binding]); 6] = [
         &[
             (Command::Answer, &[Char('a')], "answer its request or mail"),
             (Command::Pick(1), &[Char('1')], "pick a choice, by any digit"),
+            (Command::Allow, &[Char('A')], "allow its refused command once"),
             (Command::Message, &[Char('m')], "message it, or the marked"),
             (Command::Steer, &[Char('s')], "steer its turn"),
             (Command::Handoff, &[Char('>')], "hand its answer to another"),

@@ -35,6 +35,7 @@ pub mod tab_name;
 mod target;
 mod text;
 mod theme;
+mod trampling;
 mod view;
 mod worktree;
 

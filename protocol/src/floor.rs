@@ -164,6 +164,11 @@ pub struct Agent {
     pub steers: u32,
     /// What the breaker, which enforces the agent's limits, has warned it of in this turn.
     pub warning: Option<String>,
+    /// The command that the agent was refused because it would have harmed another agent.
+    pub refused: Option<crate::RefusedCommand>,
+    /// The files in which both this agent and another have uncommitted edits.
+    #[serde(default)]
+    pub shared_files: Vec<crate::SharedFile>,
     /// The id of the agent's oldest open permission request.
     pub approval: Option<i64>,
     /// The agent's role, mail and task, if it has joined the hive.

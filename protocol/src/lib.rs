@@ -23,6 +23,7 @@ mod schedule;
 mod settings;
 mod sleep;
 mod todo;
+mod trampling;
 pub mod units;
 mod words;
 mod worktree;
@@ -48,6 +49,7 @@ pub use schedule::*;
 pub use settings::*;
 pub use sleep::*;
 pub use todo::*;
+pub use trampling::*;
 use words::words;
 pub use worktree::*;
 

@@ -37,6 +37,7 @@ const REQUESTS: &[(Access, &str)] = &[
     (Operator("release a queue"), "queue_release"),
     (Operator("resume an agent"), "resume"),
     (Operator("lift a gate"), "ungate"),
+    (Operator("allow a refused command"), "allow"),
     (Operator("steer an agent"), "steer"),
     (Operator("set a goal"), "goal"),
     (Anyone, "quota"),

@@ -36,6 +36,7 @@ mod stress;
 mod tab_lights;
 mod tmux;
 mod tmux_releases;
+mod trampling;
 mod worktrees;
 mod wrapper;
 mod zellij;
@@ -55,6 +56,7 @@ fn main() -> std::process::ExitCode {
         failures::journeys(),
         store::journeys(),
         worktrees::journeys(),
+        trampling::journeys(),
         wrapper::journeys(),
         proxy::journeys(),
         quota::journeys(),

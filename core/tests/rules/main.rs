@@ -2,6 +2,7 @@
 
 mod command;
 mod delivery;
+mod edits;
 mod habits;
 mod hive;
 mod leash;

@@ -30,6 +30,7 @@ impl Panel {
             _ if self.mail.is_some() || self.awaited_mail.is_some() => Position::Beside,
             Content::TextBox(..)
             | Content::Confirm(_)
+            | Content::Allow(_)
             | Content::Merge(_)
             | Content::Spawn(_)
             | Content::Receiver(_) => Position::Below,
@@ -81,6 +82,7 @@ impl Panel {
             (Content::Confirm(Danger::HaltNow), _) => format!("Halt {} now?", names(&self.target)),
             (Content::Confirm(Danger::Stop), _) => format!("Stop {}?", self.target),
             (Content::Confirm(Danger::CancelTask(id)), _) => format!("Cancel task {id}, {}?", self.target),
+            (Content::Allow(_), _) => format!("Allow {}'s command once?", self.target),
             (Content::Undo(_), _) => format!("Undo in {}'s worktree?", self.target),
             (Content::Merge(_), _) => format!("Merge {}'s branch?", self.target),
             (Content::Help, _) => "Keys".into(),
@@ -101,6 +103,9 @@ impl Panel {
             (Content::Spawn(form), _) => return form.draw(size),
             (Content::Receiver(picker), _) => return picker.draw(size),
             (Content::Confirm(danger), _) => return paragraph(danger.consequence(), PLAIN, size.cols).into(),
+            (Content::Allow(refused), _) => {
+                return paragraph(&crate::trampling::question(refused), PLAIN, size.cols).into();
+            }
             (Content::MailList(Some(all)), _) => {
                 return entries::draw(all, mail_entry, NO_MAIL, scroll, size);
             }

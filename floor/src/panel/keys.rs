@@ -63,7 +63,9 @@ impl Panel {
         {
             return Some(outcome);
         }
-        if !matches!(self.content, Content::Confirm(_) | Content::Merge(_)) && self.scroll.apply(command) {
+        if !matches!(self.content, Content::Confirm(_) | Content::Allow(_) | Content::Merge(_))
+            && self.scroll.apply(command)
+        {
             return Some(Outcome::Stay);
         }
         let index = self.scroll.at;
@@ -90,6 +92,9 @@ impl Panel {
                 Danger::CancelTask(id) => send_and_close(change(id, TaskChange::Cancel)),
             },
 
+            (Content::Allow(refused), Command::Yes) => {
+                send_and_close(request::Allow { target, id: Some(refused.id) })
+            }
             (Content::Undo(Some(undo)), Command::Yes) => {
                 send_and_close(request::Undo { target, plan: Some(undo.plan.clone()) })
             }
@@ -149,6 +154,7 @@ impl Panel {
             Content::Confirm(Danger::HaltNow) => vec![(Yes, "halt now")],
             Content::Confirm(Danger::Stop) => vec![(Yes, "stop")],
             Content::Confirm(Danger::CancelTask(_)) => vec![(Yes, "cancel the task")],
+            Content::Allow(_) => vec![(Yes, "allow once")],
             Content::Undo(None) => Vec::new(),
             Content::Undo(Some(_)) => vec![(Yes, "undo")],
             Content::Merge(form) => vec![(Yes, "merge"), (Mark, form.keep_label())],

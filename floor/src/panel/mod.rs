@@ -64,6 +64,8 @@ pub(crate) enum Content {
     TaskList(Option<Vec<Task>>),
     Task(Task),
     Confirm(Danger),
+    /// The question whether to allow this command once.
+    Allow(muxhive_protocol::RefusedCommand),
     Undo(Option<UndoPlan>),
     Merge(MergeForm),
     Help,

@@ -74,6 +74,9 @@ impl View {
             }
             Request::Approve(_) => self.show_success(format!("Approved {asker}'s request.")),
             Request::Deny(_) => self.show_success(format!("Denied {asker}'s request.")),
+            Request::Allow(allow) => {
+                self.show_success(format!("{} may run it once, and is told so.", allow.target))
+            }
             Request::Check(_) => self.show_checked(serde_json::from_value(answer).ok()?),
             Request::Undo(_) => self.show_undone(serde_json::from_value(answer).ok()?),
             Request::Merge(_) => self.show_merged(serde_json::from_value(answer).ok()?),

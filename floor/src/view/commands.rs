@@ -186,6 +186,10 @@ impl View {
         let message = self.detail.selected_message().filter(|_| shows_queue).map(|message| message.id);
         match (command, message) {
             (Command::Answer, _) => self.open_request(agent),
+            (Command::Allow, _) => match crate::trampling::to_allow(agent) {
+                Some(refused) => Panel::new(target, Content::Allow(refused.clone())).open(),
+                None => Outcome::IgnoreWords("It has no refused command"),
+            },
             (Command::Snooze, _) => {
                 send(request::Snooze { target, seconds: if agent.snoozed { 0 } else { SNOOZE_SECS } })
             }

@@ -76,6 +76,7 @@ impl View {
             asks.then_some((Answer, "answer")),
             plan::reset(agent)
                 .map(|_| (GoOn, if plan::will_be_told(agent) { "do not go on" } else { "go on" })),
+            crate::trampling::to_allow(agent).map(|_| (Allow, "allow once")),
             is_unread(agent).then_some((MarkRead, "mark read")),
             worktree::failure(agent).map(|_| (SendFailure, "have it fixed")),
             agent.changes.filter(|changes| changes.files > 0).map(|_| (ShowDiff, "review")),

@@ -13,4 +13,5 @@ mod random;
 mod review;
 mod rich;
 mod tabs;
+mod trampling;
 mod typing;

@@ -3,6 +3,7 @@
 mod access;
 mod arguments;
 mod check;
+pub mod hazard;
 mod here_documents;
 mod path;
 mod programs;

@@ -14,6 +14,8 @@ const MAX_DEPTH: usize = 8;
 const MAX_PROGRAMS: usize = 64;
 /// The calls by which code in another language may run a command.
 const SPAWN_CALLS: [&str; 5] = ["subprocess", "child_process", "system(", "popen(", "execSync("];
+/// The programs that run their command on another machine, or in a container.
+const REMOTE: &str = "ssh docker docker-compose podman kubectl oc";
 
 /// Everything that is run by one call of a shell tool.
 #[derive(Default)]
@@ -34,6 +36,8 @@ pub struct Step {
     pub starts: Vec<Range<usize>>,
     /// The words of each unknown program, which may be a wrapper.
     pub unknown: Vec<Range<usize>>,
+    /// Whether the command runs on another machine or in a container, as under `ssh`.
+    pub is_remote: bool,
 }
 
 impl Step {
@@ -47,7 +51,7 @@ impl Script {
     /// Parses a script, and each script that it passes to a shell.
     pub fn read(text: &str) -> Self {
         let mut reader = Reader { script: Self::default(), budget: Budget::new(text), files: HashMap::new() };
-        reader.read(text, &Context { folder: Path::new(""), input: "", depth: 0 });
+        reader.read(text, &Context { folder: Path::new(""), input: "", depth: 0, is_remote: false });
         reader.script
     }
 
@@ -93,6 +97,7 @@ struct Context<'a> {
     folder: &'a Path,
     input: &'a str,
     depth: usize,
+    is_remote: bool,
 }
 
 /// What a program does with its arguments.
@@ -146,12 +151,17 @@ impl Reader {
         let index = self.script.steps.len();
         let words = command.words.clone();
         let folder = command.folder.clone();
-        self.script.steps.push(Step { command, starts: Vec::new(), unknown: Vec::new() });
+        self.script.steps.push(Step {
+            command,
+            starts: Vec::new(),
+            unknown: Vec::new(),
+            is_remote: outer.is_remote,
+        });
         let input = Some(self.script.input(index)).filter(|input| !input.is_empty());
         let input = input.as_deref().unwrap_or(outer.input);
         self.budget.spend(input.len())?;
         self.record_writes(index, input);
-        let context = Context { folder: &folder, input, depth: outer.depth + 1 };
+        let mut context = Context { folder: &folder, input, depth: outer.depth + 1, ..*outer };
         let mut pending = Vec::from_iter(Some(0..words.len()));
         while let Some(range) = pending.pop() {
             let starts = &mut self.script.steps[index].starts;
@@ -160,6 +170,8 @@ impl Reader {
             }
             starts.push(range.clone());
             self.budget.spend(if starts.len() > MAX_PROGRAMS { usize::MAX } else { range.len() })?;
+            context.is_remote |= programs::has_word(REMOTE, programs::name(&words[range.start]));
+            self.script.steps[index].is_remote = context.is_remote;
             for action in self.actions(&words[range.clone()], &context) {
                 match action {
                     Action::Start(inner) => pending.push(range.start + inner.start..range.start + inner.end),

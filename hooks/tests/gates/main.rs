@@ -1,6 +1,7 @@
 //! Which calls a gate refuses, and which it lets through.
 
 mod files;
+mod hazards;
 mod mcp;
 mod shell;
 

@@ -194,6 +194,8 @@ operations! {
     Gate { target: String, gate: String } -> Controlled, Anyone;
     /// Lifts one of an agent's gates.
     Ungate { target: String, gate: String } -> Controlled, Operator("lift a gate");
+    /// Lets an agent run once the command that would have harmed another. With an `id`, it must be that refusal's.
+    Allow { target: String, id: Option<i64> } -> Agent, Operator("allow a refused command");
     /// Adds guidance to an agent's running turn.
     Steer { target: String, text: String } -> Controlled, Operator("steer an agent");
     /// Sets an agent's goal, or with no text clears it.

@@ -40,6 +40,7 @@ pub struct Config {
     pub(crate) sleep: crate::sleep::Settings,
     #[serde(with = "Quota")]
     quota: muxhive_state::QuotaSettings,
+    trampling: Trampling,
     pub(crate) worktrees: crate::worktrees::Settings,
     pub(crate) slack: Option<crate::slack::Settings>,
 }
@@ -66,6 +67,7 @@ impl Config {
             gates: self.gates.clone(),
             lanes: self.lanes.clone(),
             keys: self.keys.clone(),
+            refuses_trampling: self.trampling.refuse,
             log_lines,
             history: self.history.bounds(),
             state,
@@ -93,6 +95,20 @@ struct Quota {
     resume: bool,
     #[serde(deserialize_with = "deserialize_percent")]
     reserve: Option<u8>,
+}
+
+/// The config's `[trampling]` table.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Trampling {
+    /// Whether a command that would harm another agent is refused, and agents that edit one file are marked.
+    refuse: bool,
+}
+
+impl Default for Trampling {
+    fn default() -> Self {
+        Self { refuse: true }
+    }
 }
 
 /// Reads a `Style` and rejects unknown keys, which `Style` itself accepts because it also crosses the socket.

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use muxhive_engine::Caller;
 use muxhive_engine::requests::{
-    approvals, attention, controls, evidence, focus, handoff, identity, panes, queue, quota, records,
+    allow, approvals, attention, controls, evidence, focus, handoff, identity, panes, queue, quota, records,
     restore, session, status, stop,
 };
 use muxhive_engine::requests::{resources, sleep};
@@ -104,6 +104,7 @@ async fn route(features: &Features, caller: &Caller, request: Request) -> Result
         Request::Resources(op) => run(caller, op, resources::status).await,
         Request::Gate(op) => run(caller, op, controls::gate).await,
         Request::Ungate(op) => run(caller, op, controls::ungate).await,
+        Request::Allow(op) => run(caller, op, allow::allow).await,
         Request::Steer(op) => run(caller, op, controls::steer).await,
         Request::Goal(op) => run(caller, op, controls::goal).await,
         Request::Budget(op) => run(caller, op, controls::budget).await,

@@ -46,6 +46,8 @@ pub async fn start(engine: &Arc<Engine>, restrained: Vec<AgentRow>) -> Result<()
         }
         anyhow::Ok(())
     })?;
+    crate::trampling::note_downtime(engine);
+    crate::trampling::start(engine);
     reload(engine, /* hook_folders */ true).await?;
     let mut first_polls = JoinSet::new();
     for place in engine.muxes.prune_and_list_unreached(engine.store()) {

@@ -45,6 +45,8 @@ pub struct Settings {
     pub lanes: crate::lanes::Lanes,
     /// The keys that `up` binds in a multiplexer.
     pub keys: Keys,
+    /// Whether a command that would harm another agent is refused.
+    pub refuses_trampling: bool,
     /// How many lines of the log of who did what are kept. With `None`, every line is kept.
     pub log_lines: Option<u32>,
     /// How much of the history of turns is kept.

@@ -23,6 +23,7 @@ pub mod requests;
 mod setup_command;
 mod targets;
 mod tasks;
+mod trampling;
 mod watch;
 mod writer;
 

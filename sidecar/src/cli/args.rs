@@ -150,6 +150,8 @@ pub enum Command {
     Stop(stop::Args),
     #[command(flatten)]
     Sleep(super::sleep::Command),
+    /// Let an agent run, once, the command that was refused for another agent's sake
+    Allow { target: String },
     /// Add, list or remove scheduled messages
     Schedule {
         #[command(subcommand)]

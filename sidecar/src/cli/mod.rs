@@ -106,6 +106,7 @@ fn dispatch(command: Option<Command>, out: Out) -> Result<()> {
         Command::Name { target, name } => status::act_on_agent(request::Name { target, name }, out),
         Command::Stop(args) => stop::run(args, out),
         Command::Sleep(command) => sleep::run(command, out),
+        Command::Allow { target } => status::act_on_agent(request::Allow { target, id: None }, out),
         Command::Schedule { command } => schedule::run(command, out),
         Command::Hive(command) => hive::run(command, out),
         Command::Worktrees(command) => worktree::run(command, out),

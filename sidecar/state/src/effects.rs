@@ -60,6 +60,8 @@ pub enum Event {
     TurnBegan(AgentId),
     /// This agent has come to rest: after a turn, or for the first time.
     Rests(AgentId),
+    /// A tool of this agent's has ended that may have changed files.
+    MayHaveEdited(AgentId),
     /// An agent's name has changed.
     Renamed {
         /// The name that it had.

@@ -20,6 +20,7 @@ pub use events::names::{check_name, is_pane_id};
 pub use events::poll::AgentPoll;
 pub use events::presence::NewAgent;
 pub use events::sleep::{Purpose, Sleeper};
+pub use events::trampling::{OwnedFile, TreeScan};
 pub use events::usage_limits::{BATCH_MS, BATCH_SIZE};
 pub use model::accounts::QuotaSettings;
 pub use model::answer::Answer;
@@ -29,6 +30,7 @@ pub use model::harnesses::Harnesses;
 pub use model::hive::HiveStatus;
 pub use model::notice::Cause;
 pub use model::sleep::Resources;
+pub use model::trampling::{Footprint, Harm};
 pub use model::unmatched::Origin;
 pub use model::worktree::WorktreeStatus;
 

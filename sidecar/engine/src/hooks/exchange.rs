@@ -13,7 +13,7 @@ use tokio::time::{sleep, timeout};
 use super::connection::{HEARTBEAT, HookConnection};
 use crate::engine::Engine;
 use crate::multiplexers::FIRST_POLL_TIMEOUT;
-use crate::{gates, writer};
+use crate::{gates, trampling, writer};
 
 /// How long after a prompt's hook began the CLI may still be emptying its box and writing its transcript.
 const PROMPT_SETTLE_TIME: Duration = Duration::from_millis(300);
@@ -81,6 +81,7 @@ impl Exchange<'_> {
             _ = self.engine.poll_agent(self.agent, 2 * HEARTBEAT).await;
         }
         let step_now = || self.engine.query(|state, _| self.step(state));
+        let mut unchecked = trampling::suspect_call(self.engine, &self.hook).filter(|_| self.before_tool);
         loop {
             match step_now() {
                 HookStep::Reply(HookReply::Halt { .. })
@@ -91,6 +92,13 @@ impl Exchange<'_> {
                         return HookReply::Deny { reason: "The operator has stopped this agent.".into() };
                     };
                     return reply;
+                }
+                // The check takes a while, so the leash is asked again after it.
+                HookStep::Reply(HookReply::Proceed { .. }) if let Some(call) = unchecked => {
+                    unchecked = None;
+                    if let Some(reason) = trampling::check(self.engine, self.agent, &self.hook, call).await {
+                        return HookReply::Deny { reason };
+                    }
                 }
                 HookStep::Reply(reply) => return reply,
                 step => {

@@ -1,5 +1,6 @@
 //! The handlers of the requests about agents and panes. The daemon's router has checked each request's `access()`.
 
+pub mod allow;
 pub mod approvals;
 pub mod attention;
 pub mod controls;

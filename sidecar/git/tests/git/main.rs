@@ -8,4 +8,5 @@ mod merge;
 mod names;
 mod remove;
 mod support;
+mod uncommitted;
 mod undo;

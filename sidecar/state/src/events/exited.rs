@@ -74,6 +74,7 @@ impl Change<'_> {
         // Both rows must be in the store before they are merged.
         self.run_rules(from);
         self.run_rules(into);
+        let now = self.now;
         let name = match self.state.agents.remove(&from) {
             Some(mut ended) => {
                 let entry = self.entry_mut(into)?;
@@ -81,6 +82,7 @@ impl Change<'_> {
                     entry.agent.turns.inherit(std::mem::take(&mut ended.agent.turns));
                     entry.agent.quota.inherit(std::mem::take(&mut ended.agent.quota));
                 }
+                entry.footprint.edits.inherit(ended.footprint.edits, now);
                 entry.agent.inherit(ended.agent);
                 Some(ended.identity.name)
             }
@@ -101,6 +103,8 @@ impl Change<'_> {
     fn inherit_from_exited(&mut self, into: AgentId, from: AgentId) -> Result<Option<String>> {
         let index = self.exited.iter().position(|row| row.identity.id == from).ok_or_else(gone_error)?;
         let row = self.state.exited.remove(index).ok_or_else(gone_error)?;
+        let now = self.now;
+        self.entry_mut(into)?.footprint.edits.inherit(row.edits, now);
         let agent = &mut self.entry_mut(into)?.agent;
         agent.queue.held |= row.held;
         agent.leash.inherit(row.leash);

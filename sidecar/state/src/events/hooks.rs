@@ -165,6 +165,7 @@ impl Change<'_> {
             entry.agent.light.state() == State::Unknown && entry.agent.queue.sending().is_none();
         entry.is_between_turns |= is_prompt && is_starting;
         entry.agent.hook(hook, now);
+        self.track_tool(id, hook)?;
         self.apply_todo_change(id, hook)
     }
 

@@ -19,6 +19,7 @@ pub mod rules;
 pub mod sleep;
 pub mod stopping;
 pub mod todo;
+pub mod trampling;
 pub mod unmatched;
 pub mod usage_limits;
 pub mod worktree;

@@ -30,6 +30,7 @@ impl Change<'_> {
         self.queue_late_steers(id)?;
         self.compact(id)?;
         self.publish_turn_edges(id)?;
+        self.track_work(id)?;
         self.announce_state(id);
         self.save(id)?;
         self.show_pending_notices(id)

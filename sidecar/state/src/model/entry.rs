@@ -14,6 +14,7 @@ use muxhive_protocol::{AgentId, Degraded, Limits, Millis};
 use super::accounts::QuotaWaits;
 use super::approvals::Approvals;
 use super::refusals::Refusals;
+use super::trampling::Footprint;
 use crate::{Cause, Harnesses, Result, WorktreeStatus};
 
 /// A capture of a pane, and what the screen rules read in it.
@@ -72,6 +73,8 @@ pub struct AgentEntry {
     pub surroundings: Surroundings,
     /// Whether `muxhive run` gave the agent its hooks.
     pub hooks_at_launch: bool,
+    /// What the agent has edited, and the command that it was refused for another's sake.
+    pub footprint: Footprint,
     /// The config folders whose hooks the agent's process reads.
     pub config_folders: Vec<PathBuf>,
     /// When the next of the agent's schedules runs.
@@ -129,6 +132,7 @@ impl AgentEntry {
         // `false`: a stored agent is not one that has only just started.
         let mut entry = Self::new(row.identity.clone(), profile, Light::new(false, row.unseen, now));
         entry.attention.marks = row.marks.clone();
+        entry.footprint.edits = row.edits.clone();
         entry.launch = row.launch.clone();
         let agent = &mut entry.agent;
         agent.queue.held = row.held;
@@ -154,6 +158,7 @@ impl AgentEntry {
             meter: agent.meter.clone(),
             quota: agent.quota.clone(),
             marks: self.attention.marks.clone(),
+            edits: self.footprint.edits.clone(),
             has_instructions: agent.has_instructions,
             prompted_at: agent.prompted_at,
             interrupted: agent.interrupted,

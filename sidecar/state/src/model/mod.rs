@@ -10,6 +10,7 @@ pub mod hive;
 pub mod notice;
 pub(crate) mod refusals;
 pub mod sleep;
+pub mod trampling;
 pub mod unmatched;
 pub mod view;
 pub mod worktree;

@@ -121,6 +121,8 @@ impl FloorState {
             goal: leash.goal.clone(),
             steers: leash.steers.len() as u32,
             warning: control_state.warning.clone(),
+            refused: entry.refused_command(now),
+            shared_files: self.shared_files(entry),
             approval: entry.approvals.unanswered().next().map(|request| request.id),
             hive: None,
         };
