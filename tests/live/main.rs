@@ -31,6 +31,7 @@ mod schedule;
 mod send;
 mod sidebar;
 mod slack;
+mod sleep;
 mod store;
 mod stress;
 mod tab_lights;
@@ -52,6 +53,7 @@ fn main() -> std::process::ExitCode {
         key_settings::journeys(),
         schedule::journeys(),
         slack::journeys(),
+        sleep::journeys(),
         guard::journeys(),
         failures::journeys(),
         store::journeys(),

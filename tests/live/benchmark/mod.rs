@@ -6,6 +6,7 @@ mod history;
 mod lanes;
 mod load;
 mod meters;
+mod sleep;
 pub mod stand_in;
 mod stand_ins;
 mod worktrees;
@@ -18,6 +19,7 @@ pub fn journeys() -> Vec<Journey> {
         Journey::new("benchmark::tmux::lanes", Tier::OnlyByName, lanes::measure_hooks),
         Journey::new("benchmark::tmux::million", Tier::OnlyByName, load::measure_million_events),
         Journey::new("benchmark::tmux::history", Tier::OnlyByName, history::measure_search),
+        Journey::new("benchmark::tmux::sleep", Tier::OnlyByName, sleep::measure_memory),
         Journey::new("benchmark::tmux::worktrees", Tier::OnlyByName, worktrees::measure_git),
         Journey::new("benchmark::tmux::floor", Tier::OnlyByName, || floor::measure_floor(MuxKind::Tmux)),
         Journey::new("benchmark::zellij::floor", Tier::OnlyByName, || floor::measure_floor(MuxKind::Zellij)),
