@@ -275,7 +275,7 @@ fn keeps_its_worktree() {
     for line in ["init -q -b main", "add .", "commit -q -m first"] {
         git(project, line);
     }
-    rig.muxhive.ok(&["setup", "claude", "--yes"]);
+    rig.muxhive.ok(&["setup", "claude", "--mcp", "--yes"]);
     rig.up();
     rig.muxhive.ok(&["worktree", "allow", "--yes"]);
     let thought = Latch::new();

@@ -68,6 +68,10 @@ impl AgentEntry {
         let lasting = [
             (self.has_ended(), "has ended; `muxhive restore` starts it"),
             (has_background_work, "has work running in the background; end that first"),
+            (
+                self.continues_by_itself(),
+                "will go on by itself when its usage limit resets; cancel that first",
+            ),
             (self.launch.timers > 0, "has scheduled a prompt for itself; have it cancel that first"),
         ];
         let passing = [
