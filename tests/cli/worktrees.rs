@@ -91,7 +91,7 @@ fn a_sidecar_that_is_killed_during_a_check_or_a_teardown_loses_nothing() {
     machine.home.write("shop/.muxhive.toml", &commands);
     ok(&machine, "muxhive worktree allow --yes; cd ../fix; echo work >a.txt; git add .; git commit -qm work");
     for (command, done) in [("merge fix", "test -e a.txt"), ("worktree remove fix", "test ! -e ../fix")] {
-        machine.home.write("pid", &machine.json(&["ping"])["pid"].to_string());
+        machine.home.write("pid", machine.json(&["ping"])["pid"].to_string());
         assert!(!sh(&machine, &format!("muxhive {command}")).0);
         assert!(!sh(&machine, done).0);
         ok(&machine, &format!("grep work ../fix/a.txt; muxhive {command}; {done}"));

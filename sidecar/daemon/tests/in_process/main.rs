@@ -4,6 +4,7 @@ mod approvals;
 mod history;
 mod hooks;
 mod lanes;
+mod pull_requests;
 mod requests;
 mod rig;
 mod several;

@@ -24,7 +24,7 @@ fn worktree() -> PathBuf {
 
 /// Runs a script in a folder, and returns what it printed.
 #[track_caller]
-fn sh(folder: &Path, script: &str) -> String {
+pub fn sh(folder: &Path, script: &str) -> String {
     let output = Command::new("sh").args(["-ec", script]).current_dir(folder).output().unwrap();
     assert!(output.status.success(), "{script}: {}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap().trim().to_owned()
@@ -37,7 +37,7 @@ fn make_worktree() -> PathBuf {
     muxhive_git::create(main_checkout(), &NewWorktree { name: AGENT, ..NewWorktree::default() }).unwrap().cwd
 }
 
-fn run(test: impl AsyncFnOnce(&Rig)) {
+pub fn run(test: impl AsyncFnOnce(&Rig)) {
     rig::run_in(make_worktree, test);
 }
 
@@ -251,38 +251,5 @@ fn a_merge_keeps_a_worktree_whose_ignored_file_exists_nowhere_else() {
         assert_refused(remove(false).await, "an agent runs in it");
         remove(true).await.unwrap();
         assert!(!worktree().exists());
-    });
-}
-
-/// Puts a `gh` on the PATH that runs this script, and switches pull requests on.
-async fn with_gh(rig: &Rig, script: &str) {
-    sh(&paths::home(), "mkdir -p bin .config/muxhive");
-    fs::write(paths::home().join("gh.sh"), format!("#!/bin/sh\n{script}\n")).unwrap();
-    sh(&paths::home(), "install gh.sh bin/gh");
-    fs::write(paths::config_file(), "[worktrees]\npull_requests = true").unwrap();
-    rig.until(|| rig.agent().changes.is_some()).await;
-    rig.request(request::Health {}).await.unwrap();
-}
-
-fn has_notice(rig: &Rig, text: &str) -> bool {
-    rig.floor().notices.iter().any(|notice| notice.text.contains(text))
-}
-
-#[test]
-fn a_pull_request_shows_on_the_row_and_its_failed_ci_is_a_notice() {
-    run(async |rig| {
-        let answer = r#"[{"number":12,"state":"OPEN","statusCheckRollup":[{"conclusion":"FAILURE"}]}]"#;
-        with_gh(rig, &format!("test \"$3\" = --head=muxhive/api && echo '{answer}'")).await;
-        rig.until(|| has_notice(rig, "CI has failed for pull request #12")).await;
-        assert_eq!(rig.agent().pr.map(|pr| pr.number), Some(12));
-    });
-}
-
-#[test]
-fn a_gh_that_fails_is_a_notice() {
-    run(async |rig| {
-        with_gh(rig, "echo not logged in >&2; exit 4").await;
-        rig.until(|| has_notice(rig, "not logged in")).await;
-        assert_eq!(rig.agent().pr, None);
     });
 }

@@ -35,7 +35,11 @@ impl Drop for Folders {
 pub fn rerun_current_test() {
     let home = tempfile::Builder::new().prefix("muxhive-in-process-").tempdir().unwrap();
     let output = Command::new(env::current_exe().unwrap())
-        .args(["--exact", thread::current().name().expect("a test's thread is named after the test")])
+        .args([
+            "--include-ignored",
+            "--exact",
+            thread::current().name().expect("a test's thread is named after the test"),
+        ])
         .env_clear()
         .env("PATH", format!("{}/bin:/usr/bin:/bin", home.path().display()))
         .env("HOME", home.path())
