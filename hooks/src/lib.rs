@@ -9,6 +9,7 @@ pub mod gate;
 pub mod harness;
 pub mod install;
 pub mod keys;
+mod list;
 pub mod payload;
 pub mod profiles;
 pub mod redirect;

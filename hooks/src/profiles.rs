@@ -97,6 +97,11 @@ impl Profiles {
         self.by_id.iter().map(|(id, entry)| (id.as_str(), &entry.process))
     }
 
+    /// Returns the ids of the agent CLIs, which are all harnesses but the generic one and the shell.
+    pub fn agent_clis(&self) -> impl Iterator<Item = &str> {
+        self.by_id.keys().map(String::as_str).filter(|id| ![GENERIC, SHELL].contains(id))
+    }
+
     /// Returns the commands by which a person starts each agent CLI.
     pub fn commands(&self) -> BTreeSet<&str> {
         let commands = self.by_id.iter().filter(|(id, _)| *id != SHELL).filter_map(|(id, entry)| {

@@ -6,6 +6,7 @@ use serde::Deserialize;
 
 use super::folders::Folder;
 use super::timeouts::Timeouts;
+use crate::list::List;
 
 /// Where a harness's hooks are installed, and in which format.
 #[derive(Clone, Debug, Deserialize)]
@@ -116,18 +117,11 @@ pub(super) struct Npm {
 #[serde(deny_unknown_fields)]
 pub(super) struct OneLaunch {
     pub file: String,
-    pub argument: Option<Words>,
+    #[serde(default)]
+    pub argument: List<String>,
     #[serde(default)]
     pub unless: Vec<String>,
     pub variable: Option<ListInVariable>,
-}
-
-/// One argument, or several.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(untagged, expecting = "a text or a list of texts")]
-pub(super) enum Words {
-    One(String),
-    Several(Vec<String>),
 }
 
 /// An item for a list in the JSON object that a variable holds.

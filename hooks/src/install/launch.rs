@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Map, Value, json};
 
 use super::Installer;
-use super::data::{File, ListInVariable, Words};
+use super::data::{File, ListInVariable};
 
 /// The hooks for one launch of a CLI: a file to write, and what makes the CLI read it.
 pub struct Launch {
@@ -34,11 +34,7 @@ impl Installer {
         };
         let file = folder.join(Path::new(&launch.file).file_name()?);
         let with_file = |template: &String| template.replace("@file@", &file.to_string_lossy());
-        let arguments = match &launch.argument {
-            Some(Words::One(word)) => vec![with_file(word)],
-            Some(Words::Several(words)) => words.iter().map(with_file).collect(),
-            None => Vec::new(),
-        };
+        let arguments = launch.argument.iter().map(with_file).collect();
         let variable = match &launch.variable {
             Some(variable) => Some((variable.name.clone(), variable.with_item(&with_file(&variable.item))?)),
             None => None,

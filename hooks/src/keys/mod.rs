@@ -25,10 +25,7 @@ pub fn read(harness: &str, agent: ProcessKey) -> KeyBindings {
         "codex" => codex(&install::settings_text(&folder().join("config.toml"))),
         "gemini" => gemini(&json(folder())),
         "opencode" => opencode(&opencode_settings(&invocation)),
-        "pi" => {
-            let folder = invocation.path("PI_CODING_AGENT_DIR");
-            pi(&json(folder.unwrap_or_else(|| invocation.home().join(".pi/agent"))))
-        }
+        "pi" => pi(&json(folder())),
         _ => KeyBindings::default(),
     }
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use muxhive_core::profile::{DEFAULT_HARNESS, GENERIC, Profile, SHELL};
+use muxhive_core::profile::{DEFAULT_HARNESS, Profile};
 use muxhive_hooks::harness;
 use muxhive_hooks::profiles::{self, Profiles};
 use muxhive_protocol::{Call, Error, Millis};
@@ -18,8 +18,7 @@ impl Harnesses for KnownHarnesses {
     }
 
     fn agent_clis(&self) -> Vec<String> {
-        let ids = self.0.processes().map(|(id, _)| id);
-        let mut ids = Vec::from_iter(ids.filter(|id| ![GENERIC, SHELL].contains(id)).map(str::to_owned));
+        let mut ids = Vec::from_iter(self.0.agent_clis().map(str::to_owned));
         ids.sort_by_key(|id| id != DEFAULT_HARNESS);
         ids
     }

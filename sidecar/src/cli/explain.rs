@@ -78,6 +78,11 @@ fn describe(Explanation { agent, sources, input, rule, .. }: &Explanation) -> St
     text
 }
 
+/// Names the screen rule that a reading comes from.
+pub fn cite(rule: Option<&String>) -> String {
+    rule.map_or("as no rule matches".into(), |rule| format!("by the rule {rule}"))
+}
+
 fn explain_saved(file: &Path, args: &Args, out: Out) -> Result<()> {
     let profile = profiles::load(args.harness.as_deref().unwrap_or_default())?;
     let source = if file == "-" { Path::new("/dev/stdin") } else { file };
@@ -103,9 +108,7 @@ fn explain_saved(file: &Path, args: &Args, out: Out) -> Result<()> {
         "state": state, "safe_to_type": safe, "rule": rule, "detail": detail,
         "input": input, "input_rule": reading.input_rule,
     });
-    let cite = |rule: &String| format!("by the rule {rule}");
-    let [state_by, input_by] =
-        [rule, reading.input_rule.as_ref()].map(|rule| rule.map_or("as no rule matches".into(), cite));
+    let [state_by, input_by] = [rule, reading.input_rule.as_ref()].map(cite);
     let safe = if safe { "yes" } else { "no" };
     let text = format!("State: {state}, {state_by}\nInput: {input}, {input_by}\nSafe to type: {safe}");
     out.print(&explained, |_| text)

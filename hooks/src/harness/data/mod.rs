@@ -5,7 +5,6 @@ mod check;
 mod condition;
 mod events;
 mod lazy;
-mod list;
 mod replies;
 mod rule;
 mod template;
@@ -20,7 +19,6 @@ use serde_json::Value;
 
 use self::condition::Condition;
 use self::lazy::Lazy;
-use self::list::List;
 use self::replies::Reply;
 pub use self::replies::{Decision, Output};
 use self::rule::Rule;
@@ -28,6 +26,7 @@ use self::template::Template;
 use self::transcript::Transcript;
 use super::built_in::BuiltIn;
 use crate::install::Install;
+use crate::list::List;
 
 /// The key under which a payload is given the word that follows the harness's id on the hook's command line.
 pub(crate) const WORD: &str = "$1";

@@ -5,9 +5,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Data;
-use super::list::List;
 use super::rule::Kind;
 use super::template::Template;
+use crate::list::List;
 
 /// What a hook prints, and how it exits. The default lets the agent go on.
 #[derive(Debug, Default, PartialEq)]

@@ -1,7 +1,7 @@
 //! `harness list`: the table of abilities. It reads the profiles itself, and never starts a sidecar.
 
 use anyhow::Result;
-use muxhive_core::profile::{Ability, GENERIC, Profile, SHELL};
+use muxhive_core::profile::{Ability, Profile};
 use muxhive_hooks::profiles::Profiles;
 use serde::Serialize;
 
@@ -95,7 +95,7 @@ impl Summary {
 pub fn run(out: Out) -> Result<()> {
     let profiles = Profiles::load(None);
     let mut harnesses = Vec::new();
-    for (id, _) in profiles.processes().filter(|(id, _)| ![GENERIC, SHELL].contains(id)) {
+    for id in profiles.agent_clis() {
         harnesses.push(Summary::new(id, &*profiles.get(id)?));
     }
     profiles.errors.iter().for_each(|error| eprintln!("muxhive: {}", sanitize(error)));

@@ -7,6 +7,8 @@ use muxhive_core::screen::Reading;
 use muxhive_protocol::{Explanation, Source, State};
 use serde::Serialize;
 
+use crate::cli::explain::cite;
+
 /// Something that the person shows in their CLI.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Step {
@@ -138,8 +140,4 @@ fn hooks(id: &str, best: &Sample, last: &Sample) -> Finding {
     let found = if holds { "they told of the turn" } else { "none told of the turn" };
     let fix = format!("run `muxhive setup {id}` and restart the CLI; `muxhive doctor` may say more");
     Finding::new("hooks", holds, found.to_owned(), &fix)
-}
-
-fn cite(rule: Option<&String>) -> String {
-    rule.map_or("as no rule matches".into(), |rule| format!("by the rule {rule}"))
 }

@@ -9,7 +9,7 @@ use serde::de::{Error, IntoDeserializer, MapAccess, SeqAccess, Unexpected, Visit
 use serde::{Deserialize, Deserializer};
 
 /// A list that is written as a list, as one item, or as `false` for none.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct List<T>(Vec<T>);
 
 impl<T> Default for List<T> {
