@@ -44,6 +44,7 @@ pub use approval::request_title;
 pub use bar::{Segment, bar, bar_line, message_line};
 pub use drafts::{Draft, DraftRequest};
 pub use input::Input;
+pub use panel::review_draft;
 pub use plan::{limit_state, window_state};
 pub use remarks::{excerpt, remarks};
 pub use resources::resources;

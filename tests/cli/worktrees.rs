@@ -97,3 +97,18 @@ fn a_sidecar_that_is_killed_during_a_check_or_a_teardown_loses_nothing() {
         ok(&machine, &format!("grep work ../fix/a.txt; muxhive {command}; {done}"));
     }
 }
+
+#[test]
+fn a_failed_check_prints_its_output_once_and_no_pass() {
+    let machine = with_worktree();
+    machine.home.write("shop/.muxhive.toml", "[worktree]\ncheck = 'echo broken; false'");
+    assert_eq!(ok(&machine, "muxhive worktree allow --yes >~/log; ! muxhive check fix 2>~/log"), "broken\n");
+}
+
+#[test]
+fn allow_works_at_the_top_of_a_bare_layout() {
+    let machine = with_worktree();
+    let script = "git clone -q --bare . ~/bare/.bare; cd ~/bare; echo 'gitdir: .bare' >.git
+        git worktree add -q main main; echo '[worktree]' >main/.muxhive.toml; muxhive worktree allow --yes";
+    assert!(ok(&machine, script).contains("main/.muxhive.toml may run"));
+}

@@ -159,6 +159,10 @@ impl<'a> Worker<'a> {
             status.changes.is_some_and(|changes| changes.files == 1 && changes.ahead == 1 && !changes.dirty)
         });
         agent.settles();
+        assert!(
+            !rig.muxhive.ok(&["diff", name, "--turn", "--stat"]).is_empty(),
+            "the first turn has a snapshot"
+        );
         Self { name, agent, worktree: member.worktree.unwrap().into() }
     }
 

@@ -33,7 +33,7 @@ const MAX_MAILS: u32 = 50;
 pub(crate) const SPAWN_DRAFT: &str = "spawn prompt";
 
 /// Returns the key of the draft that gathers the comments on an agent's diff.
-pub(crate) fn review_draft(target: &str) -> String {
+pub fn review_draft(target: &str) -> String {
     format!("review {target}")
 }
 

@@ -85,7 +85,10 @@ impl View {
         self.show_success(format!("Undone, in {files} of {agent}. {key} takes that back."));
     }
 
-    pub(super) fn show_merged(&mut self, Merged { branch, base, removed, notes, .. }: Merged) {
+    pub(super) fn show_merged(&mut self, Merged { name, branch, base, removed, notes, .. }: Merged) {
+        if removed {
+            self.drafts.set(review_draft(&name), String::new());
+        }
         let end = if removed { ", and its worktree is removed" } else { "" };
         self.show_success(format!("{branch} is merged into {base}{end}."));
         self.feedback.extend(notes.into_iter().map(Feedback::Success));

@@ -2,6 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::io::ErrorKind;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::time::{Duration, Instant};
@@ -99,6 +100,37 @@ impl Git {
     /// Returns the commit that a branch is at, if the branch exists.
     pub fn tip(&self, branch: &OsStr) -> Result<Option<String>> {
         self.commit(branch_ref(branch))
+    }
+
+    /// Returns the full ref of a remote's branch with this name, if only one remote has one, or else `origin`'s.
+    pub fn remote_branch(&self, branch: &OsStr) -> Result<Option<OsString>> {
+        let listing = self.run(&["for-each-ref", "--format=%(refname)", "refs/remotes"]).bytes()?;
+        let has_name = |full: &&[u8]| full.splitn(4, |byte| *byte == b'/').nth(3) == Some(branch.as_bytes());
+        let mut found: Vec<_> = listing.split(|byte| *byte == b'\n').filter(has_name).collect();
+        if found.len() > 1 {
+            found.retain(|full| full.starts_with(b"refs/remotes/origin/"));
+        }
+        Ok(found.first().map(|full| as_path(full).into()))
+    }
+
+    /// Has a branch follow the remote's branch of its name, if there is one.
+    pub fn follow_remote(&self, branch: &OsStr) -> Result<()> {
+        let Some(remote) = self.remote_branch(branch)? else { return Ok(()) };
+        // This fails for a remote that is not configured, which leaves nothing to follow.
+        self.run(&["branch"])
+            .arg(prefixed("--set-upstream-to=", remote))
+            .arg("--")
+            .arg(branch)
+            .output()
+            .map(drop)
+    }
+
+    /// Returns the commit that a branch is at, or that a remote has it at if it does not exist here.
+    pub fn tip_here_or_remote(&self, branch: &OsStr) -> Result<Option<String>> {
+        match self.tip(branch)? {
+            None => self.remote_branch(branch)?.map_or(Ok(None), |remote| self.commit(remote)),
+            tip => Ok(tip),
+        }
     }
 
     /// Returns the id of a commit's tree, or of the empty tree if there is no commit.

@@ -10,7 +10,6 @@ use muxhive_protocol::{error, fail, require};
 use crate::command::Git;
 use crate::error::{At, Result};
 use crate::files::{delete_folder, is_present};
-use crate::ignored::IgnoredFiles;
 use crate::include::{self, INCLUDE_FILE};
 use crate::names::{BRANCH_PREFIX, branch_of, branch_ref, prefixed, quote, without_newline};
 use crate::record::Record;
@@ -49,6 +48,8 @@ struct Plan {
     repository: Repository,
     path: PathBuf,
     branch: OsString,
+    /// Whether the branch exists already, here or on a remote.
+    is_reused: bool,
     /// The commit to check out.
     start: String,
     record: Record,
@@ -113,7 +114,9 @@ impl Plan {
 
         let (base, base_commit) = resolve_base(&git, new.base)?;
         let existing = git.tip(&branch)?;
-        let start = existing.clone().unwrap_or(base_commit.clone());
+        let reused = if new.branch.is_some() { git.tip_here_or_remote(&branch)? } else { existing.clone() };
+        let is_reused = reused.is_some();
+        let start = reused.unwrap_or(base_commit.clone());
         let record = Record {
             source: choose_source(&repository, here, base.as_deref())?.map(PathBuf::into_os_string),
             base_commit: Some(base_commit).filter(|_| base.as_ref() != Some(&branch)),
@@ -122,7 +125,7 @@ impl Plan {
             made_branch: existing.is_none().then(|| branch.clone()),
             landed: None,
         };
-        Ok(Self { repository, path, branch, start, record })
+        Ok(Self { repository, path, branch, is_reused, start, record })
     }
 
     fn carry_out(&self, dir: &Path) -> Result<Created> {
@@ -135,6 +138,9 @@ impl Plan {
                 .arg(&full_ref)
                 .args([self.start.as_str(), ""])
                 .done()?;
+            if self.is_reused {
+                git.follow_remote(&self.branch)?;
+            }
         }
         let add = git.run(&["worktree", "add", "--quiet"]);
         if self.branch.as_bytes().starts_with(b"-") {
@@ -150,15 +156,15 @@ impl Plan {
             Worktree::new(self.repository.clone(), git_dir, self.path.canonicalize().at(&self.path)?);
         // An earlier worktree of this name may have been removed with git.
         worktree.delete_snapshots()?;
-        // A `post-checkout` hook may have installed dependencies.
-        worktree.mark_generated(&IgnoredFiles::default())?;
         let mut warnings = Vec::new();
         let mut copied = 0;
         if let Some(source) = self.record.source.as_deref().map(Path::new) {
             submodules::populate(source, &worktree.path, &mut warnings)?;
             copied = include::copy(source, &worktree.path, &mut warnings)?;
         }
-        let reused_branch = self.record.made_branch.is_none();
+        // A `post-checkout` hook may have installed dependencies too.
+        worktree.mark_installed()?;
+        let reused_branch = self.is_reused;
         Ok(Created { cwd: worktree.path.clone(), worktree, reused_branch, copied, warnings })
     }
 
@@ -170,9 +176,8 @@ impl Plan {
             delete_folder(&self.path)?;
         }
         entry.map_or(Ok(()), |(git_dir, _)| self.repository.forget(&git_dir))?;
-        let git = self.repository.git();
-        if self.record.made_branch.is_some() && git.tip(&self.branch)?.as_ref() == Some(&self.start) {
-            git.run(&["update-ref", "-d"]).arg(branch_ref(&self.branch)).arg(&self.start).done()?;
+        if self.record.made_branch.is_some() {
+            self.repository.delete_branch(&self.branch, &self.start)?;
         }
         self.repository.remove_folder_if_empty();
         Ok(())
@@ -189,7 +194,11 @@ fn resolve_base(git: &Git, base: Option<&OsStr>) -> Result<(Option<OsString>, St
         return Ok((git.branch()?, head));
     };
     let is_branch_name = git.run(&["check-ref-format"]).arg(branch_ref(base)).optional()?.is_some();
-    if is_branch_name && let Some(tip) = git.tip(base)? {
+    // Every clone has an `origin/HEAD`.
+    if is_branch_name
+        && base != "HEAD"
+        && let Some(tip) = git.tip_here_or_remote(base)?
+    {
         return Ok((Some(base.to_owned()), tip));
     }
     let Some(commit) = git.commit(base)? else {

@@ -133,8 +133,19 @@ impl Worktree {
         );
         let head = self.head()?.ok_or_else(|| error!(Refused, "{name} has no commit to merge"))?;
         let Some((base, base_tip)) = self.base_and_tip()? else {
-            fail!(Refused, "{name} has no branch to land on; check one out in the main checkout");
+            let fix =
+                self.record().base.map(quote).map_or("check one out in the main checkout".into(), |base| {
+                    format!("its base {base} is gone and was not merged, so make that branch again")
+                });
+            fail!(Refused, "{name} has no branch to land on; {fix}");
         };
+        if let Some(module) = self.submodule_with_unique_commits()? {
+            fail!(
+                Refused,
+                "the submodule {} of {name} has commits that exist nowhere else; push them first",
+                quote(module)
+            );
+        }
         self.clean_checkout_of(&base)?;
         Ok(Sides { landed: self.landed_tip(&base_tip)?, head, base, base_tip })
     }
@@ -277,7 +288,7 @@ impl Worktree {
     fn move_base(&self, sides: &Sides, commit: &str) -> Result<()> {
         let Sides { base, base_tip, .. } = sides;
         let git = self.git();
-        let is_unmoved = git.tip(base)?.as_ref() == Some(base_tip);
+        let is_unmoved = git.tip_here_or_remote(base)?.as_ref() == Some(base_tip);
         require!(
             is_unmoved,
             Refused,
@@ -285,11 +296,13 @@ impl Worktree {
             quote(base)
         );
         let Some(checkout) = self.clean_checkout_of(base)? else {
-            return git
-                .run(&["update-ref", "-m", "muxhive merge"])
+            let is_new = git.tip(base)?.is_none();
+            let old = if is_new { "" } else { base_tip };
+            git.run(&["update-ref", "-m", "muxhive merge"])
                 .arg(branch_ref(base))
-                .args([commit, base_tip])
-                .done();
+                .args([commit, old])
+                .done()?;
+            return if is_new { git.follow_remote(base) } else { Ok(()) };
         };
         let there = checkout.git().variable("GIT_REFLOG_ACTION", "muxhive merge");
         let merge =

@@ -8,6 +8,7 @@ use muxhive_protocol::{fail, require};
 use crate::error::{At, Result};
 use crate::files::{delete_folder, is_present};
 use crate::names::{branch_ref, prefixed, quote};
+use crate::record::Record;
 use crate::repository::Repository;
 use crate::worktree::Worktree;
 
@@ -24,6 +25,8 @@ pub struct Removed {
     pub rescue: Option<String>,
     /// The commits with what each undo took away. They too are on no branch.
     pub undone: Vec<String>,
+    /// A commit with the small ignored files that appeared during a check or a teardown. It too is on no branch.
+    pub generated: Option<String>,
 }
 
 impl Worktree {
@@ -59,7 +62,11 @@ impl Worktree {
             }
         }
         let undone = self.undone()?;
-        Ok(Removed { deleted_branch: self.delete(doomed)?, rescue, undone })
+        let generated = self.save_generated().or_else(|cause| if force { Ok(None) } else { Err(cause) })?;
+        for (branch, tip) in &doomed {
+            self.hand_over_base(branch, tip)?;
+        }
+        Ok(Removed { deleted_branch: self.delete(doomed)?, rescue, undone, generated })
     }
 
     /// Takes back [`create`](crate::create) after a later step of a spawn has failed. A reused branch stays.
@@ -75,6 +82,18 @@ impl Worktree {
         let is_unmoved = record.start.is_some() && self.head()? == record.start;
         require!(is_unmoved, Refused, "it has commits that are not merged");
         self.delete(record.made_branch.zip(record.start).into_iter().collect()).map(drop)
+    }
+
+    /// Has the worktrees that were to land on a merged branch land where that did.
+    fn hand_over_base(&self, branch: &OsStr, tip: &str) -> Result<()> {
+        for child in self.repository.worktrees()? {
+            let record = child.record();
+            if record.base.as_deref() == Some(branch) && self.is_in_base(tip)? {
+                let landed = self.record().landed.or(record.landed);
+                Record { base: self.base()?, landed, ..record }.write(&child.git_dir)?;
+            }
+        }
+        Ok(())
     }
 
     fn require_removable(&self) -> Result<()> {

@@ -6,14 +6,14 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use muxhive_protocol::{Millis, error, fail, require};
+use muxhive_protocol::{Millis, error, require};
 
 use crate::command::Git;
 use crate::diff::{FileChange, RawChange, changed_files};
 use crate::error::{At, Result};
 use crate::files::{blocking_parent, is_present};
 use crate::ignored::ignored_among;
-use crate::names::{join_nul, prefixed};
+use crate::names::{branch_ref, join_nul, prefixed, quote};
 use crate::snapshot::{Snapshot, State};
 use crate::staging::Staging;
 use crate::submodules::GITLINK;
@@ -28,6 +28,8 @@ pub struct UndoPlan {
     pub commits_dropped: u32,
     /// The number of commits that are put back on the branch.
     pub commits_restored: u32,
+    /// The branch or commit that is checked out again, if the turn left it.
+    pub checks_out: Option<String>,
     /// Whether it takes back an undo, and not a turn.
     pub is_redo: bool,
     /// When the state that it goes back to was saved.
@@ -54,7 +56,7 @@ impl Worktree {
     /// Saves the present state, and then puts back the files, index and branch of the snapshot before it.
     ///
     /// A second undo therefore takes back the first. Ignored files and submodules are left as they are, and so
-    /// are the index and the branch if another branch has been checked out since.
+    /// is a branch that has been checked out since.
     pub fn undo(&self, token: Option<&str>) -> Result<UndoPlan> {
         let _turn = self.repository.lock()?;
         let Prepared { plan, present, target, staging } = self.prepare_undo()?;
@@ -80,7 +82,15 @@ impl Worktree {
             .run(&["read-tree", "-m", "-u", "--no-recurse-submodules", &present.files, &target.files])
             .done()?;
         let git = self.git();
-        if target.head != present.head {
+        if target.branch != present.branch {
+            match &target.branch {
+                Some(branch) => {
+                    git.run(&["symbolic-ref", "-m", "muxhive undo", "HEAD"]).arg(branch_ref(branch))
+                }
+                None => git.run(&["update-ref", "-m", "muxhive undo", "--no-deref", "HEAD", &target.head]),
+            }
+            .done()?;
+        } else if target.head != present.head {
             git.run(&["update-ref", "-m", "muxhive undo", "HEAD", &target.head, &present.head]).done()?;
         }
         if target.index != present.index {
@@ -95,29 +105,41 @@ impl Worktree {
         let git = self.git();
         let has_conflicts = !git.run(&["ls-files", "--unmerged"]).bytes()?.is_empty();
         require!(!has_conflicts, Refused, "{} has unresolved conflicts; resolve them first", self.name);
+        let mut is_last = true;
         for Snapshot { state: saved, is_before_undo, taken_ms } in snapshots {
+            // A turn that changed nothing is passed over, but not on to an undo before it.
+            if is_before_undo && !is_last {
+                break;
+            }
             let (mut present, staging) = self.capture(&git)?;
             present.files = self.add_files_in_the_way(&staging, &present.files, &saved.files)?;
             let files = self.sparing_what_was_not_saved(&present.files, &saved.files)?;
-            let target =
-                State { files, ..if saved.branch == present.branch { saved } else { present.clone() } };
+            let target = State { files, ..saved };
             // An undo that was stopped before it changed anything has left a snapshot of the present.
-            if target == present && is_before_undo {
+            if target == present {
+                is_last = is_before_undo;
                 continue;
             }
-            if target == present {
-                fail!(
+            let switches = target.branch != present.branch;
+            if switches && let Some(branch) = &target.branch {
+                let is_free = git.tip(branch)?.as_ref() == Some(&target.head)
+                    && self.repository.checkout_of(branch)?.is_none();
+                let (name, branch) = (&self.name, quote(branch));
+                require!(
+                    is_free,
                     Refused,
-                    "the last turn of {} has changed nothing, so there is nothing to undo",
-                    self.name
+                    "{name} has left the branch {branch}, which has changed; check that out there, then undo"
                 );
             }
+            let moves_branch =
+                |commit: &str, others: &str| if switches { Ok(0) } else { git.count(commit, &[others]) };
             let mut hasher = DefaultHasher::new();
             [&present, &target].map(|state| (&state.files, &state.index, &state.head)).hash(&mut hasher);
             let plan = UndoPlan {
                 files: changed_files(&git, &present.files, &target.files)?,
-                commits_dropped: git.count(&present.head, &[&target.head])?,
-                commits_restored: git.count(&target.head, &[&present.head])?,
+                commits_dropped: moves_branch(&present.head, &target.head)?,
+                commits_restored: moves_branch(&target.head, &present.head)?,
+                checks_out: switches.then(|| target.branch.as_ref().map_or(target.head.clone(), quote)),
                 is_redo: is_before_undo,
                 taken_ms,
                 token: format!("{:016x}", hasher.finish()),

@@ -21,9 +21,13 @@ impl Worktree {
             return Ok(Some(reason));
         }
         let Some(head) = self.head()? else { return Ok(None) };
+        if let Some(commit) = self.abandoned_commit()? {
+            return Ok(Some(format!("its commit {commit:.10} is on no branch")));
+        }
+        let is_pushed = self.refs().count(&head, &["--remotes"])? == 0;
         let branch = self.branch()?;
         let branch_stays = branch.as_deref().is_some_and(|branch| !self.owns(branch));
-        if branch_stays || self.is_kept_elsewhere(&head, branch.as_deref())? {
+        if branch_stays || is_pushed || self.is_kept_elsewhere(&head, branch.as_deref())? {
             return Ok(None);
         }
         Ok(Some("it has commits that are not merged".into()))
@@ -35,7 +39,7 @@ impl Worktree {
             return Ok(false);
         }
         let Some(head) = self.head()? else { return Ok(false) };
-        Ok(self.is_kept_elsewhere(&head, self.branch()?.as_deref())? && self.unsaved_files()?.is_none())
+        Ok(self.is_kept_elsewhere(&head, self.branch()?.as_deref())? && self.unsaved_work()?.is_none())
     }
 
     /// Whether `git worktree lock` protects it.
@@ -88,17 +92,42 @@ impl Worktree {
                 return Ok(Some(format!("it has uncommitted work in {}", some_of(&files))));
             }
         }
-        for inner in &submodules {
-            let originals = self.originals().into_iter().map(|top| top.join(inner));
-            if submodules::has_unique_commits(&Git::checkout(&self.path.join(inner)), originals)? {
-                return Ok(Some(format!("its submodule {} has commits that are not pushed", quote(inner))));
-            }
+        if let Some(inner) = self.submodule_with_unique_commits()? {
+            return Ok(Some(format!("its submodule {} has commits that are not pushed", quote(inner))));
         }
         let ignored: Vec<_> = self.unique_ignored_files()?.into_keys().collect();
         if !ignored.is_empty() {
             return Ok(Some(format!("it has ignored files that exist nowhere else: {}", some_of(&ignored))));
         }
         self.unsaved_module()
+    }
+
+    /// Returns a checked-out submodule with commits that neither a remote nor the person's own checkout has.
+    pub(crate) fn submodule_with_unique_commits(&self) -> Result<Option<PathBuf>> {
+        for inner in submodules::checked_out(&self.path)? {
+            let originals = self.originals().into_iter().map(|top| top.join(&inner));
+            if submodules::has_unique_commits(&Git::checkout(&self.path.join(&inner)), originals)? {
+                return Ok(Some(inner));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Returns a commit that was left behind on a detached head, to which only the worktree's reflog leads.
+    fn abandoned_commit(&self) -> Result<Option<String>> {
+        let git = self.refs();
+        let log = git
+            .run(&["log", "--walk-reflogs", "--no-show-signature", "--format=%gs", "HEAD", "--"])
+            .text()?;
+        let left =
+            log.lines().filter_map(|line| line.strip_prefix("checkout: moving from ")?.split(' ').next());
+        for commit in left.filter(|it| it.len() >= 40 && it.bytes().all(|byte| byte.is_ascii_hexdigit())) {
+            let kept = ["rev-list", "-1", commit, "--not", "--branches", "--tags", "--remotes", "HEAD", "--"];
+            if git.run(&kept).bytes().is_ok_and(|lacking| !lacking.is_empty()) && !self.is_in_base(commit)? {
+                return Ok(Some(commit.to_owned()));
+            }
+        }
+        Ok(None)
     }
 
     /// Looks for unpushed commits in the submodules that git keeps for the worktree, checked out or not.

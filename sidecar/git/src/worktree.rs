@@ -99,13 +99,26 @@ impl Worktree {
         }
         let own = self.branch()?;
         let with_tip = |base: Option<OsString>| match base.filter(|base| Some(base) != own.as_ref()) {
-            Some(base) => Ok(self.refs().tip(&base)?.map(|tip| (base, tip))),
+            Some(base) => self.refs().tip_here_or_remote(&base).map(|tip| tip.map(|tip| (base, tip))),
             None => Ok(None),
         };
-        match with_tip(self.record().base)? {
-            None => with_tip(self.repository.default_branch()?),
-            recorded => Ok(recorded),
+        let Record { base, base_commit, .. } = self.record();
+        if let Some(recorded) = with_tip(base.clone())? {
+            return Ok(Some(recorded));
         }
+        let Some((default, tip)) = with_tip(self.repository.default_branch()?)? else { return Ok(None) };
+        // A base that is gone gives way only to a branch that has its work, or that work would land too.
+        let has_its_work = match base.and(base_commit) {
+            Some(commit) => self.repository.has_work_of(&tip, &commit).unwrap_or(false),
+            None => true,
+        };
+        Ok(has_its_work.then_some((default, tip)))
+    }
+
+    /// Returns the top of the checkout that has its base, if any has.
+    pub fn base_checkout(&self) -> Result<Option<PathBuf>> {
+        let Some(base) = self.base()? else { return Ok(None) };
+        Ok(self.repository.checkout_of(&base)?.map(|(_, path)| path))
     }
 
     /// Runs git in the checkout.
@@ -166,6 +179,12 @@ impl Repository {
     pub fn worktrees(&self) -> Result<Vec<Worktree>> {
         let linked = self.linked().into_iter().filter(|(_, path)| *path != self.merge_folder());
         Ok(linked.map(|(git_dir, path)| Worktree::new(self.clone(), git_dir, path)).collect())
+    }
+
+    /// Returns the checkout that has the default branch, if any has.
+    pub fn default_checkout(&self) -> Result<Option<Worktree>> {
+        let found = self.default_branch()?.map(|branch| self.checkout_of(&branch)).transpose()?.flatten();
+        Ok(found.map(|(git_dir, path)| Worktree::new(self.clone(), git_dir, path)))
     }
 
     /// Finds a linked worktree by its name or its absolute path. Of several with one name, muxhive's own is meant.

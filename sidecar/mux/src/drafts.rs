@@ -5,11 +5,19 @@
 use std::fs;
 use std::io::ErrorKind;
 
-use muxhive_floor::{Draft, DraftRequest};
+use muxhive_floor::{Draft, DraftRequest, review_draft};
 use muxhive_os::{folder, paths};
 use muxhive_protocol::error;
 
 use crate::multiplexer::Result;
+
+/// Deletes the unsent comments on an agent's diff and returns them, so that the next agent of its name has none.
+pub fn take_comments(agent: &str) -> Result<Option<String>> {
+    let draft = serve(DraftRequest::Load(review_draft(agent)))?.filter(|draft| !draft.text.is_empty());
+    let Some(Draft { key, text }) = draft else { return Ok(None) };
+    serve(DraftRequest::Save(Draft { key, text: String::new() }))?;
+    Ok(Some(text))
+}
 
 /// Carries out one request from a view of the floor, and returns the draft if the request was to load one.
 pub fn serve(request: DraftRequest) -> Result<Option<Draft>> {

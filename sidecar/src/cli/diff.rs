@@ -59,10 +59,11 @@ fn patch(diff: &Diff) -> String {
 
 /// Lists files, each with what has happened to it and how many of its lines have changed.
 pub fn stat(files: &[ChangedFile]) -> String {
+    let shown = |name: &str| if printable(name) == name { name.to_owned() } else { format!("{name:?}") };
     let line = |ChangedFile { path, old_path, status, added, removed, binary, .. }: &ChangedFile| {
         let lines = if *binary { "binary".to_owned() } else { format!("+{added} -{removed}") };
-        let from = old_path.as_deref().map_or(String::new(), |old| format!("{} -> ", printable(old)));
-        format!("{:<9} {lines:<12} {from}{}", status.word(), printable(path))
+        let from = old_path.as_deref().map_or(String::new(), |old| format!("{} -> ", shown(old)));
+        format!("{:<9} {lines:<12} {from}{}", status.word(), shown(path))
     };
     Vec::from_iter(files.iter().map(line)).join("\n")
 }

@@ -148,11 +148,9 @@ fn check(target: String, out: Out) -> Result<()> {
         CheckState::Stale => Some(format!("files of {agent} changed while the check ran; run it again")),
         _ => Some(format!("the check of {agent} has failed")),
     };
-    if failure.is_some() && !out.json {
-        out.print(output, String::clone)?;
-    }
-    let passed = format!("{output}\nThe check of {agent} has passed.").trim_start().to_owned();
-    out.print_with_outcome(&report, |_| passed, outcome(ErrorCode::Failed, failure.as_slice()))
+    let passed = if failure.is_none() { format!("The check of {agent} has passed.") } else { String::new() };
+    let text = format!("{output}\n{passed}").trim_matches('\n').to_owned();
+    out.print_with_outcome(&report, |_| text, outcome(ErrorCode::Failed, failure.as_slice()))
 }
 
 fn describe_merge(Merged { branch, base, commit, removed, notes, .. }: &Merged) -> String {

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 use muxhive_engine::blocking;
 use muxhive_engine::launch::Launch;
-use muxhive_git::{Created, IgnoredFiles, NewWorktree};
+use muxhive_git::{Created, NewWorktree, Worktree};
 use muxhive_protocol::request::hive::Spawn;
 use muxhive_protocol::{AgentId, Error, PORT_VARIABLE, require};
 
@@ -108,7 +108,7 @@ impl Worktrees {
         if fresh.setup.is_none() {
             return;
         }
-        let marked = git(&fresh.created.worktree, |it| it.mark_generated(&IgnoredFiles::default())).await;
+        let marked = git(&fresh.created.worktree, Worktree::mark_installed).await;
         marked.unwrap_or_else(|error| tracing::info!("cannot record what setup made: {error:#}"));
     }
 }

@@ -118,7 +118,8 @@ impl Worktrees {
     pub(super) async fn find(&self, name: &str, cwd: Option<PathBuf>) -> Result<Option<Worktree>> {
         let wanted = name.to_owned();
         let here = blocking(move || {
-            let Some(cwd) = cwd else { return Ok(None) };
+            let itself = Some(PathBuf::from(&wanted)).filter(|path| path.is_absolute() && path.is_dir());
+            let Some(cwd) = itself.or(cwd) else { return Ok(None) };
             let Ok(repository) = Repository::discover(&cwd) else { return Ok(None) };
             match repository.find(if wanted.contains('/') { cwd.join(wanted) } else { wanted.into() }) {
                 Err(error) if error.code == ErrorCode::NotFound => Ok(None),

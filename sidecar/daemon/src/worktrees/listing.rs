@@ -49,7 +49,12 @@ impl Worktrees {
         &self,
         request::WorktreeAllow { cwd, digest }: request::WorktreeAllow,
     ) -> Result<RepositoryCommands> {
-        let worktree = blocking(move || Ok(Worktree::open(cwd)?)).await?;
+        let worktree = blocking(move || {
+            // The top of a bare repository's layout is in no checkout.
+            let beside = |error| Repository::discover(&cwd)?.default_checkout()?.ok_or(error);
+            Ok(Worktree::open(&cwd).or_else(beside)?)
+        })
+        .await?;
         let found = self.commands(&worktree).await?;
         let top = name_text(worktree.repository.main.as_ref().unwrap_or(&worktree.path));
         let found = found.ok_or_else(|| error!(NotFound, "{top} has no {FILE}; write one first"))?;

@@ -4,9 +4,9 @@ use anyhow::Result;
 use muxhive_engine::Caller;
 use muxhive_git::{MergeOutcome, Strategy, Worktree, quote};
 use muxhive_os::lock;
-use muxhive_protocol::{MergeMethod, Merged, error, fail, request, require};
+use muxhive_protocol::{MergeMethod, Merged, State, error, fail, request, require};
 
-use super::feature::{Subject, Worktrees, git, name_text};
+use super::feature::{Subject, Worktrees, git, name_text, running_in};
 use super::remove::Removal;
 use super::still::{Held, require_rest};
 use super::tracked::Conflict;
@@ -63,12 +63,14 @@ impl Worktrees {
         // A dry run comes first, so that nobody waits for a check only to hear of a conflict.
         let mut outcome = git(worktree, move |it| it.check_merge(strategy)).await?;
         if let MergeOutcome::Merged { .. } = outcome {
+            self.require_base_at_rest(worktree).await?;
             let checked = match command {
                 Some(command) => Some(self.pass_check(worktree, &command, "nothing is merged").await?),
                 None => None,
             };
             let _hooks = Held::hooks(&self.engine, &worktree.path);
             require_rest(&self.engine, &worktree.path).await?;
+            self.require_base_at_rest(worktree).await?;
             outcome = git(worktree, move |it| it.merge(strategy, checked.as_deref())).await?;
         }
         self.with_tracked(&worktree.path, |tracked| tracked.conflict = None);
@@ -109,6 +111,25 @@ impl Worktrees {
                 )
             }
         }
+    }
+
+    /// Fails if an agent is in a turn in the checkout whose files a merge would change.
+    async fn require_base_at_rest(&self, worktree: &Worktree) -> Result<()> {
+        let Some(top) = git(worktree, Worktree::base_checkout).await? else { return Ok(()) };
+        self.place_agents().await;
+        let working = self.engine.query(|state, _| {
+            let in_turn = running_in(state, &top)
+                .filter(|it| matches!(it.agent.light.state(), State::Working | State::NeedsYou));
+            Vec::from_iter(in_turn.map(|entry| (entry.id(), entry.identity.name.clone())))
+        });
+        // The main checkout's folder holds the other worktrees too.
+        let is_there = |(id, _): &(_, _)| self.worktree_of(*id).is_none_or(|path| path == top);
+        let Some((_, name)) = working.into_iter().find(is_there) else { return Ok(()) };
+        fail!(
+            Refused,
+            "{name} is working in {}, whose files this would change; wait for its turn to end",
+            quote(top)
+        )
     }
 
     /// Removes a merged worktree with its agents' windows, or fails with the reason why it stays.

@@ -3,9 +3,11 @@
 use std::path::Path;
 
 use anyhow::Result;
+use muxhive_core::secrets;
 use muxhive_engine::requests::stop;
 use muxhive_engine::{Caller, blocking};
 use muxhive_git::{Repository, Worktree, quote};
+use muxhive_mux::drafts;
 use muxhive_protocol::{MUXHIVE, Pruned, WorktreeNote, error, fail, request, require};
 use muxhive_state::AgentEntry;
 
@@ -112,16 +114,22 @@ impl Worktrees {
         let _hooks = Held::hooks(&self.engine, path);
         self.require_removable(worktree, removal).await?;
         let agents = self.engine.query(|state, _| {
-            Vec::from_iter(state.on_floor().filter(|it| is_inside(it, path)).map(AgentEntry::id))
+            let inside = state.on_floor().filter(|it| is_inside(it, path));
+            Vec::from_iter(inside.map(|entry| (entry.id(), entry.identity.name.clone())))
         });
-        for agent in agents {
+        for (agent, name) in agents {
             stop::dismiss(caller, agent, "its worktree is removed").await?;
+            let comments = blocking(move || Ok(drafts::take_comments(&name)?)).await?;
+            notes.extend(comments.map(|text| format!("These comments were never sent:\n{text}")));
         }
         let removed = git(worktree, move |worktree| worktree.remove(force)).await?;
         let rescue = removed.rescue.map(|commit| {
-            format!("Until git collects it, the commit {commit} has its work, without ignored files.")
+            format!("Until git collects it, the commit {commit} has its work, without ignored files and submodules.")
         });
         notes.extend(rescue);
+        notes.extend(removed.generated.map(|commit| {
+            format!("Ignored files from its check or teardown are in {commit:.10}, until git collects that.")
+        }));
         if !removed.undone.is_empty() {
             let commits = Vec::from_iter(removed.undone.iter().map(|commit| format!("{commit:.10}")));
             notes.push(format!("What was undone is in {}, until git collects that.", commits.join(", ")));
@@ -129,7 +137,12 @@ impl Worktrees {
         self.engine.command(|change| {
             change
                 .give_up_restoring(|row| row.identity.cwd.iter().any(|cwd| Path::new(cwd).starts_with(path)));
-            change.log_about(&worktree.name, caller.name(), "remove", &(quote(path) + &lines(&notes)));
+            change.log_about(
+                &worktree.name,
+                caller.name(),
+                "remove",
+                &secrets::mask(&(quote(path) + &lines(&notes))),
+            );
         });
         Ok(notes)
     }

@@ -81,6 +81,11 @@ impl Worktrees {
         if plan.commits_restored > 0 {
             notes.push(format!("Commits put back on the branch: {}.", plan.commits_restored));
         }
+        notes.extend(
+            plan.checks_out
+                .iter()
+                .map(|it| format!("{it} is checked out again. Other branches keep their commits.")),
+        );
         let lacks_hooks = self
             .engine
             .query(|state, _| running_in(state, &worktree.path).any(|it| !state.hooks_carry_notes(it)));
@@ -95,14 +100,17 @@ impl Worktrees {
 /// Returns what an agent is told of an undo.
 fn reminder(undone: &muxhive_git::UndoPlan) -> String {
     let news = match undone.is_redo {
-        false => "The operator has undone your last turn, and its changes to files and its commits are gone.",
+        false => {
+            "The operator has undone your last turn that changed anything, with its commits on this branch."
+        }
         true => "The operator has taken back an undo, so the files and commits are as they were before it.",
     };
     // A CLI would attach the file that a word with `@` names.
     let names =
         undone.files.iter().take(NAMED_FILES).map(|file| format!(" {:?}", file.path).replace(" @", " \\@"));
     let more = if undone.files.len() > NAMED_FILES { " and more" } else { "" };
-    format!("{news} Read a file again before you edit it. Changed:{}{more}", String::from_iter(names))
+    let branch = undone.checks_out.as_ref().map_or(String::new(), |it| format!(" You are on {it:?} again."));
+    format!("{news}{branch} Read a file again before you edit it. Changed:{}{more}", String::from_iter(names))
 }
 
 fn changed_file(file: &FileChange) -> ChangedFile {

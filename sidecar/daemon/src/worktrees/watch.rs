@@ -71,7 +71,8 @@ impl Worktrees {
         self.wake.notify_one();
     }
 
-    fn worktree_of(&self, agent: AgentId) -> Option<PathBuf> {
+    /// Returns the linked worktree that an agent is in.
+    pub(super) fn worktree_of(&self, agent: AgentId) -> Option<PathBuf> {
         lock(&self.places).get(&agent)?.1.clone()
     }
 

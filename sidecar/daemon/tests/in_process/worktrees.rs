@@ -6,6 +6,7 @@ use std::process::Command;
 
 use muxhive_core::light::SETTLE_MS;
 use muxhive_git::NewWorktree;
+use muxhive_mux::drafts;
 use muxhive_os::paths;
 use muxhive_protocol::request::hive::{Roster, TaskAdd, TaskChange, TaskClaim};
 use muxhive_protocol::{
@@ -251,5 +252,36 @@ fn a_merge_keeps_a_worktree_whose_ignored_file_exists_nowhere_else() {
         assert_refused(remove(false).await, "an agent runs in it");
         remove(true).await.unwrap();
         assert!(!worktree().exists());
+    });
+}
+
+#[test]
+fn a_merge_waits_for_the_agent_in_the_bases_checkout() {
+    run(async |rig| {
+        let kid =
+            muxhive_git::create(worktree(), &NewWorktree { name: "kid", ..NewWorktree::default() }).unwrap();
+        sh(&kid.cwd, "echo two >a.txt; git commit -qam second");
+        let merge_kid = async || {
+            let kid = kid.cwd.to_str().unwrap().to_owned();
+            rig.request(request::Merge { target: kid, method: MergeMethod::Merge, keep: true }).await
+        };
+        rig.begin_turn("work").await;
+        assert_refused(merge_kid().await, "api is working in");
+        rig.advance(1000).await;
+        rig.end_turn("done").await;
+        rig.advance(SETTLE_MS).await;
+        merge_kid().await.unwrap();
+        assert_eq!(sh(&worktree(), "cat a.txt"), "two");
+    });
+}
+
+#[test]
+fn unsent_comments_go_with_their_agent_and_are_shown() {
+    run(async |rig| {
+        let draft = muxhive_floor::Draft { key: muxhive_floor::review_draft(AGENT), text: "Too curt".into() };
+        drafts::serve(muxhive_floor::DraftRequest::Save(draft)).unwrap();
+        turn(rig, "echo two >a.txt; git commit -qam second").await;
+        assert_eq!(merge(rig).await.unwrap().notes, ["These comments were never sent:\nToo curt"]);
+        assert_eq!(drafts::take_comments(AGENT).unwrap(), None);
     });
 }

@@ -72,7 +72,7 @@ pub async fn dismiss(caller: &Caller, id: AgentId, why: &str) -> Result<()> {
         closed.or_else(|error| if mux.pane(&identity.pane).is_ok() { Err(error) } else { Ok(()) })?;
     }
     let Identity { name, process, .. } = &identity;
-    let has_ended = exit_within(&[*process], EXIT_TIMEOUT).await;
+    let has_ended = had_ended || exit_within(&[*process], EXIT_TIMEOUT).await;
     require!(has_ended, Failed, "{name} does not end; see to its process {}", process.pid);
     engine.command(|change| change.remove(id, why));
     Ok(())

@@ -2,8 +2,9 @@
 
 use std::fs;
 
-use muxhive_git::{MergeOutcome, Strategy};
+use muxhive_git::{MergeOutcome, NewWorktree, Strategy, create};
 
+use crate::layouts::add_submodule;
 use crate::support::*;
 
 const STRATEGIES: [Strategy; 3] = [Strategy::Merge, Strategy::Squash, Strategy::Rebase];
@@ -149,5 +150,70 @@ fn merges_take_turns() {
         });
         assert!(worktrees.iter().all(|it| shop.main.join(&it.name).exists()));
         shop.assert_nothing_is_left();
+    });
+}
+
+#[test]
+fn a_branch_or_a_base_that_only_a_remote_has_is_followed() {
+    with_shop(|shop| {
+        for branch in ["release", "feat"] {
+            git(&shop.main, &format!("checkout -q -b {branch}"));
+            commit(&shop.main, branch, "work\n");
+        }
+        git_with(&shop.root, &["clone", "-q", "--branch=main", "my shop", "clone"]);
+        let clone = shop.root.join("clone");
+        let new = NewWorktree { name: "api", branch: Some("feat".as_ref()), base: Some("release".as_ref()) };
+        let api = create(&clone, &new).unwrap().worktree;
+        assert_eq!(api.changes().unwrap().ahead, 1);
+        api.merge(Strategy::Merge, None).unwrap();
+        assert_eq!(git(&clone, "rev-parse --abbrev-ref feat@{u} release@{u}"), "origin/feat\norigin/release");
+        assert_eq!(git(&clone, "rev-parse release main"), git(&clone, "rev-parse feat origin/main"));
+    });
+}
+
+#[test]
+fn a_base_that_is_gone_gives_way_only_once_it_is_merged() {
+    with_shop(|shop| {
+        git(&shop.main, "checkout -q -b topic");
+        commit(&shop.main, "topic.txt", "unfinished\n");
+        let api = shop.spawn("api");
+        commit(&api.path, "api.txt", "api\n");
+        git(&shop.main, "branch -m renamed");
+        git(&shop.main, "checkout -q main");
+        assert_refused(api.merge(Strategy::Merge, None), "its base topic is gone");
+        git(&shop.main, "merge -q renamed");
+        api.merge(Strategy::Merge, None).unwrap();
+        assert_eq!(read(&shop.main, "api.txt"), "api\n");
+    });
+}
+
+#[test]
+fn a_worktree_lands_after_the_one_that_it_was_spawned_from() {
+    isolated(|| {
+        for strategy in STRATEGIES {
+            let shop = Shop::new();
+            let lead = shop.spawn("lead");
+            commit(&lead.path, "a.txt", "first\n");
+            let api = spawn(&lead.path, "api");
+            commit(&api.path, "a.txt", "second\n");
+            commit(&lead.path, "later.txt", "later\n");
+            lead.merge(Strategy::Squash, None).unwrap();
+            lead.remove(false).unwrap();
+            api.merge(strategy, None).unwrap();
+            assert_eq!(read(&shop.main, "a.txt") + &read(&shop.main, "later.txt"), "second\nlater\n");
+        }
+    });
+}
+
+#[test]
+fn the_base_never_points_at_a_submodules_commit_that_only_the_worktree_has() {
+    with_shop(|shop| {
+        add_submodule(shop);
+        let api = shop.spawn("api");
+        commit(&api.path.join("lib"), "new.txt", "new\n");
+        git(&api.path, "commit -qam bump");
+        assert_refused(api.merge(Strategy::Merge, None), "push them first");
+        git(&api.path.join("lib"), "push -q origin HEAD:refs/heads/new");
+        api.merge(Strategy::Merge, None).unwrap();
     });
 }

@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::Path;
 
-use muxhive_git::{IgnoredFiles, KEPT_SNAPSHOTS};
+use muxhive_git::KEPT_SNAPSHOTS;
 
 use crate::layouts::add_submodule;
 use crate::support::*;
@@ -17,7 +17,7 @@ fn work_that_exists_nowhere_else_needs_force() {
     with_shop(|shop| {
         add_submodule(shop);
         git(&shop.main, "config status.showUntrackedFiles no");
-        let cases: [(&str, Work); 13] = [
+        let cases: [(&str, Work); 14] = [
             ("uncommitted work in new.txt", |dir| write(dir, "new.txt", "new")),
             ("uncommitted work in a.txt", |dir| {
                 git(dir, "update-index --skip-worktree a.txt");
@@ -36,6 +36,11 @@ fn work_that_exists_nowhere_else_needs_force() {
             ("not merged", |dir| {
                 git(dir, "checkout -q --detach");
                 commit(dir, "new.txt", "new");
+            }),
+            ("is on no branch", |dir| {
+                git(dir, "checkout -q --detach");
+                commit(dir, "new.txt", "new");
+                git(dir, "checkout -q muxhive/api");
             }),
             ("nowhere else: .env", |dir| write(dir, ".env", "KEY=2\n")),
             ("nowhere else: new/build/deep/notes", |dir| write(dir, "new/build/deep/notes", "notes")),
@@ -97,7 +102,7 @@ fn the_output_of_the_repositorys_commands_is_no_work_until_it_is_edited() {
             api.mark_generated(&before).unwrap();
         };
         write(&api.path, ".env", "KEY=1\nPORT=20000\n");
-        api.mark_generated(&IgnoredFiles::default()).unwrap();
+        api.mark_installed().unwrap();
         run_setup(&["build/out"]);
         write(&api.path, "build/__pycache__/b.pyc", "compiled");
         run_setup(&["build/more"]);
@@ -117,6 +122,44 @@ fn a_copy_that_is_edited_during_a_check_is_work() {
         write(&api.path, ".env", "KEY=2\n");
         api.mark_generated(&before).unwrap();
         assert_refused(api.remove(false), "nowhere else: .env;");
+    });
+}
+
+#[test]
+fn a_file_that_appeared_during_a_check_is_saved_in_a_commit() {
+    with_shop(|shop| {
+        let api = shop.spawn("api");
+        let before = api.ignored_files().unwrap();
+        write(&api.path, "build/notes", "by hand");
+        api.mark_generated(&before).unwrap();
+        let commit = api.remove(false).unwrap().generated.unwrap();
+        assert_eq!(git(&shop.main, &format!("show {commit}:build/notes")), "by hand");
+    });
+}
+
+#[test]
+fn only_an_untouched_copy_of_a_dependency_may_differ_from_its_original() {
+    with_shop(|shop| {
+        commit(&shop.main, ".worktreeinclude", ".env\nbuild/\n");
+        write(&shop.main, "build/node_modules/a.js", "1.0");
+        let api = shop.spawn("api");
+        write(&shop.main, "build/node_modules/a.js", "2.0");
+        assert_eq!(api.unsaved_work().unwrap(), None);
+        write(&shop.main, ".env", "");
+        assert_refused(api.remove(false), "nowhere else: .env;");
+        write(&api.path, "build/node_modules/a.js", "patched");
+        assert_refused(api.remove(false), "a.js");
+    });
+}
+
+#[test]
+fn a_pushed_worktree_can_be_removed_and_its_branch_stays() {
+    with_shop(|shop| {
+        let api = shop.spawn("api");
+        commit(&api.path, "new.txt", "new");
+        git(&api.path, "update-ref refs/remotes/origin/api HEAD");
+        assert!(!api.is_prunable().unwrap());
+        assert_eq!(api.remove(false).unwrap().deleted_branch, None);
     });
 }
 

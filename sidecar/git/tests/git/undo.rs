@@ -111,6 +111,24 @@ fn a_nested_repository_and_another_branch_are_left_alone() {
         assert_eq!(git(&api.path.join("nested"), "show HEAD:inner.txt"), "inner");
         assert_eq!(git(&api.path, "show other:other.txt"), "other");
         assert!(!api.path.join("other.txt").exists());
+        assert_eq!(git(&api.path, "status --porcelain --branch"), "## muxhive/api\n?? nested/");
+        assert_eq!(api.undo(None).unwrap().checks_out.unwrap(), "other");
+        git(&api.path, "branch -f muxhive/api");
+        assert_refused(api.undo(None), "has left the branch muxhive/api");
+    });
+}
+
+#[test]
+fn a_turn_that_changed_nothing_is_passed_over() {
+    with_shop(|shop| {
+        let api = shop.spawn("api");
+        api.snapshot(LONG).unwrap();
+        write(&api.path, "turn.txt", "turn\n");
+        api.snapshot(LONG).unwrap();
+        api.undo(None).unwrap();
+        assert!(!api.path.join("turn.txt").exists());
+        api.snapshot(LONG).unwrap();
+        assert_refused(api.undo(None), "nothing to undo");
     });
 }
 

@@ -26,9 +26,12 @@ impl Change<'_> {
     pub(crate) fn publish_turn_edges(&mut self, id: AgentId) -> Result<()> {
         let entry = self.entry_mut(id)?;
         let state = entry.agent.light.state();
-        let is_prompted = entry.agent.queue.sending().is_some_and(|message| !message.command);
-        let is_in_turn = is_prompted || state == State::Working;
-        if is_in_turn && entry.is_between_turns {
+        let prompt = entry.agent.queue.sending().filter(|message| !message.command).map(|message| message.id);
+        // A message can be typed in the very change that first shows the agent at rest.
+        let is_new_prompt = prompt.is_some() && prompt != entry.typed_prompt;
+        entry.typed_prompt = prompt;
+        let is_in_turn = prompt.is_some() || state == State::Working;
+        if is_new_prompt || is_in_turn && entry.is_between_turns {
             entry.is_between_turns = false;
             self.effects.push(Effect::Publish(Event::TurnBegan(id)));
         } else if !is_in_turn && state.at_rest() && !entry.is_between_turns {

@@ -9,7 +9,7 @@ use muxhive_core::light::{Life, Light};
 use muxhive_core::profile::{Ability, GENERIC, Profile, SHELL};
 use muxhive_core::screen::{Capture, Reading};
 use muxhive_core::stored::{AgentRow, Identity, LaunchSpec, Marks};
-use muxhive_protocol::{AgentId, Degraded, Limits, Millis};
+use muxhive_protocol::{AgentId, Degraded, Limits, MessageId, Millis};
 
 use super::accounts::QuotaWaits;
 use super::approvals::Approvals;
@@ -85,6 +85,8 @@ pub struct AgentEntry {
     pub hook_holds: u32,
     /// Whether the agent is known to have had no turn since it last came to rest.
     pub(crate) is_between_turns: bool,
+    /// The message that is being typed, once the beginning of its turn has been published.
+    pub(crate) typed_prompt: Option<MessageId>,
     /// When a request last named this pane, if that is the only reason to watch it. It is then not on the floor.
     pub(crate) asked_about_at: Option<Millis>,
     /// Whether a hook has come from below the agent's own process, which shows that no daemon runs its turns.
