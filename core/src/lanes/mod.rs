@@ -147,7 +147,10 @@ impl Lanes {
         let tickets = self.tickets.values_mut().filter(|it| it.agent == agent && it.called_at < hook.at);
         for ticket in tickets {
             let is_over = match hook.event {
-                Event::Interrupted if hook.subagent.is_none() => ticket.session == hook.session,
+                // These leave no subagent running.
+                Event::Interrupted | Event::TurnEnd { subagents: Some(0), .. } if hook.subagent.is_none() => {
+                    ticket.session == hook.session
+                }
                 // A call that the CLI itself refuses has no hook for its end, but the model is asked again.
                 Event::Thinking
                 | Event::TurnEnd { .. }

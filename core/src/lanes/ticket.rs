@@ -8,6 +8,9 @@ pub const DIALOG_GRACE_MS: Millis = 5000;
 /// How long a command may take to start, and how long its process may be gone with no hook to say so.
 pub const START_GRACE_MS: Millis = 5000;
 
+/// How long after its dialog has closed a command that has not started counts as refused, which no hook may report.
+const REFUSED_AFTER_MS: Millis = 15_000;
+
 /// How long a command keeps its place once its agent has died. Most end as soon as nobody reads their output.
 pub const ORPHAN_GRACE_MS: Millis = 10_000;
 
@@ -39,6 +42,7 @@ pub enum Refusal {
     Batch,
 }
 
+/// How far a call has come in its lanes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum Stage {
     /// The hook before the tool waits.
@@ -46,6 +50,7 @@ pub(super) enum Stage {
     Waiting,
     /// The hook before the tool is to refuse it.
     Refused(Refusal),
+    /// The call has a place in each of its lanes.
     Running,
     /// The call has given up its place, since it cannot start.
     Asking,
@@ -53,8 +58,8 @@ pub(super) enum Stage {
     Approved,
 }
 
-/// What is known of the end of a call, the least certain first.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+/// What is known of the end of a call.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum End {
     #[default]
     None,
@@ -96,6 +101,8 @@ pub struct Ticket {
     pub(super) process_lost_at: Option<Millis>,
     /// Since when a dialog or Ctrl-Z has kept the call from starting.
     pub(super) stalled_at: Option<Millis>,
+    /// When a dialog or Ctrl-Z last kept the call from starting.
+    pub(super) last_stalled_at: Option<Millis>,
     /// When the agent was found to be dead.
     pub(super) orphaned_at: Option<Millis>,
 }
@@ -186,6 +193,13 @@ impl Ticket {
         }
         let is_stalled = matches!(standing, Standing::Asks | Standing::Suspended) && !self.has_started();
         self.stalled_at = is_stalled.then(|| self.stalled_at.unwrap_or(clock));
+        if is_stalled {
+            self.last_stalled_at = Some(clock);
+        }
+        let is_overdue = self.last_stalled_at.is_some_and(|at| clock - at >= REFUSED_AFTER_MS);
+        if is_overdue && self.is_command && !self.has_started() {
+            self.seem_over();
+        }
         let may_run = self.process.is_some() || !is_stalled && self.end == End::None;
         match self.stage {
             Stage::Running if self.stalled_at.is_some_and(|at| clock - at >= DIALOG_GRACE_MS) => {
