@@ -148,3 +148,15 @@ fn a_restored_agent_gets_its_options_again_and_never_its_prompt() {
         words("--model opus --disallowedTools Bash Edit --permission-mode=plan")
     );
 }
+
+#[test]
+fn an_option_is_lost_unless_it_is_repeated_or_only_chooses_the_conversation() {
+    for (line, lost) in [
+        ("--continue --model opus --permission-mode=plan deploy", None),
+        ("--resume x --append-system-prompt -terse -- --prompt", None),
+        ("--model opus --new-sandbox=strict", Some("--new-sandbox")),
+    ] {
+        let words = Vec::from_iter(line.split(' ').map(str::to_owned));
+        assert_eq!(profile("claude").start.lost_option(&words), lost, "{line}");
+    }
+}

@@ -8,6 +8,7 @@ mod pull_requests;
 mod requests;
 mod rig;
 mod several;
+mod sleep;
 mod stopping;
 mod tasks;
 mod worktrees;

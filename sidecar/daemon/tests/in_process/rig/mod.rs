@@ -190,6 +190,11 @@ impl Rig {
         self.until(|| self.pane().captures >= before + 5).await;
     }
 
+    /// Moves the clock forward, for an agent whose screen is not read.
+    pub fn pass_time(&self, span: Millis) {
+        self.system.clock.fetch_add(span, Ordering::SeqCst);
+    }
+
     /// Moves the clock forward, with polls before and after.
     pub async fn advance(&self, span: Millis) {
         self.wait_for_polls().await;
