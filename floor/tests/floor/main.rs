@@ -9,6 +9,7 @@ mod fixtures;
 mod list;
 mod many;
 mod office;
+mod plan;
 mod random;
 mod review;
 mod rich;

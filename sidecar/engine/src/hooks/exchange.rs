@@ -81,7 +81,8 @@ impl Exchange<'_> {
             _ = self.engine.poll_agent(self.agent, 2 * HEARTBEAT).await;
         }
         let step_now = || self.engine.query(|state, _| self.step(state));
-        let mut unchecked = trampling::suspect_call(self.engine, &self.hook).filter(|_| self.before_tool);
+        let suspect = || trampling::suspect_call(self.engine, &self.hook).filter(|_| self.before_tool);
+        let mut unchecked = suspect();
         loop {
             match step_now() {
                 HookStep::Reply(HookReply::Halt { .. })
@@ -94,7 +95,9 @@ impl Exchange<'_> {
                     return reply;
                 }
                 // The check takes a while, so the leash is asked again after it.
-                HookStep::Reply(HookReply::Proceed { .. }) if let Some(call) = unchecked => {
+                HookStep::Reply(HookReply::Proceed { .. }) | HookStep::AwaitReserve
+                    if let Some(call) = unchecked =>
+                {
                     unchecked = None;
                     if let Some(reason) = trampling::check(self.engine, self.agent, &self.hook, call).await {
                         return HookReply::Deny { reason };
@@ -104,6 +107,10 @@ impl Exchange<'_> {
                 step => {
                     let _waiting = WaitingHook::begin(self, &step);
                     self.engine.until(|state, _| (self.step(state) != step).then_some(())).await;
+                    // Other agents may have made edits during the wait.
+                    if step == HookStep::AwaitReserve {
+                        unchecked = suspect();
+                    }
                 }
             }
         }
