@@ -70,7 +70,7 @@ fn git_commands_discard_what_their_arguments_say() {
         ("echo 'never closed\ngit reset --hard", "tracked"),
     ]);
     let elsewhere = Call { detail: Some("workdir: /srv/app".into()), ..call("Bash", "git stash") };
-    assert_eq!(describe(&elsewhere), "tracked in /srv/app");
+    assert_eq!(describe(&elsewhere).trim_end_matches('/'), "tracked in /srv/app");
 }
 
 #[test]

@@ -108,9 +108,7 @@ impl Exchange<'_> {
                     let _waiting = WaitingHook::begin(self, &step);
                     self.engine.until(|state, _| (self.step(state) != step).then_some(())).await;
                     // Other agents may have made edits during the wait.
-                    if step == HookStep::AwaitReserve {
-                        unchecked = suspect();
-                    }
+                    unchecked = suspect();
                 }
             }
         }
