@@ -190,6 +190,8 @@ impl StartRules {
 pub struct StopRules {
     /// Whether the terminal has to be reset, because the harness does not do that when a signal ends it.
     pub reset_terminal: bool,
+    /// Matches a screen whose input box is empty although the harness keeps a draft, which a sleep would lose.
+    pub hidden_draft: Option<Pattern>,
 }
 
 /// The `[light]` table, which says how the sources of the light are weighed.

@@ -217,7 +217,8 @@ fn loses_nothing() {
     refused("draft");
     agent.press(&["C-s"]);
     agent.no_longer_shows("halfathought");
-    eprintln!("STASH\n{}", agent.screen().trim_end());
+    agent.shows("draft stashed");
+    refused("stashed draft");
     agent.press(&["C-s"]);
     agent.shows("halfathought");
     agent.erase_line();

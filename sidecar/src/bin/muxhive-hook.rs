@@ -1,6 +1,7 @@
-//! The binary that installed hooks call. It holds only the shim, so it loads faster than `muxhive`.
+//! The binary that installed hooks call. It holds only the shim and the sleeper of a sleeping agent's pane, so it
+//! loads faster than `muxhive`, and takes less memory.
 //!
-//! Harnesses start the MCP server through the same symlink as their hooks, so any command but `hook` is passed
+//! Harnesses start the MCP server through the same symlink as their hooks, so any other command is passed
 //! to the `muxhive` beside this binary.
 
 use std::io;
@@ -9,6 +10,9 @@ use std::process::{Command, ExitCode};
 
 fn main() -> ExitCode {
     muxhive_hooks::shim::run_if_hook().unwrap_or_else(|| {
+        if std::env::args_os().nth(1).is_some_and(|first| first == muxhive_pty::SLEEPER) {
+            return muxhive_pty::sleep();
+        }
         let (Ok(error) | Err(error)) = muxhive_command().map(|mut command| command.exec());
         eprintln!("muxhive-hook: cannot run the muxhive beside it: {error}; install muxhive again");
         ExitCode::FAILURE

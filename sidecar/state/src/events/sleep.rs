@@ -62,6 +62,8 @@ impl AgentEntry {
         let is_message_due = queue.next().is_some()
             && !matches!(queue.hold(), Some(Hold::Paused | Hold::Held | Hold::Review | Hold::Error));
         let has_background_work = self.background() > 0 || self.agent.light.subagents() > 0;
+        let stash = self.agent.profile.stop.hidden_draft.as_ref().zip(self.reading());
+        let has_stashed_draft = stash.is_some_and(|(pattern, reading)| pattern.0.is_match(&reading.text));
         let first = |obstacles: &[(bool, &'static str)]| {
             obstacles.iter().find_map(|(applies, obstacle)| applies.then_some(*obstacle))
         };
@@ -75,6 +77,7 @@ impl AgentEntry {
             (self.launch.timers > 0, "has scheduled a prompt for itself; have it cancel that first"),
         ];
         let passing = [
+            (has_stashed_draft, "has a stashed draft; send or clear it first"),
             (is_changing, "is being stopped, put to sleep or woken; try again"),
             (self.hook_holds > 0, "waits for its worktree; try again"),
             (purpose == Purpose::Sleep && is_message_due, "has a message waiting; try again after its turn"),

@@ -95,9 +95,12 @@ impl Handover {
         let text = |path: &Path| path.to_string_lossy().into_owned();
         let file = text(&self.0);
         let shell = os::variable(mux.server.pid, "SHELL").unwrap_or("/bin/sh".into());
+        // The hook's binary takes less memory, but an installation may lack it.
+        let own = os::binary()?;
+        let program = Some(own.with_file_name("muxhive-hook")).filter(|path| path.exists()).unwrap_or(own);
         let login = if mux.kind == MuxKind::Tmux { " -l" } else { "" };
         let script = format!("{RUN_AS_JOB}; exec \"$0\"{login}");
-        let command = ["/bin/sh", "-m", "-c", &script, &shell, &text(&os::binary()?), SLEEPER, &file];
+        let command = ["/bin/sh", "-m", "-c", &script, &shell, &text(&program), SLEEPER, &file];
         let command = command.map(str::to_owned).into();
         let window = NewWindow {
             title: String::new(),
