@@ -183,13 +183,12 @@ impl Lanes {
         by_id.or_else(|| open().find(|(_, it)| is_alike(it))).map(|(id, _)| *id)
     }
 
-    /// Notes that the reply to this hook grants a permission. If the call has given up its place, it waits for one
-    /// again, ahead of those that came later. Returns its ticket, if it is in a lane.
+    /// Notes that the reply to this hook grants a permission. The call needs a place again, and is ahead of
+    /// those that came later. Returns its ticket, if it is in a lane.
     pub fn approve(&mut self, agent: AgentId, hook: &Hook, now: Millis) -> Option<TicketId> {
         self.move_clock(now);
         let id = self.ticket_of(agent, hook)?;
-        let ticket = self.tickets.get_mut(&id)?;
-        ticket.enter(if ticket.has_place() { Stage::Running } else { Stage::Approved }, self.clock);
+        self.tickets.get_mut(&id)?.enter(Stage::Approved, self.clock);
         Some(id)
     }
 
