@@ -104,6 +104,7 @@ fn goes_on(harness: &'static Harness) {
     restart_sidecar_with_a_movable_clock(&rig);
     set_plan(json!({"used": 1, "resets_at": reset + 5 * 3600}));
     assert!(await_limit(&agent, reset).resets_in_minutes > Some(0));
+    agent.await_state(&[State::Error]);
 
     step("the floor shows it, and its key has the agent go on");
     let floor = rig.shell();

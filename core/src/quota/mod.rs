@@ -136,6 +136,20 @@ impl Quota {
         }
     }
 
+    /// Tells a light that knows nothing of the last turn, as after a restart, that a limit has ended it. The screen
+    /// may not say so: Claude Code covers its error with a menu.
+    pub(crate) fn restore_error(&self, light: &mut Light, now: Millis) {
+        let is_forgotten = self.stop.is_some()
+            && self.exact_reset.is_some()
+            && matches!(light.state(), State::Unknown | State::Idle | State::Done)
+            && !light.starting(now)
+            && !light.has_open_turn()
+            && light.evidence(now).source != Source::Hook;
+        if is_forgotten {
+            light.failed_at(now, FailureCause::Limit, "a usage limit ended the last turn");
+        }
+    }
+
     /// Follows the light after a poll. `ending` is that of a turn that has just settled, and `late_error` an error
     /// that has just shown, with or without a turn.
     pub(crate) fn observe(

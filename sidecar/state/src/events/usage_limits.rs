@@ -34,7 +34,10 @@ impl AgentEntry {
     /// Whether the pane shows another conversation than the one that the limit stopped.
     fn has_left_conversation(&self) -> bool {
         let sessions = self.title_session().zip(self.identity.session.as_ref());
-        sessions.is_some_and(|(start, session)| !session.starts_with(start))
+        let is_empty = self.reading().is_some_and(|reading| reading.is_new_conversation);
+        // A CLI that resumes a session may show an empty one first.
+        let is_starting = self.is_loading() || !self.agent.light.settled(self.agent.snapshot.at);
+        sessions.is_some_and(|(start, session)| !session.starts_with(start)) || is_empty && !is_starting
     }
 }
 

@@ -7,7 +7,7 @@ use muxhive_core::delivery::{Delivery, WriterStep};
 use muxhive_core::quota::{FIRST_BACKOFF_MS, GO_ON, MAX_TRIES};
 use muxhive_core::report::{Entry, Record};
 use muxhive_core::screen::{Input, Shows};
-use muxhive_protocol::{Event, FailureCause, MessageState, Millis, OPERATOR, ResumedBy};
+use muxhive_protocol::{Event, FailureCause, MessageState, Millis, OPERATOR, ResumedBy, State};
 use muxhive_state::{BATCH_MS, BATCH_SIZE, QuotaSettings};
 
 use super::rig::{MINUTE, Rig, id};
@@ -169,6 +169,17 @@ fn a_second_refusal_backs_off_and_the_last_is_left_to_the_person() {
     );
     assert_eq!(world.resumed_by(0), ResumedBy::Person);
     assert!(world.rig.notices.last().unwrap().contains("waits for you"), "{:?}", world.rig.notices);
+}
+
+#[test]
+fn after_a_restart_the_light_is_an_error_though_a_menu_covers_it_and_no_second_notice_comes() {
+    let mut world = World::limited(1, RESUME, true);
+    world.rig.clis[0].shows = None;
+    world.rig.crash();
+    world.pass(3000);
+    assert_eq!((world.rig.view(0).state, world.rig.notices.len()), (State::Error, 1));
+    world.pass_reset();
+    assert_eq!((world.rig.view(0).state, world.submitted.len()), (State::Done, 1));
 }
 
 #[test]
