@@ -123,7 +123,7 @@ fn wait_and_resume() -> Result<Infallible> {
 fn wait_until_woken(resume: &Resume) -> Result<bool> {
     let signals =
         [(Cause::End, listen_for(Signal::SIGTERM)?), (Cause::Wake, listen_for(ending::WAKE_SIGNAL)?)];
-    show(&format!("{CLEAR_SCREEN}{} is asleep. Press a key to wake it.\n", resume.name));
+    show(&format!("{} is asleep. Press a key to wake it.\n", resume.name));
     let mut cause = wait(&signals, PollTimeout::NONE)?;
     let began = Instant::now();
     show("Waking it. Wait for its input box before you type.\n");
