@@ -239,6 +239,8 @@ pub struct Worker {
     pub edits: Edits,
     /// The agent's latest tool calls.
     pub runs: Runs,
+    /// Whether the agent has no hooks, so that it may be running a tool at any time of a turn.
+    pub hides_tools: bool,
     /// When the agent's process started, if the agent works in the tree. Any other has only the files that it named.
     pub in_tree_since: Option<Millis>,
 }
@@ -293,21 +295,20 @@ fn authors<'a>(
     writes: impl Fn(&Worker, &Call) -> bool,
 ) -> (Vec<&'a Worker>, bool) {
     let in_tree = || workers.iter().filter(|worker| worker.in_tree_since.is_some());
-    let running = Vec::from_iter(in_tree().filter(|worker| worker.runs_at(file.at).next().is_some()));
-    // An edit tool changes only what it names, so another change at that moment is somebody else's.
-    let is_opaque = |worker: &&Worker| worker.runs_at(file.at).any(|run| !is_edit_tool(&run.call));
-    if running.len() == 1 && running.iter().all(is_opaque) && !file.is_deleted {
-        return (running, true);
-    }
     let is_writer = |worker: &&Worker| worker.runs_at(file.at).any(|run| writes(worker, &run.call));
-    let writers = Vec::from_iter(running.iter().copied().filter(is_writer));
-    let opaque = Vec::from_iter(running.iter().copied().filter(is_opaque));
+    let writers = Vec::from_iter(in_tree().filter(is_writer));
     if !writers.is_empty() {
-        (writers, true)
-    } else if !opaque.is_empty() {
-        let is_sure = opaque.len() == 1 && !file.is_deleted;
-        (opaque, is_sure)
-    } else {
-        (in_tree().filter(|worker| worker.may_have_worked_at(file.at)).collect(), false)
+        return (writers, true);
+    }
+    // An edit tool changes only what it names, so another change at that moment is somebody else's.
+    let runs_command = |worker: &&Worker| match worker.hides_tools {
+        true => worker.may_have_worked_at(file.at),
+        false => worker.runs_at(file.at).any(|run| !is_edit_tool(&run.call)),
+    };
+    let running = Vec::from_iter(in_tree().filter(runs_command));
+    match running[..] {
+        [] => (in_tree().filter(|worker| worker.may_have_worked_at(file.at)).collect(), false),
+        [only] => (running, !only.hides_tools && !file.is_deleted),
+        _ => (running, false),
     }
 }

@@ -33,5 +33,5 @@ pub(crate) fn shared_files(agent: &Agent) -> Option<String> {
 
 /// Returns what the person is asked before a command is allowed. The harm comes first, since a long command is cut.
 pub(crate) fn question(RefusedCommand { command, harm, .. }: &RefusedCommand) -> String {
-    format!("It would {harm}: {command}")
+    format!("It would {harm}. The command is: {command}")
 }

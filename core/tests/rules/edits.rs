@@ -45,6 +45,15 @@ fn a_change_belongs_to_whoever_ran_a_tool_and_most_surely_to_one_that_names_the_
 }
 
 #[test]
+fn an_agent_without_hooks_may_have_made_any_change_of_its_turn() {
+    let mut workers = [Worker { hides_tools: true, ..worker(1) }, worker(2)];
+    workers[0].edits.observe(Some(true), 1000);
+    run(&mut workers[1], "Bash", "npm test", 2000, 3000);
+    assert_eq!(owners_at(&workers, 1500), [(1, false)]);
+    assert_eq!(owners_at(&workers, 2500), [(1, false), (2, false)]);
+}
+
+#[test]
 fn an_edit_stays_its_agents_until_the_file_is_clean() {
     let mut workers = [worker(1), worker(2)];
     run(&mut workers[0], "Edit", "./a.rs", 1000, 2000);

@@ -24,6 +24,6 @@ fn a_refused_command_is_shown_and_is_allowed_only_as_it_was_seen() {
     }
     press(&mut view, "A");
     view.update(with_refusal(8), 0);
-    assert!(screen(&mut view, 120, 30, 0).contains("(a.rs): git stash"));
+    assert!(screen(&mut view, 120, 30, 0).contains("(a.rs). The command is: git stash"));
     assert_eq!(press(&mut view, "y"), sends(request::Allow { target: "api".into(), id: Some(7) }));
 }

@@ -33,7 +33,8 @@ impl Editor {
         let edits = entry.footprint.edits.clone();
         let runs = entry.footprint.runs.clone();
         let folders = entry.folder().into_iter().chain(runs.folder.as_deref()).map(str::to_owned).collect();
-        let worker = Worker { id: entry.id(), edits, runs, in_tree_since: None };
+        let hides_tools = !entry.identity.hooked;
+        let worker = Worker { id: entry.id(), edits, runs, hides_tools, in_tree_since: None };
         Self { worker, is_marked: entry.footprint.shares_files(), process: entry.identity.process, folders }
     }
 
