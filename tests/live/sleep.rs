@@ -367,11 +367,17 @@ fn other_clis_wake() {
         row_when(&rig, name, "to answer", |it| it.answer.is_some());
         rig.shell().visit();
         let asleep = put_to_sleep(&rig, name);
+        if name == "gemini" {
+            // Its hook at a resume names a transcript that does not last.
+            rig.muxhive.ok(&["wake", name]);
+            put_to_sleep(&rig, name);
+        }
         assert_remembers(&rig, name, &format!("morning{name}"), &format!("keepsake{name}"));
         let woken = row(&rig, name);
         assert_eq!((woken.id, &woken.pane, &woken.degraded), (asleep.id, &asleep.pane, &Vec::new()));
         assert_eq!(muxhive_pty::wrapper_of(woken.pid).is_some(), command != name);
         assert_eq!(rig.muxhive.json::<SleepReport>(&["restart", "--outdated"]), SleepReport::default());
+        // Three CLIs at once would slow each other down.
         put_to_sleep(&rig, name);
     }
     assert_eq!(rig.muxhive.agents().len(), 3);

@@ -153,7 +153,10 @@ impl Change<'_> {
         entry.launch.has_turns |= continues
             || is_first_news
             || matches!(hook.event, Event::Prompt { .. } | Event::Thinking | Event::ToolStart { .. });
-        if from_main_agent && hook.session == entry.identity.session && hook.transcript.is_some() {
+        // As it resumes a conversation, Gemini CLI names a transcript that it does not keep.
+        let names_transcript = hook.transcript.is_some()
+            && !(continues && entry.is_loading() && entry.identity.transcript.is_some());
+        if from_main_agent && hook.session == entry.identity.session && names_transcript {
             entry.identity.transcript = hook.transcript.as_ref().map(Into::into);
         }
         if from_main_agent && hook.turn.is_some() {
