@@ -7,7 +7,8 @@ use muxhive_core::delivery::guard::{self, Permit};
 use muxhive_core::quota::{GO_ON, MAX_TRIES, RESET_MARGIN_MS};
 use muxhive_protocol::{AgentId, FailureCause, Hold, MUXHIVE, Millis, error, minutes_in_words, require};
 
-use crate::model::accounts::{AccountKey, minutes_until};
+use crate::model::accounts::minutes_until;
+use crate::model::quota::AccountKey;
 use crate::{AgentChange, AgentEntry, Change, FloorState, Result};
 
 /// How many agents of one account are told to go on within [`BATCH_MS`].

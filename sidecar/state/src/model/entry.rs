@@ -11,8 +11,8 @@ use muxhive_core::screen::{Capture, Reading};
 use muxhive_core::stored::{AgentRow, Identity, LaunchSpec, Marks};
 use muxhive_protocol::{AgentId, Degraded, Limits, MessageId, Millis};
 
-use super::accounts::QuotaWaits;
 use super::approvals::Approvals;
+use super::quota::QuotaWaits;
 use super::refusals::Refusals;
 use super::trampling::Footprint;
 use crate::{Cause, Harnesses, Result, WorktreeStatus};

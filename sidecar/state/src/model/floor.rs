@@ -11,8 +11,8 @@ use muxhive_core::stored::AgentRow;
 use muxhive_core::turns::{TurnState, Turns};
 use muxhive_protocol::{AgentId, Error, Limits, MessageId, Millis, ProcessKey, State, Style, error};
 
-use super::accounts::{AccountKey, AccountState, QuotaSettings};
 use super::notice::ShownNotice;
+use super::quota::{AccountKey, AccountState, QuotaSettings};
 use super::unmatched::Unmatched;
 use crate::{AgentEntry, Harnesses, HiveStatus, Result};
 

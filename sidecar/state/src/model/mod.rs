@@ -8,6 +8,7 @@ pub mod floor;
 pub mod harnesses;
 pub mod hive;
 pub mod notice;
+pub mod quota;
 pub(crate) mod refusals;
 pub mod sleep;
 pub mod trampling;
