@@ -8,7 +8,7 @@ use muxhive_protocol::{self as protocol, Floor, Hold, MemberInfo, Pruned, SleepR
 
 use crate::rig::{
     CLAUDE, CODEX, GEMINI, HOME, Journey, Latch, MuxKind, OPENCODE, PROJECT, Pane, REST, Rig, Tier, each_mux,
-    edit_json, git, git_output, stays, step, until, until_some, write_file,
+    git, git_output, stays, step, until, until_some, write_file,
 };
 
 /// What a sleeping agent's pane shows.
@@ -187,9 +187,6 @@ fn restarts_once_outdated(rig: &Rig) {
 fn loses_nothing() {
     let rig = Rig::new(MuxKind::Tmux);
     rig.up();
-    edit_json(".claude/settings.json", |settings| {
-        settings["permissions"]["allow"].as_array_mut().unwrap().push("Bash(python3 *)".into())
-    });
     let agent = rig.start(&CLAUDE, "api");
     let refused = |cause: &str| assert_refused(&rig, &["sleep", "api"], cause);
     step("with no conversation it does not sleep, but new hooks restart it");
@@ -236,8 +233,10 @@ fn loses_nothing() {
     step("a conversation that is no longer on disk");
     let (projects, aside) = (Path::new(HOME).join(".claude/projects"), Path::new(HOME).join("aside"));
     fs::rename(&projects, &aside).unwrap();
+    // A file in the folder's place keeps a late write from making the transcript anew.
+    fs::write(&projects, "").unwrap();
     refused("could not be resumed");
-    _ = fs::remove_dir_all(&projects);
+    fs::remove_file(&projects).unwrap();
     fs::rename(&aside, &projects).unwrap();
 
     step("a prompt that it has scheduled for itself");
@@ -256,7 +255,7 @@ fn loses_nothing() {
     );
     for (name, command, cause) in [
         ("odd", "claude --disable-slash-commands", "without its --disable-slash-commands"),
-        ("web", &with_port, "port 8123"),
+        ("web", with_port.as_str(), "port 8123"),
         ("busy", "sleep 900 & claude", "also runs sleep"),
     ] {
         rig.launch_by(command, &CLAUDE, name).ready();
@@ -280,10 +279,11 @@ fn keeps_its_worktree() {
     rig.up();
     rig.muxhive.ok(&["worktree", "allow", "--yes"]);
     let thought = Latch::new();
-    let prompt = format!("{} DO[say keepsake]", thought.thinking());
+    // The first tool waits for the turn's snapshot, which so cannot hold the file that is written after it.
+    let prompt = format!("DO[run mark begun] {} DO[say keepsake]", thought.thinking());
     let member: MemberInfo = rig.muxhive.json(&["spawn", "api", "--worktree", "--prompt", &prompt]);
     let worktree = PathBuf::from(member.worktree.unwrap());
-    rig.model.receives(&prompt, 0);
+    rig.model.receives(&prompt, 1);
     fs::write(worktree.join("junk.txt"), "junk\n").unwrap();
     thought.open();
     let awake = await_rest(&rig, "api");
@@ -298,8 +298,7 @@ fn keeps_its_worktree() {
     });
     rig.shortcut(&rig.person, "F");
     rig.person.sees("[asleep]");
-    rig.person.sees("M   0%");
-    eprintln!("{}\n{}", rig.person.screen().trim_end(), rig.muxhive.ok(&["status"]));
+    rig.person.sees("MB, 0% CPU");
     rig.person.press(&["q"]);
     write_file(".config/muxhive/config.toml", "floor.resources = false\n");
     row_when(&rig, "api", "to show no memory", |it| it.memory_mb.is_none());
@@ -330,10 +329,7 @@ fn keeps_its_worktree() {
     git(&worktree, "add .");
     git(&worktree, "commit -q -m page");
     rig.muxhive.ok(&["merge", "api", "--keep"]);
-    let shell = rig.shell();
-    shell.run("muxhive --json worktree prune >~/pruned.new; mv ~/pruned.new ~/pruned");
-    let pruned = until_some("the prune", || fs::read_to_string(Path::new(HOME).join("pruned")).ok());
-    let pruned: Pruned = serde_json::from_str(&pruned).unwrap();
+    let pruned: Pruned = rig.muxhive.json(&["worktree", "prune"]);
     assert!(pruned.removed.is_empty() && pruned.kept[0].note.contains("an agent sleeps in it"), "{pruned:?}");
     assert_refused(&rig, &["worktree", "remove", "api"], "an agent sleeps in it");
     assert_eq!(

@@ -157,7 +157,10 @@ impl Worktrees {
         let obstacle = self.engine.query(|state, _| {
             running_in(state, &worktree.path).find_map(|entry| match removal {
                 Removal::Merged => pending(entry).map(|what| format!("{} {what}", entry.identity.name)),
-                _ if entry.is_asleep() => Some(format!("an agent sleeps in it, {}", entry.identity.name)),
+                _ if entry.is_asleep() => Some(format!(
+                    "an agent sleeps in it, {0}, which `muxhive stop {0}` ends",
+                    entry.identity.name
+                )),
                 _ => Some(format!("an agent runs in it, {}", entry.identity.name)),
             })
         });

@@ -4,6 +4,7 @@
 
 use muxhive_core::delivery::guard::{MAX_SNAPSHOT_AGE_MS, PaneSnapshot};
 use muxhive_core::light::{Light, Observation};
+use muxhive_core::screen::Input;
 use muxhive_core::sleep::Asleep;
 use muxhive_protocol::{AgentId, Hold, Millis, ProcessKey, Source, State, fail, require};
 
@@ -89,7 +90,8 @@ impl AgentEntry {
     pub fn is_coming_to_rest(&self) -> bool {
         let agent = &self.agent;
         let is_unsettled = !agent.light.settled(agent.snapshot.at) || self.is_loading();
-        agent.light.state().at_rest() && (is_unsettled || agent.was_just_typed_at())
+        let is_at_rest = agent.light.state().at_rest() && agent.snapshot.input == Input::Empty;
+        is_at_rest && (is_unsettled || agent.was_just_typed_at())
     }
 
     /// Whether the agent has rested untouched for `span`, and nothing known keeps it from sleeping. One whose last turn
