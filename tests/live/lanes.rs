@@ -211,19 +211,15 @@ fn take_turns(harness: &'static Harness) {
     await_start("inner");
     assert_eq!(most_at_once(&["first", "inner"]), 1);
 
+    if harness.id == "claude" {
+        refused_before_the_hook_times_out(&rig);
+    }
+    end("inner");
+    await_empty_lane(&rig);
     match harness.id {
-        "claude" => {
-            refused_before_the_hook_times_out(&rig);
-            end("inner");
-            await_empty_lane(&rig);
-            approval_waits_for_a_place(&api, &web);
-        }
-        "gemini" => {
-            end("inner");
-            await_empty_lane(&rig);
-            a_batch_does_not_wait_for_itself(&api);
-        }
-        _ => end("inner"),
+        "claude" | "opencode" => approval_waits_for_a_place(&api, &web),
+        "gemini" => a_batch_does_not_wait_for_itself(&api),
+        _ => {}
     }
     await_empty_lane(&rig);
 
@@ -242,7 +238,7 @@ fn take_turns(harness: &'static Harness) {
 
 fn refused_before_the_hook_times_out(rig: &Rig) {
     step("a call that can wait no longer is refused, and the model is told why");
-    let agent = rig.launch_by("MUXHIVE_HOLD_SECS=6 claude", &CLAUDE, "hasty");
+    let agent = rig.launch_by("MUXHIVE_HOLD_SECS=13 claude", &CLAUDE, "hasty");
     agent.ready();
     agent.await_state(REST);
     let turn = agent.prompt("DO[run suite late]");

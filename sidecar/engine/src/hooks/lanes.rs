@@ -17,7 +17,7 @@ use super::lane_command::Command;
 use crate::engine::Engine;
 
 /// How long before the shim would give up a call is refused, so that the model is told the true reason.
-const TIMEOUT_MARGIN: Duration = Duration::from_secs(2);
+const TIMEOUT_MARGIN: Duration = Duration::from_secs(10);
 
 /// How long a call that has waited keeps its new place while it is decided on again.
 const DECISION_TIMEOUT: Duration = Duration::from_secs(2);
