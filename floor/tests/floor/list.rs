@@ -124,3 +124,15 @@ fn marking_an_answer_as_read_selects_the_next_to_read() {
     assert_eq!(press(&mut view, "*d"), mark_read("api,web"));
     assert_eq!(press(&mut view_of(idle_floor(1)), "d"), None);
 }
+
+#[test]
+fn a_row_shows_sleep_and_has_memory_and_cpu_only_once_they_are_measured() {
+    let row = |agent: Agent| {
+        let shown = screen(&mut view_of(Floor { agents: vec![agent], ..Floor::default() }), 140, 20, 0);
+        shown.lines().find(|line| line.contains('▌')).unwrap().split("││").next().unwrap().to_owned()
+    };
+    let asleep = Agent { asleep: true, ..agent(1, "api", State::Idle) };
+    assert!(row(asleep.clone()).contains("[asleep]") && !row(asleep.clone()).contains('%'));
+    let measured = row(Agent { memory_mb: Some(1234), cpu_percent: Some(7), ..asleep });
+    assert!(measured.contains("1.2G   7%"), "{measured}");
+}
