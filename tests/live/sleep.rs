@@ -99,7 +99,8 @@ fn pane_of<'a>(rig: &'a Rig, name: &str) -> Pane<'a> {
 
 /// Puts a link to Claude Code in a folder that is not on the PATH, as its installer would, and returns the link.
 fn install_claude() -> PathBuf {
-    let on_path = std::env::split_paths(&std::env::var_os("PATH").unwrap()).map(|dir| dir.join("claude"));
+    let path = std::env::var_os("PATH").unwrap();
+    let on_path = std::env::split_paths(&path).map(|dir| dir.join("claude"));
     let link = Path::new(HOME).join("tools/claude");
     fs::create_dir_all(link.parent().unwrap()).unwrap();
     _ = fs::remove_file(&link);
