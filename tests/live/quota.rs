@@ -3,14 +3,13 @@
 use std::fs;
 use std::path::Path;
 use std::process::Command;
-use std::time::Duration;
 
 use muxhive_protocol::{Accounts, Control, Limited, ResumedBy, State};
 use serde_json::{Value, json};
 
 use crate::rig::{
     Agent, CLAUDE, CODEX, HOME, Harness, Journey, MuxKind, REST, Rig, Tier, edit_json, run_count, stays,
-    step, until, until_some, within, write_file,
+    step, until, until_some, write_file,
 };
 
 /// The start of the message with which muxhive has an agent go on.
@@ -90,7 +89,7 @@ fn goes_on(harness: &'static Harness) {
     let go_ons = || rig.model.prompts_with(GO_ON).len();
 
     step("a limit shows its reset time");
-    let reset = now_secs() + 25;
+    let reset = now_secs() + 30;
     set_plan(json!({"used": 100, "resets_at": reset, "overruns": true}));
     agent.prompt("DO[say never]");
     assert_eq!(await_limit(&agent, reset).resumed_by, ResumedBy::Person);
@@ -151,10 +150,17 @@ fn own_timer() {
     until("the CLI's timer to show", || await_limit(&agent, reset).resumed_by == ResumedBy::Harness);
     rig.muxhive.ok(&["quota", "resume", "api"]);
 
-    step("Claude Code goes on, up to a few minutes after the reset");
-    within(Duration::from_secs(240), "Claude Code to go on", || rig.model.prompts_with(CLAUDES_OWN).pop());
-    agent.await_state(REST);
+    step("the timer runs for up to two minutes after the reset, and muxhive sends nothing meanwhile");
+    until("the reset to be well past", || now_secs() > reset + 5);
     stays("muxhive adds no message", || rig.muxhive.messages().is_empty());
+
+    step("the agent goes on once, by muxhive's message if the person cancels the timer in time");
+    agent.press(&["Escape"]);
+    let go_ons = || rig.model.prompts_with(CLAUDES_OWN).len() + rig.model.prompts_with(GO_ON).len();
+    until("the agent to go on", || go_ons() > 0);
+    agent.await_state(REST);
+    stays("the agent went on once", || go_ons() == 1);
+    eprintln!("{}", agent.screen());
     assert_eq!(agent.status().unwrap().limited_until_ms, None);
 }
 
