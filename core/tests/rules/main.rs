@@ -5,6 +5,7 @@ mod delivery;
 mod edits;
 mod habits;
 mod hive;
+mod lanes;
 mod leash;
 mod light;
 mod rig;
