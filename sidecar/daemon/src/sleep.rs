@@ -9,7 +9,7 @@ use muxhive_engine::Engine;
 use muxhive_engine::requests::resources::Sampler;
 use muxhive_engine::requests::sleep::{end_cli, wake_for_messages};
 use muxhive_os::lock;
-use muxhive_protocol::{AgentId, MUXHIVE, units};
+use muxhive_protocol::{AgentId, Error, ErrorCode, MUXHIVE, units};
 use muxhive_state::{AgentEntry, Purpose, Resources};
 use serde::Deserialize;
 use tokio::time::{Instant, sleep};
@@ -68,7 +68,8 @@ impl Sleep {
             // An obstacle that the state knows of is waited out at no cost.
             if self.engine.read_agent(id, |entry| entry.why_not_now(purpose).is_none()).unwrap_or(false) {
                 refused_at.insert(id, Instant::now());
-                if purpose == Purpose::Restart {
+                if purpose == Purpose::Restart && Error::from_chain(error.as_ref()).code == ErrorCode::Refused
+                {
                     self.give_up_restart(id, &format!("{error:#}"));
                 }
             }
