@@ -49,7 +49,7 @@ pub(crate) fn headline(agent: &Agent) -> String {
     let main = match agent.state {
         State::NeedsYou => match question.filter(|_| agent.approval.is_none()) {
             Some(question) => Some(format!("asks: {}", question.text)),
-            None => crate::lane::wait(agent).or_else(|| short_call(agent)).or_else(|| agent.log.clone()),
+            None => short_call(agent).or_else(|| agent.log.clone()),
         },
         State::Working => Some(join_parts([short_progress(agent), doing(agent), step(agent)])),
         State::Error | State::Done | State::Idle if plan::reset(agent).is_some() => plan::reset(agent),

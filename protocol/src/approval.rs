@@ -57,6 +57,9 @@ pub struct Approval {
     /// Whether the answer was sent and the harness has not confirmed it. Only a reply to `approve` or `deny` says so.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub unconfirmed: bool,
+    /// The lane in which the call waits for a place, now that it has been approved.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lane: Option<String>,
 }
 
 /// One multiple-choice question of an agent's.

@@ -140,6 +140,9 @@ pub struct Agent {
     /// The agents that are ahead of it in that lane: those that have a place, and then those that came earlier.
     #[serde(default)]
     pub lane_behind: Vec<String>,
+    /// Whether the call that waits has been approved through muxhive, though its dialog is still open.
+    #[serde(default)]
+    pub lane_approved: bool,
     /// The latest line from `muxhive report --log`.
     pub log: Option<String>,
     /// The percentage from `muxhive report --progress`, or else the finished share of the to-do list.

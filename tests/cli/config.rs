@@ -48,6 +48,8 @@ fn config_prints_each_lane_as_a_table_of_its_own() {
     assert_eq!(values(&home)["lanes"], lanes);
     home.write(CONFIG, run(&home, &["config"]).1);
     assert_eq!(values(&home)["lanes"], lanes);
+    let (code, _, stderr) = run(&home, &["config", "check"]);
+    assert!(code == 1 && stderr.contains("[lanes.web] has no calls"), "{stderr}");
 }
 
 #[test]

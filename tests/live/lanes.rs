@@ -223,6 +223,8 @@ fn take_turns(harness: &'static Harness) {
     }
     await_empty_lane(&rig);
 
+    a_subagent_keeps_its_place(&api, &web);
+
     step("with the sidecar dead, the lane is open");
     for agent in [&api, &web] {
         agent.settles();
@@ -234,6 +236,24 @@ fn take_turns(harness: &'static Harness) {
     rig.kill_sidecar();
     await_start("unheld");
     assert!(pid_by_last_args(&["suite", "placed"]).is_some());
+}
+
+fn a_subagent_keeps_its_place(first: &Agent, second: &Agent) {
+    step("in a lane for subagents, each keeps its place until it ends, and its own calls do not wait for it");
+    let rig = first.rig;
+    write_file(".config/muxhive/config.toml", "[lanes.tests]\ncalls = ['Agent', 'Bash(suite*)']\n");
+    until("the config to be in force", || lane(rig).calls.len() == 2);
+    for agent in [first, second] {
+        agent.settles();
+    }
+    first.prompt("DO[subagent suite early]");
+    await_start("early");
+    second.prompt("DO[subagent mark later]");
+    await_lane(second);
+    stays("the second subagent waits", || run_count("later") == 0);
+    end("early");
+    until("the second subagent to run", || run_count("later") == 1);
+    await_empty_lane(rig);
 }
 
 fn refused_before_the_hook_times_out(rig: &Rig) {
@@ -256,8 +276,9 @@ fn approval_waits_for_a_place(asker: &Agent, other: &Agent) {
     asker.await_state(&[State::NeedsYou]);
     other.prompt("DO[run suite meanwhile]");
     await_start("meanwhile");
-    rig.muxhive.ok(&["approve", "api"]);
+    assert!(rig.muxhive.ok(&["approve", "api"]).contains("once lane tests has a place"));
     assert_eq!(await_lane(asker), ["web"]);
+    asker.status_when("it to need nobody", |status| status.lane_approved && status.state == State::Working);
     end("meanwhile");
     await_start("granted");
     end("granted");

@@ -7,9 +7,9 @@ mod ticket;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use muxhive_protocol::{AgentId, Call, Event, Hook, LaneStage, Millis, ProcessKey};
+use muxhive_protocol::{AgentId, Call, Event, Hook, Millis, ProcessKey};
 
-use ticket::Stage;
+use ticket::{Child, SUBAGENT_TOOL, Stage};
 pub use ticket::{DIALOG_GRACE_MS, MAX_STAY_MS, ORPHAN_GRACE_MS, Refusal, START_GRACE_MS, Standing, Ticket};
 
 /// The most time between two events that counts. A longer gap means that the machine slept, or the clock jumped.
@@ -17,9 +17,6 @@ const MAX_GAP_MS: Millis = 5000;
 
 /// How long a call that has a place may fail to start, before another call of its batch counts as the cause.
 pub const BATCH_GRACE_MS: Millis = 10_000;
-
-/// muxhive's name for the tool that runs a subagent.
-const SUBAGENT_TOOL: &str = "Agent";
 
 /// The number of a ticket. The lowest goes first.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -35,6 +32,8 @@ pub struct Arrival<'a> {
     pub lanes: Vec<String>,
     /// Whether the call is a shell command whose process can be looked for.
     pub is_command: bool,
+    /// Whether the call starts without waiting for the hooks of the calls that the model made with it.
+    pub starts_alone: bool,
     /// Whether the call is from another agent CLI that the agent started.
     pub nested: bool,
     /// When the call has to be refused, because its hook is about to time out.
@@ -76,6 +75,11 @@ impl Lanes {
         self.tickets.values().any(|ticket| ticket.agent == agent)
     }
 
+    /// Whether a permission of this agent's has been granted, and waits for a place.
+    pub fn holds_approval_of(&self, agent: AgentId) -> bool {
+        self.tickets.values().any(|ticket| ticket.agent == agent && ticket.is_approved())
+    }
+
     /// Returns a ticket, unless its call has left the lanes.
     pub fn get(&self, id: TicketId) -> Option<&Ticket> {
         self.tickets.get(&id)
@@ -115,7 +119,12 @@ impl Lanes {
         let Event::ToolStart { call } = &arrival.hook.event else { return None };
         // The outer call cannot end before the inner one, so the inner one must not wait for it.
         let is_outer = |ticket: &&Ticket| {
-            let runs_subagent = ticket.call.tool == SUBAGENT_TOOL && call.tool != SUBAGENT_TOOL;
+            let runs_subagent = match &ticket.child {
+                Child::Running(child) => arrival.hook.subagent.as_ref() == Some(child),
+                // Not every CLI marks a subagent's hooks.
+                Child::None => ticket.starts_subagent() && call.tool != SUBAGENT_TOOL,
+                Child::Ended => false,
+            };
             ticket.agent == arrival.agent
                 && ticket.has_place()
                 && (runs_subagent || arrival.nested && !ticket.nested)
@@ -138,30 +147,27 @@ impl Lanes {
         }
     }
 
-    /// Notes which of an agent's calls a hook shows to be over.
+    /// Notes what a hook shows of an agent's calls: that one is over, asks for permission, or has its subagent.
     pub fn hook(&mut self, agent: AgentId, hook: &Hook) {
-        if let Event::ToolEnd { .. } = hook.event {
-            let ended = self.ticket_of(agent, hook).and_then(|id| self.tickets.get_mut(&id));
-            return ended.into_iter().for_each(Ticket::end);
-        }
-        let tickets = self.tickets.values_mut().filter(|it| it.agent == agent && it.called_at < hook.at);
-        for ticket in tickets {
-            let is_over = match hook.event {
-                // These leave no subagent running.
-                Event::Interrupted | Event::TurnEnd { subagents: Some(0), .. } if hook.subagent.is_none() => {
-                    ticket.session == hook.session
-                }
-                // A call that the CLI itself refuses has no hook for its end, but the model is asked again.
-                Event::Thinking
-                | Event::TurnEnd { .. }
-                | Event::TurnFailed { .. }
-                | Event::Interrupted
-                | Event::SubagentEnd => ticket.session == hook.session && ticket.subagent == hook.subagent,
-                _ => false,
-            };
-            if is_over {
-                ticket.seem_over();
+        let named = self.ticket_of(agent, hook);
+        let mut tickets = self.tickets.iter_mut().filter(|(_, it)| it.agent == agent);
+        match (&hook.event, &hook.subagent) {
+            (Event::ToolEnd { .. }, _) => {
+                tickets.filter(|(id, _)| Some(**id) == named).for_each(|(_, it)| it.end())
             }
+            (Event::Ask { call, .. }, _) => {
+                for (id, ticket) in tickets {
+                    // A request that names no tool may be about any call.
+                    let may_ask = Some(*id) == named || call.tool.is_empty();
+                    ticket.asks = Some(may_ask || ticket.asks == Some(true));
+                }
+            }
+            (Event::SubagentStart, Some(subagent)) => {
+                if let Some((_, ticket)) = tickets.find(|(_, it)| it.awaits_subagent()) {
+                    ticket.child = Child::Running(subagent.clone());
+                }
+            }
+            _ => tickets.filter(|(_, it)| it.called_at < hook.at).for_each(|(_, it)| it.apply_boundary(hook)),
         }
     }
 
@@ -266,7 +272,9 @@ impl Lanes {
     fn refuse(&mut self, now: Millis) {
         let thread = |it: &Ticket| (it.agent, it.session.clone(), it.subagent.clone());
         let is_stuck = |it: &&Ticket| {
-            it.stage() == LaneStage::Running && !it.has_started() && self.clock - it.since >= BATCH_GRACE_MS
+            // Only a command's process shows that it has started. Any other call counts as stuck if it may be.
+            let may_be_stuck = !it.has_started() && (it.is_command || !it.starts_alone);
+            it.has_place() && may_be_stuck && self.clock - it.since >= BATCH_GRACE_MS
         };
         let stuck: BTreeSet<_> = self.tickets.values().filter(is_stuck).map(thread).collect();
         for ticket in self.tickets.values_mut().filter(|it| it.stage == Stage::Waiting) {
@@ -281,7 +289,7 @@ impl Lanes {
 
 impl Ticket {
     fn new(arrival: Arrival, call: &Call, clock: Millis) -> Self {
-        let Arrival { agent, hook, lanes, is_command, nested, deadline } = arrival;
+        let Arrival { agent, hook, lanes, is_command, starts_alone, nested, deadline } = arrival;
         Self {
             agent,
             call: Call { detail: None, dialog: None, ..call.clone() },
@@ -290,6 +298,7 @@ impl Ticket {
             session: hook.session.clone(),
             called_at: hook.at,
             is_command,
+            starts_alone,
             nested,
             deadline,
             since: clock,

@@ -1,6 +1,6 @@
 //! One call in its lanes: whether it has a place, and when it is finished with it.
 
-use muxhive_protocol::{AgentId, Call, LaneStage, Millis, ProcessKey};
+use muxhive_protocol::{AgentId, Call, Event, Hook, LaneStage, Millis, ProcessKey};
 
 /// How long a call keeps its place while a dialog is open, so that a prompt answer does not overfill the lane.
 pub const DIALOG_GRACE_MS: Millis = 5000;
@@ -16,6 +16,9 @@ pub const ORPHAN_GRACE_MS: Millis = 10_000;
 
 /// The longest that a call keeps a place, since a watcher or a hung test never ends.
 pub const MAX_STAY_MS: Millis = 3_600_000;
+
+/// muxhive's name for the tool that runs a subagent.
+pub(super) const SUBAGENT_TOOL: &str = "Agent";
 
 /// What an agent is doing, as far as that matters to its calls.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,6 +72,16 @@ pub(super) enum End {
     Certain,
 }
 
+/// The subagent that a call has started, which may outlast the call.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(super) enum Child {
+    #[default]
+    None,
+    /// The subagent with this id runs.
+    Running(String),
+    Ended,
+}
+
 /// A tool call that waits for its lanes, or has a place in them. Its spans are measured on the lanes' own clock.
 #[derive(Clone, Debug, Default)]
 pub struct Ticket {
@@ -88,6 +101,7 @@ pub struct Ticket {
     /// When the call is refused if it still waits, by the wall clock.
     pub(super) deadline: Millis,
     pub(super) is_command: bool,
+    pub(super) starts_alone: bool,
     pub(super) nested: bool,
     pub(super) stage: Stage,
     /// When the stage began.
@@ -95,6 +109,9 @@ pub struct Ticket {
     /// When the hook before the tool was let go.
     pub(super) let_through_at: Option<Millis>,
     pub(super) end: End,
+    pub(super) child: Child,
+    /// Whether a request for permission has been about this call, or `None` if no hook has reported any.
+    pub(super) asks: Option<bool>,
     /// The command's process, while it is known to run.
     pub(super) process: Option<ProcessKey>,
     /// When the command's process was found to be gone.
@@ -123,6 +140,11 @@ impl Ticket {
         matches!(self.stage, Stage::Waiting | Stage::Approved)
     }
 
+    /// Whether the call's permission has been granted, and the hook that says so waits for a place.
+    pub fn is_approved(&self) -> bool {
+        self.stage == Stage::Approved
+    }
+
     /// Returns why the call is to be refused, if it is.
     pub fn refusal(&self) -> Option<Refusal> {
         if let Stage::Refused(refusal) = self.stage { Some(refusal) } else { None }
@@ -131,7 +153,9 @@ impl Ticket {
     /// Returns how far the call has come, as the person is shown it.
     pub fn stage(&self) -> LaneStage {
         match self.stage {
-            Stage::Running if self.end != End::None && self.process.is_some() => LaneStage::Background,
+            Stage::Running if self.end != End::None && (self.process.is_some() || self.has_subagent()) => {
+                LaneStage::Background
+            }
             Stage::Running => LaneStage::Running,
             Stage::Asking => LaneStage::Asking,
             Stage::Waiting | Stage::Approved | Stage::Refused(_) => LaneStage::Waiting,
@@ -143,9 +167,50 @@ impl Ticket {
         self.let_through_at.is_some() && self.end != End::Certain
     }
 
-    /// Whether the call's process has ever been seen.
+    /// Whether the call's process or its subagent has ever been seen.
     pub(super) fn has_started(&self) -> bool {
-        self.process.is_some() || self.process_lost_at.is_some()
+        self.process.is_some() || self.process_lost_at.is_some() || self.child != Child::None
+    }
+
+    pub(super) fn starts_subagent(&self) -> bool {
+        self.call.tool == SUBAGENT_TOOL
+    }
+
+    /// Whether the call has been let through to start a subagent, and no hook has named that yet.
+    pub(super) fn awaits_subagent(&self) -> bool {
+        self.starts_subagent() && self.let_through_at.is_some() && self.child == Child::None
+    }
+
+    fn has_subagent(&self) -> bool {
+        matches!(self.child, Child::Running(_))
+    }
+
+    fn end_subagent(&mut self) {
+        if self.has_subagent() {
+            self.child = Child::Ended;
+        }
+    }
+
+    /// Applies a hook that may show that the call's agent, or its subagent, has moved on.
+    pub(super) fn apply_boundary(&mut self, hook: &Hook) {
+        let is_end = matches!(
+            hook.event,
+            Event::TurnEnd { .. } | Event::TurnFailed { .. } | Event::Interrupted | Event::SubagentEnd
+        );
+        let ends_all = hook.subagent.is_none()
+            && self.session == hook.session
+            && matches!(hook.event, Event::Interrupted | Event::TurnEnd { subagents: Some(0), .. });
+        // A call that the CLI itself refuses has no hook for its end, but the model is asked again. Where a
+        // subagent's hooks are not marked, such a request may be the subagent's.
+        let asks_model = hook.event == Event::Thinking && !self.starts_subagent();
+        let is_own = self.session == hook.session && self.subagent == hook.subagent;
+        if ends_all || is_own && (is_end || asks_model) {
+            self.seem_over();
+        }
+        let is_childs = matches!(&self.child, Child::Running(child) if hook.subagent.as_ref() == Some(child));
+        if ends_all || is_end && is_childs {
+            self.end_subagent();
+        }
     }
 
     pub(super) fn enter(&mut self, stage: Stage, clock: Millis) {
@@ -162,7 +227,7 @@ impl Ticket {
     }
 
     /// Notes that the agent has moved on. That says nothing of a call whose hook still waits.
-    pub(super) fn seem_over(&mut self) {
+    fn seem_over(&mut self) {
         if self.is_open() {
             self.end = End::Seeming;
         }
@@ -191,7 +256,12 @@ impl Ticket {
             }
             Standing::Works | Standing::Asks | Standing::Suspended => {}
         }
-        let is_stalled = matches!(standing, Standing::Asks | Standing::Suspended) && !self.has_started();
+        if matches!(standing, Standing::Rests | Standing::Dead) {
+            self.end_subagent();
+        }
+        // Nothing shows whether a call that is no command runs, so another call's dialog does not count against it.
+        let may_ask = standing == Standing::Asks && (self.is_command || self.asks != Some(false));
+        let is_stalled = (may_ask || standing == Standing::Suspended) && !self.has_started();
         self.stalled_at = is_stalled.then(|| self.stalled_at.unwrap_or(clock));
         if is_stalled {
             self.last_stalled_at = Some(clock);
@@ -200,7 +270,7 @@ impl Ticket {
         if is_overdue && self.is_command && !self.has_started() {
             self.seem_over();
         }
-        let may_run = self.process.is_some() || !is_stalled && self.end == End::None;
+        let may_run = self.process.is_some() || self.has_subagent() || !is_stalled && self.end == End::None;
         match self.stage {
             Stage::Running if self.stalled_at.is_some_and(|at| clock - at >= DIALOG_GRACE_MS) => {
                 self.enter(Stage::Asking, clock);
@@ -220,7 +290,10 @@ impl Ticket {
     /// Whether the call leaves its lanes, whatever a search for its process would find.
     pub(super) fn is_finished(&self, clock: Millis) -> bool {
         let has_passed = |since: Option<Millis>, span| since.is_some_and(|since| clock - since >= span);
-        self.end != End::None && !self.is_command
+        // Codex reports a subagent's start after the end of the call.
+        let may_get_subagent =
+            self.awaits_subagent() && self.has_place() && clock - self.since < START_GRACE_MS;
+        self.end != End::None && !self.is_command && !self.has_subagent() && !may_get_subagent
             || has_passed(self.process_lost_at, START_GRACE_MS)
             || has_passed(self.orphaned_at, ORPHAN_GRACE_MS)
     }

@@ -22,6 +22,7 @@ impl OneLane {
             hook: &hook,
             lanes: vec!["tests".into()],
             is_command: tool == "Bash",
+            starts_alone: true,
             nested,
             deadline: Millis::MAX,
         };
@@ -49,6 +50,14 @@ impl OneLane {
     fn probe(&mut self, ticket: TicketId, runs: bool) {
         let probe = self.lanes.probe(ticket, self.now).unwrap();
         self.lanes.apply_probe(ticket, probe, runs.then(ProcessKey::default), self.now);
+        self.wait(0);
+    }
+
+    fn hook(&mut self, agent: i64, subagent: Option<&str>, event: Event) {
+        self.wait(1000);
+        let hook =
+            Hook { subagent: subagent.map(Into::into), ..Hook::new("claude", "hook", self.now, event) };
+        self.lanes.hook(AgentId(agent), &hook);
         self.wait(0);
     }
 
@@ -123,4 +132,37 @@ fn a_machine_that_sleeps_for_a_day_frees_no_place_in_a_lane() {
     lane.now += 86_400_000;
     lane.wait(0);
     assert!(lane.has_place(first));
+}
+
+#[test]
+fn a_subagent_in_the_background_keeps_its_place_in_a_lane_until_it_ends() {
+    let mut lane = OneLane::default();
+    let [_first, second] = [1, 2].map(|agent| lane.join(agent, "Agent", false).unwrap());
+    lane.hook(
+        1,
+        None,
+        Event::ToolEnd { call: Call { tool: "Agent".into(), ..Call::default() }, failed: false },
+    );
+    lane.hook(1, Some("helper"), Event::SubagentStart);
+    lane.hook(1, None, Event::TurnEnd { answer: None, subagents: Some(1), background: None });
+    lane.hook(1, Some("another"), Event::SubagentEnd);
+    lane.wait(60_000);
+    assert!(!lane.has_place(second));
+    lane.hook(1, Some("helper"), Event::SubagentEnd);
+    assert!(lane.has_place(second));
+}
+
+#[test]
+fn a_long_call_that_is_no_command_gives_up_its_place_in_a_lane_only_for_its_own_dialog() {
+    let mut lane = OneLane::default();
+    let [first, second] = [1, 1].map(|agent| lane.join(agent, "WebFetch", false).unwrap());
+    let ask =
+        |tool: &str| Event::Ask { call: Call { tool: tool.into(), ..Call::default() }, question: false };
+    lane.standings.insert(1, Standing::Asks);
+    lane.hook(1, Some("helper"), ask("Edit"));
+    lane.wait(60_000);
+    assert!(lane.has_place(first) && lane.lanes.get(second).unwrap().waits());
+    lane.hook(1, None, ask("WebFetch"));
+    lane.wait(DIALOG_GRACE_MS);
+    assert!(lane.has_place(second));
 }

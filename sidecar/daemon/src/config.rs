@@ -184,7 +184,8 @@ pub fn load(save_copy: bool) -> Loaded {
                     .unwrap_or_else(|error| tracing::debug!("cannot keep a copy of the config: {error}"));
             }
             let describe = |error| format!("{error}. The rest of {} is in force", path.display());
-            Loaded { config, error: check_gates(&text).err().map(describe), text }
+            let error = check_gates(&text).and_then(|()| config.lanes.check()).err().map(describe);
+            Loaded { config, error, text }
         }
         Err(error) => {
             let error = format!("{error} Until {} is fixed, the last good config stays", path.display());
@@ -379,7 +380,11 @@ mod tests {
             ("[keys]\nfloor = 'N'", "line 1 of config.toml: N is given to two"),
             ("[notices]\non = ['idle']", "line 2 of config.toml: notices are for"),
             ("[compaction]\nat = 0.8", "line 2 of config.toml: give a whole percentage"),
-            ("[lanes.tests]\nmax = 0", "line 2 of config.toml: a lane needs at least one place"),
+            ("[lanes.tests]\nmax = 0", "line 2 of config.toml: max must be 1 or more"),
+            (
+                "[lanes.tests]\ncalls = ['make*  test']",
+                "line 2 of config.toml: \"make*  test\" is no pattern",
+            ),
             ("[lanes.tests]\ncalls = ['Bsah(make*)']", "line 2 of config.toml: no tool is named"),
             (
                 "[lanes]\nmax = 2",

@@ -28,6 +28,12 @@ pub struct Lane {
 pub struct Lanes(pub BTreeMap<String, Lane>);
 
 impl Lanes {
+    /// Fails on the first lane that no call can be in.
+    pub fn check(&self) -> anyhow::Result<()> {
+        let Some((name, _)) = self.0.iter().find(|(_, lane)| lane.calls.is_empty()) else { return Ok(()) };
+        anyhow::bail!("[lanes.{name}] has no calls; add some, such as calls = [\"Bash(cargo test*)\"]")
+    }
+
     /// Returns how many places each lane has.
     pub fn sizes(&self) -> BTreeMap<String, u32> {
         self.0.iter().map(|(name, lane)| (name.clone(), lane.max.get())).collect()
@@ -54,11 +60,15 @@ fn one_place() -> NonZeroU32 {
 fn deserialize_max<'de, D: Deserializer<'de>>(source: D) -> Result<NonZeroU32, D::Error> {
     let max: u32 = deserialize_count(source)?;
     NonZeroU32::new(max)
-        .ok_or_else(|| D::Error::custom("a lane needs at least one place; a gate refuses calls"))
+        .ok_or_else(|| D::Error::custom("max must be 1 or more (to refuse calls, use a gate)"))
 }
 
 fn deserialize_calls<'de, D: Deserializer<'de>>(source: D) -> Result<Vec<Gate>, D::Error> {
-    let calls = Vec::<Gate>::deserialize(source)?;
+    let parse = |text: &String| {
+        let fix = "write a tool such as WebFetch, or a command as 'Bash(cargo test*)'";
+        text.parse().map_err(|_| D::Error::custom(format!("{text:?} is no pattern of calls; {fix}")))
+    };
+    let calls: Vec<Gate> = Vec::<String>::deserialize(source)?.iter().map(parse).collect::<Result<_, _>>()?;
     calls.iter().try_for_each(Gate::check).map_err(D::Error::custom)?;
     Ok(calls)
 }

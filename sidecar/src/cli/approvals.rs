@@ -151,7 +151,11 @@ fn heading(approval: &Approval) -> String {
 fn receipt(done: &str, approval: &Approval) -> String {
     let doubt = "  The answer was sent, but the agent has not confirmed it; look at its pane.\n";
     let doubt = if approval.unconfirmed { doubt } else { "" };
-    format!("{done} {}{}{doubt}", heading(approval), quoted(&approval.summary))
+    let wait = |lane: &String| {
+        format!("  It runs once lane {lane} has a place, and its dialog stays open until then.\n")
+    };
+    let wait = approval.lane.as_ref().map(wait).unwrap_or_default();
+    format!("{done} {}{}{doubt}{wait}", heading(approval), quoted(&approval.summary))
 }
 
 /// Returns all that a request asks.

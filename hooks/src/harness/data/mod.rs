@@ -39,6 +39,8 @@ pub struct Data {
     pub before_tool: Option<String>,
     /// Whether the harness can wait to retry a failed request with no sign of that in its hooks or its pane.
     pub hides_retries: bool,
+    /// Whether the harness starts a call without waiting for the hooks of the calls that the model made with it.
+    pub starts_calls_alone: bool,
     /// The warning for a person who pauses an agent of this harness.
     pub pause_caveat: Option<String>,
     /// The warning for a person who gates an agent of this harness.

@@ -9,7 +9,7 @@ use crate::rig::{self, AGENT, PROCEED, Rig, Shim};
 /// Gives fetches a lane of one place, begins a turn, and lets one fetch take that place.
 async fn fill_the_lane(rig: &Rig) {
     let mut settings = Settings::clone(&rig.engine.settings());
-    settings.lanes = serde_json::from_str(r#"{"web": {"calls": ["WebFetch"]}}"#).unwrap();
+    settings.lanes = serde_json::from_str(r#"{"web": {"calls": ["WebFetch", "Bash(curl*)"]}}"#).unwrap();
     settings.state.lane_sizes = settings.lanes.sizes();
     rig.engine.configure(settings);
     rig.begin_turn("read the docs").await;
@@ -85,6 +85,8 @@ fn a_lane_that_is_taken_out_of_the_config_lets_its_calls_go() {
 fn a_call_behind_one_of_its_own_batch_that_does_not_start_is_refused_with_the_lanes_name() {
     rig::run(async |rig| {
         fill_the_lane(rig).await;
+        end(rig, "first").await;
+        assert_eq!(rig.start_tool("curl --version").decision().await, PROCEED);
         let second = start_and_wait(rig, "second").await;
         rig.advance(BATCH_GRACE_MS / 2).await;
         rig.advance(BATCH_GRACE_MS / 2).await;

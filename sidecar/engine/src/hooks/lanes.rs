@@ -10,7 +10,6 @@ use muxhive_hooks::shim::{HOLD_VARIABLE, hold_limit};
 use muxhive_os as os;
 use muxhive_protocol::{Call, Event, HookReply, Millis};
 use muxhive_state::{FloorState, HookStep};
-use tokio::time::timeout;
 
 use super::exchange::{Exchange, WaitingHook};
 use super::lane_command::Command;
@@ -18,9 +17,6 @@ use crate::engine::Engine;
 
 /// How long before the shim would give up a call is refused, so that the model is told the true reason.
 const TIMEOUT_MARGIN: Duration = Duration::from_secs(10);
-
-/// How long a call that has waited keeps its new place while it is decided on again.
-const DECISION_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Returns the reply that `decide` gives to a hook, once the hook's call may run as far as the lanes go.
 ///
@@ -133,9 +129,16 @@ impl Turn<'_> {
                 return HookReply::Deny { reason };
             }
             let mut decision = pin!(decide());
-            if matches!(outcome, Outcome::Placed)
-                && let Ok(reply) = timeout(DECISION_TIMEOUT, &mut decision).await
-            {
+            // The place is kept while the decision is merely slow, as when it asks git.
+            let decided = match outcome {
+                Outcome::Placed => tokio::select! {
+                    biased;
+                    reply = &mut decision => Some(reply),
+                    () = self.engine.until(|state, _| self.is_restrained(state).then_some(())) => None,
+                },
+                _ => None,
+            };
+            if let Some(reply) = decided {
                 if matches!(reply, HookReply::Proceed { .. }) {
                     self.let_through(ticket);
                 }
@@ -153,6 +156,7 @@ impl Turn<'_> {
             hook: &self.exchange.hook,
             lanes: self.lanes.clone(),
             is_command: self.command.is_some(),
+            starts_alone: self.exchange.harness.data().starts_calls_alone,
             nested: self.exchange.nested,
             deadline: self.deadline,
         };

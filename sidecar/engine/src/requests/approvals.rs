@@ -70,9 +70,10 @@ async fn answer(caller: &Caller, id: i64, answer: Answer) -> Result<Approval> {
     };
     // The answer is given on another thread, which goes on even if the caller hangs up.
     let (shared_engine, by) = (engine.clone(), caller.name().to_owned());
-    let approval = blocking(move || give_answer(&shared_engine, id, answer, &by)).await?;
+    let mut approval = blocking(move || give_answer(&shared_engine, id, answer, &by)).await?;
     // Another dialog of the same agent may keep its light from showing that this one has closed.
     _ = timeout(CLOSE_TIMEOUT, engine.wait_while(agent, |entry| entry.has_open_request(id))).await;
+    approval.lane = engine.view(agent).ok().filter(|agent| agent.lane_approved).and_then(|agent| agent.lane);
     Ok(approval)
 }
 

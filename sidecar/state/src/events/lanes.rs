@@ -3,7 +3,9 @@
 use muxhive_core::lanes::{Arrival, Lanes, MAX_STAY_MS, Probe, Standing, Ticket, TicketId};
 use muxhive_core::light::Life;
 use muxhive_core::secrets;
-use muxhive_protocol::{Agent, AgentId, Hook, Lane, LaneCall, MUXHIVE, Millis, ProcessKey, State};
+use muxhive_protocol::{
+    Activity, Agent, AgentId, Hook, Lane, LaneCall, MUXHIVE, Millis, ProcessKey, State, Station,
+};
 
 use crate::{AgentEntry, Change, FloorState};
 
@@ -59,6 +61,13 @@ impl FloorState {
     pub(crate) fn add_lane_to(&self, agent: &mut Agent) {
         let Some((lane, ahead)) = self.lanes.wait_of(agent.id) else { return };
         agent.lane = Some(lane.to_owned());
+        agent.lane_approved = self.lanes.holds_approval_of(agent.id);
+        // The dialog is still open, but it has its answer. Another Yes in the pane would overfill the lane.
+        if agent.lane_approved && agent.approval.is_none() && agent.state == State::NeedsYou {
+            agent.state = State::Working;
+            agent.activity = Some(Activity::Tool);
+            agent.station = Station::Desk;
+        }
         for name in ahead.into_iter().filter_map(|id| self.name_of(id)) {
             if !agent.lane_behind.contains(&name) {
                 agent.lane_behind.push(name);

@@ -117,6 +117,7 @@ impl OpenRequest {
             why_not,
             age_ms: now.saturating_sub(self.since),
             unconfirmed: false,
+            lane: None,
         };
         match (dialog.kind, dialog.questions.first()) {
             (ApprovalKind::Question, Some(first)) => {

@@ -109,6 +109,7 @@ impl FloorState {
             tool: light.tool(),
             lane: None,
             lane_behind: Vec::new(),
+            lane_approved: false,
             log: entry.reported_line.clone(),
             progress: entry.progress.or(share_done),
             context: context.map(|(percent, _)| percent),

@@ -203,6 +203,7 @@ impl World {
             hook: &hook,
             lanes: lanes.clone(),
             is_command: true,
+            starts_alone: !self.clis[agent].starts_batches,
             nested: false,
             deadline: hook.at + limit - 2000,
         };
