@@ -3,11 +3,12 @@
 //! An edit tool names its file. A shell command does not, so a file's change is put down to whoever was running a
 //! tool at the time that the file system gives for it.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, VecDeque};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use muxhive_protocol::{AgentId, Call, Event, Hook, Millis, Station};
+use muxhive_protocol::{AgentId, Call, Event, Hook, Millis, State, Station};
 use serde::{Deserialize, Serialize};
 
 /// How many files are remembered for one agent. Beyond that, the longest unchanged are known only by their times.
@@ -24,6 +25,9 @@ const MAX_SUMMARY: usize = 512;
 
 /// How far the clock that stamps files may lag behind the one that stamps hooks.
 const FILE_CLOCK_LAG_MS: Millis = 20;
+
+/// How long before the light shows it a dialog may have been answered, and its tool have begun.
+const ANSWER_LAG_MS: Millis = 2000;
 
 /// A stretch of time, which has no end while it lasts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -42,6 +46,8 @@ pub struct Claim {
     pub at: Millis,
     /// Whether the change is known to be the agent's, and not only to have happened while it worked.
     pub is_sure: bool,
+    /// A hash of the file as it was last seen with the agent's edit in it.
+    pub digest: Option<u64>,
 }
 
 /// The contents of [`Edits`].
@@ -52,6 +58,9 @@ struct Record {
     watched_since: Option<Millis>,
     turns: Vec<Span>,
     files: BTreeMap<String, Claim>,
+    /// The claims on files that have become clean, which `git stash pop` may bring back.
+    #[serde(skip)]
+    released: BTreeMap<String, Claim>,
 }
 
 /// The files that an agent has changed, by their absolute paths, and the times at which it worked.
@@ -123,24 +132,22 @@ impl Edits {
     /// Adds a claim on a file to any earlier one.
     pub fn claim(&mut self, path: &str, claim: Claim) {
         let earlier = self.0.files.get(path).copied();
-        let joined = earlier
-            .map_or(claim, |it| Claim { at: it.at.max(claim.at), is_sure: it.is_sure || claim.is_sure });
-        if earlier == Some(joined) {
-            return;
-        }
-        let files = &mut Arc::make_mut(&mut self.0).files;
-        files.insert(path.to_owned(), joined);
-        if files.len() > MAX_FILES
-            && let Some((oldest, _)) = files.iter().min_by_key(|(_, claim)| claim.at)
-        {
-            files.remove(&oldest.clone());
+        let joined = earlier.map_or(claim, |it| Claim {
+            at: it.at.max(claim.at),
+            is_sure: it.is_sure || claim.is_sure,
+            ..claim
+        });
+        if earlier != Some(joined) {
+            insert_bounded(&mut Arc::make_mut(&mut self.0).files, path, joined);
         }
     }
 
     /// Drops the claim on a file that had no uncommitted change at the time `clean_at`, unless the claim is newer.
     pub fn release(&mut self, path: &str, clean_at: Millis) {
-        if self.0.files.get(path).is_some_and(|claim| claim.at < clean_at) {
-            Arc::make_mut(&mut self.0).files.remove(path);
+        if let Some(claim) = self.0.files.get(path).copied().filter(|claim| claim.at < clean_at) {
+            let record = Arc::make_mut(&mut self.0);
+            record.files.remove(path);
+            insert_bounded(&mut record.released, path, claim);
         }
     }
 
@@ -153,12 +160,40 @@ impl Edits {
     }
 }
 
+fn insert_bounded(files: &mut BTreeMap<String, Claim>, path: &str, claim: Claim) {
+    files.insert(path.to_owned(), claim);
+    if files.len() > MAX_FILES
+        && let Some(oldest) = files.iter().min_by_key(|(_, claim)| claim.at).map(|(path, _)| path.clone())
+    {
+        files.remove(&oldest);
+    }
+}
+
+/// What keeps a tool from running although its hook has come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Wait {
+    /// The hook is held, as by a pause or a lane.
+    Hook,
+    /// The person has yet to answer the tool's permission dialog.
+    Dialog,
+}
+
 /// One call of a tool that can change files.
 #[derive(Clone, Debug)]
 pub struct Run {
     /// The tool, with the start of its command or paths.
     pub call: Arc<Call>,
     span: Span,
+    wait: Option<Wait>,
+}
+
+impl Run {
+    /// Ends any wait, after which the tool has begun no sooner than `at`.
+    fn begin(&mut self, at: Millis) {
+        if self.wait.take().is_some() {
+            self.span.0 = self.span.0.max(at);
+        }
+    }
 }
 
 /// An agent's latest calls of tools that can change files. They are not stored, since that would slow every hook.
@@ -167,6 +202,8 @@ pub struct Runs {
     /// The folder that the latest such call ran in.
     pub folder: Option<String>,
     latest: VecDeque<Run>,
+    /// The latest times in which the agent had work in the background, which no hook brackets.
+    background: VecDeque<Span>,
 }
 
 impl Runs {
@@ -187,7 +224,15 @@ impl Runs {
                     summary,
                     ..Call::default()
                 };
-                self.latest.push_back(Run { call: Arc::new(call), span: Span(hook.at, None) });
+                self.latest.push_back(Run { call: Arc::new(call), span: Span(hook.at, None), wait: None });
+                false
+            }
+            // A request has an id of its own, and in some harnesses does not say which call it is for.
+            Event::Ask { call, question: false } => {
+                let is_asked = |run: &&mut Run| call.tool.is_empty() || run.call.digest == call.digest;
+                if let Some(run) = self.latest.iter_mut().filter(|run| run.span.1.is_none()).rfind(is_asked) {
+                    run.wait = Some(Wait::Dialog);
+                }
                 false
             }
             Event::ToolEnd { call, failed } if can_write(call) => {
@@ -196,7 +241,10 @@ impl Runs {
                     let folder = Path::new(hook.cwd.as_deref().unwrap_or_default());
                     for file in call.summary.lines().take(MAX_FILES) {
                         let path = PathBuf::from_iter(folder.join(file).components());
-                        edits.claim(&path.to_string_lossy(), Claim { at: hook.at, is_sure: true });
+                        edits.claim(
+                            &path.to_string_lossy(),
+                            Claim { at: hook.at, is_sure: true, digest: None },
+                        );
                     }
                 }
                 true
@@ -205,20 +253,49 @@ impl Runs {
         }
     }
 
-    /// Ends the running call that a hook describes, if there is one.
-    pub fn end(&mut self, call: &Call, at: Millis) {
+    fn open_run(&mut self, call: &Call) -> Option<&mut Run> {
         let is_same = |other: &Call| match (&other.id, &call.id) {
             (Some(one), Some(other)) => one == other,
             _ => other.tool == call.tool && (other.digest == call.digest || call.digest.is_none()),
         };
-        if let Some(run) = self.latest.iter_mut().rfind(|run| run.span.1.is_none() && is_same(&run.call)) {
+        self.latest.iter_mut().rfind(|run| run.span.1.is_none() && is_same(&run.call))
+    }
+
+    /// Ends the running call that a hook describes, if there is one.
+    pub fn end(&mut self, call: &Call, at: Millis) {
+        if let Some(run) = self.open_run(call) {
+            run.begin(at.saturating_sub(ANSWER_LAG_MS));
             run.span.1 = Some(at);
         }
     }
 
-    /// Ends every running call. No hook reports the end of one that was interrupted or refused.
-    pub fn end_all(&mut self, now: Millis) {
-        self.latest.iter_mut().for_each(|run| _ = run.span.1.get_or_insert(now));
+    /// Notes that a call's hook is held, or that it has been let go.
+    pub fn set_held(&mut self, call: &Call, is_held: bool, now: Millis) {
+        match self.open_run(call) {
+            Some(run) if is_held => run.wait = Some(Wait::Hook),
+            Some(run) => run.begin(now),
+            None => {}
+        }
+    }
+
+    /// Takes in the agent's light, and whether it has work in the background.
+    pub fn observe(&mut self, state: State, has_background: bool, now: Millis) {
+        for run in self.latest.iter_mut().filter(|run| run.span.1.is_none()) {
+            if state.at_rest() {
+                // No hook reports the end of a call that was interrupted or refused.
+                run.span.1 = Some(now);
+            } else if state != State::NeedsYou && run.wait == Some(Wait::Dialog) {
+                run.begin(now.saturating_sub(ANSWER_LAG_MS));
+            }
+        }
+        match self.background.back_mut().filter(|span| span.1.is_none()) {
+            Some(span) if !has_background => span.1 = Some(now),
+            None if has_background => self.background.push_back(Span(now, None)),
+            _ => {}
+        }
+        if self.background.len() > MAX_RUNS {
+            self.background.pop_front();
+        }
     }
 }
 
@@ -247,7 +324,7 @@ pub struct Worker {
 
 impl Worker {
     fn runs_at(&self, at: Millis) -> impl Iterator<Item = &Run> {
-        self.runs.latest.iter().filter(move |run| run.span.covers(at))
+        self.runs.latest.iter().filter(move |run| run.wait.is_none() && run.span.covers(at))
     }
 
     fn may_have_worked_at(&self, at: Millis) -> bool {
@@ -268,22 +345,36 @@ pub struct ChangedFile<'a> {
     pub is_deleted: bool,
 }
 
-/// Returns every agent that has a share in a file's changes. `writes` says whether a call's text shows that it
-/// changes the file.
+/// Returns every agent that has a share in a file's changes. `digest` hashes the file, if it can, and `writes` says
+/// whether a call's text shows that it changes the file.
 pub fn owners(
     workers: &[Worker],
     file: ChangedFile,
+    digest: impl Fn() -> Option<u64>,
     writes: impl Fn(&Worker, &Call) -> bool,
 ) -> BTreeMap<AgentId, Claim> {
+    let digest = LazyCell::new(digest);
     let claimed = workers.iter().filter_map(|it| Some((it.id, *it.edits.files().get(file.path)?)));
     let mut owners = BTreeMap::from_iter(claimed);
-    if owners.values().any(|claim| file.is_deleted || claim.at >= file.at) {
-        return owners;
+    if !owners.values().any(|claim| file.is_deleted || claim.at >= file.at) {
+        // A file that is written back as it was, as by `git stash pop`, has the owners that it had.
+        let unchanged = |worker: &Worker| {
+            let Record { files, released, .. } = &*worker.edits.0;
+            let claim = files.get(file.path).or(released.get(file.path))?;
+            (claim.digest? == (*digest)?).then_some((worker.id, claim.is_sure))
+        };
+        let mut latest = Vec::from_iter(workers.iter().filter_map(unchanged));
+        if latest.is_empty() {
+            let (authors, is_sure) = authors(workers, file, writes);
+            latest.extend(authors.iter().map(|author| (author.id, is_sure)));
+        }
+        for (id, is_sure) in latest {
+            let was_sure = owners.get(&id).is_some_and(|claim| claim.is_sure);
+            owners.insert(id, Claim { at: file.at, is_sure: is_sure || was_sure, digest: None });
+        }
     }
-    let (authors, is_sure) = authors(workers, file, writes);
-    for author in authors {
-        let was_sure = owners.get(&author.id).is_some_and(|claim| claim.is_sure);
-        owners.insert(author.id, Claim { at: file.at, is_sure: is_sure || was_sure });
+    if owners.values().any(|claim| claim.digest.is_none()) {
+        owners.values_mut().for_each(|claim| claim.digest = *digest);
     }
     owners
 }
@@ -301,14 +392,17 @@ fn authors<'a>(
         return (writers, true);
     }
     // An edit tool changes only what it names, so another change at that moment is somebody else's.
-    let runs_command = |worker: &&Worker| match worker.hides_tools {
-        true => worker.may_have_worked_at(file.at),
-        false => worker.runs_at(file.at).any(|run| !is_edit_tool(&run.call)),
+    let runs_command = |worker: &Worker| worker.runs_at(file.at).any(|run| !is_edit_tool(&run.call));
+    let may_run_unseen = |worker: &Worker| {
+        worker.hides_tools && worker.may_have_worked_at(file.at)
+            || worker.runs.background.iter().any(|span| span.covers(file.at))
     };
-    let running = Vec::from_iter(in_tree().filter(runs_command));
-    match running[..] {
-        [] => (in_tree().filter(|worker| worker.may_have_worked_at(file.at)).collect(), false),
-        [only] => (running, !only.hides_tools && !file.is_deleted),
-        _ => (running, false),
+    let running = Vec::from_iter(in_tree().filter(|worker| runs_command(worker) || may_run_unseen(worker)));
+    let is_any_seen = running.iter().any(|worker| runs_command(worker));
+    if is_any_seen {
+        let is_sure = running.len() == 1 && !file.is_deleted;
+        (running, is_sure)
+    } else {
+        (in_tree().filter(|worker| worker.may_have_worked_at(file.at)).collect(), false)
     }
 }

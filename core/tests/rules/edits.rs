@@ -1,7 +1,7 @@
 //! Whose a file's change is.
 
 use muxhive_core::edits::{ChangedFile, Claim, Edits, MAX_FILES, Worker, owners};
-use muxhive_protocol::{AgentId, Call, Event, Hook, Millis};
+use muxhive_protocol::{AgentId, Call, Event, Hook, Millis, State};
 
 const FILE: &str = "/shop/a.rs";
 
@@ -25,7 +25,7 @@ fn run(worker: &mut Worker, tool: &str, summary: &str, from: Millis, to: Millis)
 /// Returns the id of each owner of a change at this time, and whether it is sure.
 fn owners_at(workers: &[Worker], at: Millis) -> Vec<(i64, bool)> {
     let file = ChangedFile { path: FILE, at, is_deleted: false };
-    let found = owners(workers, file, |_, call| call.summary.ends_with("a.rs"));
+    let found = owners(workers, file, || None, |_, call| call.summary.ends_with("a.rs"));
     found.into_iter().map(|(id, claim)| (id.0, claim.is_sure)).collect()
 }
 
@@ -51,6 +51,49 @@ fn an_agent_without_hooks_may_have_made_any_change_of_its_turn() {
     run(&mut workers[1], "Bash", "npm test", 2000, 3000);
     assert_eq!(owners_at(&workers, 1500), [(1, false)]);
     assert_eq!(owners_at(&workers, 2500), [(1, false), (2, false)]);
+}
+
+#[test]
+fn background_work_may_have_made_a_change_during_anothers_command() {
+    let mut workers = [worker(1), worker(2)];
+    workers[0].runs.observe(State::Done, true, 1000);
+    workers[0].runs.observe(State::Done, false, 3000);
+    run(&mut workers[1], "Bash", "npm test", 2000, 5000);
+    assert_eq!(owners_at(&workers, 2500), [(1, false), (2, false)]);
+    assert_eq!(owners_at(&workers, 4000), [(2, true)]);
+}
+
+#[test]
+fn a_command_changes_nothing_while_its_hook_is_held_or_its_dialog_is_open() {
+    let mut workers = [worker(1), worker(2)];
+    run(&mut workers[1], "Bash", "npm install", 1000, 90_000);
+    let call = Call { tool: "Bash".into(), summary: "make".into(), ..Call::default() };
+    let hook = |worker: &mut Worker, at, event| {
+        worker.runs.hook(&Hook::new("claude", "", at, event), &mut worker.edits)
+    };
+    hook(&mut workers[0], 1000, Event::ToolStart { call: call.clone() });
+    workers[0].runs.set_held(&call, true, 1100);
+    assert_eq!(owners_at(&workers, 5000), [(2, true)]);
+    workers[0].runs.set_held(&call, false, 10_000);
+    hook(&mut workers[0], 10_100, Event::Ask { call, question: false });
+    workers[0].runs.observe(State::NeedsYou, false, 10_100);
+    assert_eq!(owners_at(&workers, 15_000), [(2, true)]);
+    workers[0].runs.observe(State::Working, false, 30_000);
+    assert_eq!([5000, 15_000, 29_500].map(|at| owners_at(&workers, at).len()), [1, 1, 2]);
+}
+
+#[test]
+fn a_file_that_is_put_back_as_it_was_keeps_its_owner() {
+    let mut workers = [worker(1), worker(2)];
+    workers[0].edits.claim(FILE, Claim { at: 1000, is_sure: true, digest: Some(7) });
+    run(&mut workers[1], "Bash", "git stash pop", 3000, 4000);
+    let owners_with = |workers: &[Worker], digest| {
+        let file = ChangedFile { path: FILE, at: 3500, is_deleted: false };
+        Vec::from_iter(owners(workers, file, || Some(digest), |_, _| false).into_keys().map(|id| id.0))
+    };
+    assert_eq!([7, 8].map(|digest| owners_with(&workers, digest)), [vec![1], vec![1, 2]]);
+    workers[0].edits.release(FILE, 2000);
+    assert_eq!([7, 8].map(|digest| owners_with(&workers, digest)), [[1], [2]]);
 }
 
 #[test]
@@ -85,6 +128,7 @@ fn stored_turns_tell_whose_a_change_is_after_a_restart_and_a_resume() {
 #[test]
 fn only_the_latest_files_are_kept() {
     let mut edits = Edits::default();
-    (0..=MAX_FILES as Millis).for_each(|at| edits.claim(&format!("/{at}"), Claim { at, is_sure: true }));
+    (0..=MAX_FILES as Millis)
+        .for_each(|at| edits.claim(&format!("/{at}"), Claim { at, is_sure: true, digest: None }));
     assert_eq!((edits.files().len(), edits.files().contains_key("/0")), (MAX_FILES, false));
 }

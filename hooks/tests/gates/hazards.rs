@@ -17,6 +17,7 @@ fn describe(call: &Call) -> String {
         Hazard::Discard(discard) => {
             let words = [
                 discard.tracked.then_some("tracked"),
+                discard.is_staged_only.then_some("staged"),
                 (discard.untracked == Untracked::Loose).then_some("loose"),
                 (discard.untracked == Untracked::All).then_some("untracked"),
                 discard.may_be_branch.then_some("unless-branch"),
@@ -65,6 +66,10 @@ fn git_commands_discard_what_their_arguments_say() {
         ("git clean -fd -e keep", "untracked . :(exclude,glob)**/keep :(exclude,glob)**/keep/**"),
         ("git stash && npm test; git stash pop", "tracked"),
         ("git stash push -m 'try it' -- a.rs", "tracked a.rs"),
+        ("git stash --staged; git reset --merge", "tracked staged"),
+        ("git rm -rf src", "tracked src"),
+        ("cd /usr; cd no-such-folder\ngit stash", "tracked in /usr"),
+        ("cd /usr && cd no-such-folder && git stash", "tracked in /usr/no-such-folder"),
         ("git stash -u", "tracked untracked"),
         ("git add -A && git stash", "tracked untracked"),
         ("echo 'never closed\ngit reset --hard", "tracked"),
@@ -84,6 +89,8 @@ fn kills_name_their_victims() {
         ("killall -KILL node a.out", r"-- ^node$; -- ^a\.out$"),
         ("kill $(pgrep -fl claude)", "-f -- claude"),
         ("pids=`pidof tmux`; for p in $pids; do kill $p; done", "-f ^([^ ]*/)?(tmux)( |$)"),
+        ("pgrep codex | while read -r p; do kill \"$p\"; done", "-- codex"),
+        ("ps ax | awk '/claude/ {print $1}' | xargs kill", "-f -- claude"),
         ("pgrep codex | xargs -r kill -9", "-- codex"),
         (
             "ps aux | grep -i node | grep -v grep | awk '{print $2}' | xargs kill",

@@ -1,6 +1,8 @@
 //! The files of any working tree that have uncommitted changes.
 
 use std::ffi::OsString;
+use std::fs::Metadata;
+use std::hash::{DefaultHasher, Hasher};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -15,6 +17,9 @@ use crate::names::{as_path, prefixed, split_nul};
 /// A variable that is always empty, to give a setting that value whatever characters its key has.
 const EMPTY: &str = "MUXHIVE_EMPTY";
 
+/// The size of the largest file whose contents are hashed.
+const MAX_HASHED_BYTES: u64 = 4 << 20;
+
 /// A file that differs from the last commit, or is untracked and not ignored.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Uncommitted {
@@ -22,6 +27,8 @@ pub struct Uncommitted {
     pub path: PathBuf,
     /// Whether git tracks the file.
     pub is_tracked: bool,
+    /// Whether some of the file's changes are in the index.
+    pub is_staged: bool,
     /// Whether the file has been deleted.
     pub is_deleted: bool,
     /// When the file last changed. For a deleted file, this is when the nearest folder above it did.
@@ -64,13 +71,25 @@ impl WorkingTree {
             let whole = self.top.join(path);
             let mut found = whole.ancestors().map(Path::symlink_metadata).enumerate();
             let (steps_up, metadata) = found.find_map(|(steps_up, it)| Some((steps_up, it.ok()?)))?;
-            // Unlike the time of the last write, this one also moves when a file is renamed or copied into place.
-            let changed_at =
-                Millis::try_from(metadata.ctime() * 1000 + metadata.ctime_nsec() / 1_000_000).ok()?;
             let is_tracked = !line.starts_with(b"??");
-            Some(Uncommitted { path: path.to_owned(), is_tracked, is_deleted: steps_up > 0, changed_at })
+            Some(Uncommitted {
+                path: path.to_owned(),
+                is_tracked,
+                is_staged: is_tracked && !line.starts_with(b" "),
+                is_deleted: steps_up > 0,
+                changed_at: changed_at(&metadata)?,
+            })
         };
         Ok(split_nul(&listing).filter_map(file).collect())
+    }
+
+    /// Returns a hash of a listed file's contents, unless it is large, is no plain file or has changed again.
+    pub fn digest(&self, file: &Uncommitted) -> Option<u64> {
+        let path = self.top.join(&file.path);
+        path.symlink_metadata().ok().filter(|it| it.is_file() && it.len() <= MAX_HASHED_BYTES)?;
+        let mut hasher = DefaultHasher::new();
+        hasher.write(&std::fs::read(&path).ok()?);
+        (changed_at(&path.symlink_metadata().ok()?)? == file.changed_at).then(|| hasher.finish())
     }
 
     /// Whether a word names a commit, such as a branch.
@@ -79,6 +98,11 @@ impl WorkingTree {
         // A word that starts with a colon is a pathspec, and would be read as a search of the commit messages.
         Ok(!word.starts_with(':') && git.commit(word)?.is_some())
     }
+}
+
+/// Returns a file's change time. Unlike the time of its last write, that also moves when it is renamed into place.
+fn changed_at(file: &Metadata) -> Option<Millis> {
+    Millis::try_from(file.ctime() * 1000 + file.ctime_nsec() / 1_000_000).ok()
 }
 
 /// Returns a git that starts none of the programs that the repository's config names, since an agent can write that.

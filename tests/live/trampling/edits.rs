@@ -63,9 +63,19 @@ pub fn reset_is_refused_until_allowed() {
     assert_eq!(runs(&web, [RESET]), [None]);
     assert_eq!(text_of("api/a.txt"), "old\n");
 
-    step("it was allowed only once; and a commit ends the refusals and the marks");
+    step(
+        "it was allowed only once; a stashed edit stays its agent's; and a commit ends the refusals and the marks",
+    );
     runs(&api, ["echo again >a.txt"]);
     assert_names(&runs(&web, [RESET])[0], &["the agent api (api/a.txt)"]);
+    assert!(runs(&web, ["git stash"])[0].is_some());
+    rig.muxhive.ok(&["allow", "web"]);
+    crate::rig::until("web to be told again", || rig.model.prompts_with("is now allowed, once").len() == 2);
+    web.settles();
+    assert_eq!(runs(&web, ["git stash"]), [None]);
+    assert_eq!(text_of("api/a.txt"), "old\n");
+    let [_, checkout] = runs(&web, ["git stash pop", "git checkout .."]);
+    assert_names(&checkout, &["the agent api (api/a.txt)"]);
     for line in ["add .", "commit -q -m second"] {
         git(Path::new(PROJECT), line);
     }

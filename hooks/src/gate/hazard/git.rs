@@ -7,7 +7,7 @@ use crate::gate::path;
 use crate::gate::script::Script;
 
 /// The subcommands that can discard changes.
-pub const VERBS: [&str; 6] = ["reset", "checkout", "switch", "restore", "clean", "stash"];
+pub const VERBS: [&str; 7] = [" rm ", "reset", "checkout", "switch", "restore", "clean", "stash"];
 
 /// The pathspec of a whole working tree.
 const EVERYTHING: &str = ":/";
@@ -34,6 +34,8 @@ pub struct Discard {
     pub may_be_branch: bool,
     /// Whether changes to tracked files are discarded.
     pub tracked: bool,
+    /// Whether only files with staged changes are affected.
+    pub is_staged_only: bool,
     /// Which untracked files are removed.
     pub untracked: Untracked,
 }
@@ -87,7 +89,14 @@ impl<'a> Command<'a> {
         let has_hidden_paths = is_fed || options.has("--pathspec-from-file");
         let untracked = if has_staged { Untracked::All } else { Untracked::Kept };
         let folder = self.folder.clone();
-        let all = Discard { folder, paths: Vec::new(), may_be_branch: false, tracked: true, untracked };
+        let all = Discard {
+            folder,
+            paths: Vec::new(),
+            may_be_branch: false,
+            tracked: true,
+            is_staged_only: false,
+            untracked,
+        };
         let only = |paths: &[&str]| match has_hidden_paths {
             true => all.clone(),
             false => {
@@ -96,7 +105,11 @@ impl<'a> Command<'a> {
         };
         let operands = &options.operands[..];
         match self.verb {
-            "reset" => options.has("--hard --merge").then_some(all),
+            "reset" if options.has("--merge") => Some(Discard { is_staged_only: !has_staged, ..all }),
+            "reset" => options.has("--hard").then_some(all),
+            "rm" => {
+                (options.has("-f --force") && !options.has("--cached -n --dry-run")).then(|| only(operands))
+            }
             "switch" => options.has("-f --force --discard-changes").then_some(all),
             "checkout" => {
                 let is_forced = options.has("-f --force");
@@ -145,6 +158,7 @@ impl<'a> Command<'a> {
                 let takes_untracked = options.has("-u --include-untracked -a --all");
                 Some(Discard {
                     untracked: if takes_untracked { Untracked::All } else { untracked },
+                    is_staged_only: options.has("-S --staged") && !has_staged,
                     ..discard
                 })
             }

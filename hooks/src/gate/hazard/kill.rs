@@ -95,12 +95,17 @@ fn named_by(script: &Script, word: &str, depth: u8) -> Vec<Victims> {
         return Vec::from_iter(listed_by(&inner, (0..inner.steps.len()).rev()));
     }
     let values = script.expansions(word).filter(|_| depth > 0);
-    values.flat_map(|value| named_by(script, &value, depth - 1)).collect()
+    let name = word.strip_prefix('$').map(|name| name.trim_matches(['{', '}']));
+    let reads_it =
+        |words: &[String]| words[0] == "read" && words[1..].iter().any(|word| Some(&**word) == name);
+    let readers = (0..script.steps.len()).filter(|index| script.steps[*index].programs().any(reads_it));
+    let read = readers.filter_map(|index| listed_by(script, script.upstream(index)));
+    values.flat_map(|value| named_by(script, &value, depth - 1)).chain(read).collect()
 }
 
 /// Returns the processes whose ids a pipeline prints, given its steps from the last to the first.
 fn listed_by(script: &Script, steps: impl Iterator<Item = usize>) -> Option<Victims> {
-    let mut searches = Vec::new();
+    let mut searches: Vec<Vec<String>> = Vec::new();
     for words in steps.flat_map(|index| script.steps[index].programs()) {
         let arguments = &words[1..];
         match programs::name(&words[0]) {
@@ -117,6 +122,12 @@ fn listed_by(script: &Script, steps: impl Iterator<Item = usize>) -> Option<Vict
                 let switches = ["-v", "-i"].into_iter().filter(|switch| options.has(switch));
                 let search = switches.chain(["-f", "--"]).map(str::to_owned);
                 searches.push(Vec::from_iter(search.chain([pattern.replace("\\|", "|")])));
+            }
+            "awk" => {
+                let pattern =
+                    arguments.iter().find_map(|word| word.trim_start().strip_prefix('/')?.split_once('/'));
+                searches
+                    .extend(pattern.map(|(pattern, _)| ["-f", "--", pattern].map(str::to_owned).to_vec()));
             }
             // With no search that picks processes out, something else does so that is not understood.
             "ps" if searches.iter().any(|search| search[0] != "-v") => {

@@ -14,7 +14,7 @@ pub use self::git::{Discard, Untracked};
 pub use self::kill::Victims;
 use super::access::{Access, PathGate};
 use super::path::{self, PathPattern};
-use super::script::{Script, unquoted};
+use super::script::{Script, Step, unquoted};
 use super::{ParsedCall, programs};
 
 /// How many hazards are looked for in one call, since each costs a run of git or pgrep.
@@ -49,7 +49,7 @@ pub fn hazards(call: &Call, cwd: &Path) -> Vec<Hazard> {
     let pieces = pieces.filter(|piece| piece.contains("git ") || piece.contains("kill"));
     let mut found = Vec::new();
     for script in std::iter::once(script).chain(pieces.take(MAX_HAZARDS).map(Script::read)) {
-        for hazard in of_script(&script, &start) {
+        for hazard in of_script(&script, &start, outlives_failed_cd(&call.summary)) {
             if found.len() < MAX_HAZARDS && !found.contains(&hazard) {
                 found.push(hazard);
             }
@@ -58,14 +58,29 @@ pub fn hazards(call: &Call, cwd: &Path) -> Vec<Hazard> {
     found
 }
 
-fn of_script(script: &Script, start: &Path) -> Vec<Hazard> {
+/// Whether a script goes on after a `cd` that fails, and does not seem to make a folder for that `cd`.
+fn outlives_failed_cd(text: &str) -> bool {
+    const EXCUSES: [&str; 9] =
+        ["set -e", "mkdir", "mktemp", "git clone", "git init", "worktree", "cp ", "tar ", "unzip"];
+    let ends_in_cd = |list: &str| {
+        let last = list.rsplit("&&").next().unwrap_or(list).trim_start_matches([' ', '\t', '(']);
+        last.starts_with("cd ") && !last.contains(['|', '$', '`'])
+    };
+    text.split([';', '\n']).any(ends_in_cd) && !EXCUSES.iter().any(|word| text.contains(word))
+}
+
+fn of_script(script: &Script, start: &Path, outlives_failed_cd: bool) -> Vec<Hazard> {
     let mut found = Vec::new();
     let mut has_staged = false;
     for (index, step) in script.steps.iter().enumerate().filter(|(_, step)| !step.is_remote) {
         let is_fed = step.programs().any(|words| programs::name(&words[0]) == "xargs");
         for words in step.programs() {
             if programs::name(&words[0]) == "git" {
-                let folder = expand_folder(script, start, &step.command.folder);
+                let folder_of = |step: &Step| expand_folder(script, start, &step.command.folder);
+                let tried =
+                    script.steps[..=index].iter().rev().take(if outlives_failed_cd { usize::MAX } else { 0 });
+                let folder =
+                    tried.map(folder_of).find(|folder| folder.is_dir()).unwrap_or_else(|| folder_of(step));
                 let Some(command) = git::Command::parse(script, folder, &words[1..]) else { continue };
                 has_staged |= command.stages_everything();
                 found.extend(command.discard(is_fed, has_staged).map(Hazard::Discard));

@@ -74,6 +74,7 @@ pub async fn answer(
         model_request::hold_if_paused(&exchange, peer).await;
         (lanes::take_turn(engine, &exchange, peer, || exchange.decide()).await, notice)
     };
+    let decision = crate::trampling::noting_hold(engine, agent, &exchange.hook, decision);
     let (reply, notice) = hold_until(connection, decision).await?;
     exchange.reply(connection, reply, notice).await
 }

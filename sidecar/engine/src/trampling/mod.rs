@@ -6,15 +6,38 @@ mod watch;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::pin::pin;
+use std::time::Duration;
 
 use anyhow::Result;
 use muxhive_hooks::gate::hazard::{self, Hazard};
 use muxhive_protocol::{AgentId, Call, Event, Hook};
 use muxhive_state::{AgentEntry, Harm};
+use tokio::time::timeout;
 pub use watch::{note_downtime, start};
 
 use crate::blocking::blocking;
 use crate::engine::Engine;
+
+/// How long a hook waits before its tool counts as held.
+const HELD_AFTER: Duration = Duration::from_millis(100);
+
+/// Waits for the decision on a hook. While that holds a tool, no change of a file is put down to the tool.
+pub async fn noting_hold<T>(
+    engine: &Engine,
+    agent: AgentId,
+    hook: &Hook,
+    decision: impl Future<Output = T>,
+) -> T {
+    let mut decision = pin!(decision);
+    if let Ok(decided) = timeout(HELD_AFTER, &mut decision).await {
+        return decided;
+    }
+    _ = engine.change_agent(agent, |agent| agent.set_tool_held(hook, true));
+    let decided = decision.await;
+    _ = engine.change_agent(agent, |agent| agent.set_tool_held(hook, false));
+    decided
+}
 
 /// Returns the call of a hook before a tool, if it has to be checked. For any other call this costs next to nothing.
 pub fn suspect_call<'a>(engine: &Engine, hook: &'a Hook) -> Option<&'a Call> {

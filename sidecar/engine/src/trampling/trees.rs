@@ -93,9 +93,14 @@ fn attribute(tree: &WorkingTree, files: &[Uncommitted], mut editors: Vec<Editor>
         let path = whole.to_string_lossy().into_owned();
         clean.remove(&path);
         let changed = ChangedFile { path: &path, at: file.changed_at, is_deleted: file.is_deleted };
-        let owners = edits::owners(&workers, changed, |worker, call| {
-            hazard::writes(call, worker.runs.folder.as_deref().map_or(&*tree.top, Path::new), &whole)
-        });
+        let owners = edits::owners(
+            &workers,
+            changed,
+            || tree.digest(file),
+            |worker, call| {
+                hazard::writes(call, worker.runs.folder.as_deref().map_or(&*tree.top, Path::new), &whole)
+            },
+        );
         if !owners.is_empty() {
             owned.push(OwnedFile { path, shown: quote(&file.path), owners });
         }
@@ -181,6 +186,7 @@ fn discarded(tree: &WorkingTree, discard: &Discard) -> muxhive_git::Result<Vec<U
     }
     let takes_all = discard.untracked == Untracked::All;
     let mut files = tree.matching(&discard.folder, &discard.paths, takes_all, GIT_TIMEOUT)?;
+    files.retain(|file| file.is_staged || !discard.is_staged_only);
     files.retain(|file| if file.is_tracked { discard.tracked } else { discard.untracked != Untracked::Kept });
     Ok(files)
 }

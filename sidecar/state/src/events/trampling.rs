@@ -87,9 +87,8 @@ impl Change<'_> {
             state if state.at_rest() => Some(entry.background() > 0),
             _ => None,
         };
-        if entry.agent.light.state().at_rest() {
-            entry.footprint.runs.end_all(now);
-        }
+        let has_background = entry.background() > 0;
+        entry.footprint.runs.observe(entry.agent.light.state(), has_background, now);
         entry.footprint.edits.observe(is_working, now);
         Ok(())
     }
@@ -215,6 +214,13 @@ impl Change<'_> {
 }
 
 impl AgentChange<'_> {
+    /// Notes that the hook before a tool is held, or has been let go. Until then the tool changes no file.
+    pub fn set_tool_held(&mut self, hook: &Hook, is_held: bool) {
+        if let Event::ToolStart { call } = &hook.event {
+            self.entry.footprint.runs.set_held(call, is_held, self.now);
+        }
+    }
+
     /// Notes a time in which the agent may have worked while no sidecar ran.
     pub fn add_unwatched_time(&mut self, from: Millis, to: Millis) {
         self.entry.footprint.edits.add_unwatched(from, to);
