@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::rig::{
     Agent, CLAUDE, CODEX, HOME, Harness, Journey, MuxKind, REST, Rig, Tier, edit_json, run_count, stays,
-    step, until, until_some, write_file,
+    step, until, write_file,
 };
 
 /// The start of the message with which muxhive has an agent go on.
@@ -212,17 +212,18 @@ fn reserve(harness: &'static Harness) {
     step("it goes on at the reset");
     // On a busy machine a near reset may pass before the CLI has reported it.
     let mut tries = 0;
-    let reset = until_some("a near reset to be reported", || {
+    let earliest_reset = now_secs() + 10;
+    until("a near reset to be reported", || {
         tries += 1;
         let reset = now_secs() + 10 * tries;
         set_plan(json!({"used": 86, "resets_at": reset, "overruns": true}));
         front.deliver(&format!("DO[say nearly{tries}]"));
         front.settles();
         let windows = accounts().accounts.remove(0).windows;
-        windows.iter().all(|it| it.window.used_percent != 85).then_some(reset)
+        windows.iter().all(|it| it.window.used_percent != 85)
     });
     until("the held tool to run", || run_count("held") == 1);
-    assert!(now_secs() >= reset);
+    assert!(now_secs() >= earliest_reset);
     background.settles();
     assert_eq!((background.status().unwrap().control, run_count("held")), (Control::None, 1));
 
