@@ -219,7 +219,7 @@ impl Agent {
             snapshot.last_input.filter(|_| !snapshot.input_is_guessed).max(typed_before);
         snapshot.last_input = snapshot.last_input.max(self.unpolled_input);
         self.count_work_time(snapshot.at.saturating_sub(self.snapshot.at), now);
-        self.quota.restore_error(&mut self.light, now);
+        self.quota.restore_error(&mut self.light, self.queue.failing, now);
         let failed_before = self.light.failure_cause();
         let is_proxied = seen.traffic.is_some_and(|traffic| !traffic.is_silent());
         let ending = self.light.observe(seen, &self.profile.light, snapshot.at);

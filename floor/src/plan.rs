@@ -35,9 +35,10 @@ pub(crate) fn reset(agent: &Agent) -> Option<String> {
     limited(agent).filter(|limited| limited.resets_in_minutes.is_some()).map(limit_state)
 }
 
-/// Whether muxhive will tell an agent that a limit has stopped to go on.
+/// Whether muxhive will tell an agent to go on: after the limit that has stopped it, or else after its next.
 pub(crate) fn will_be_told(agent: &Agent) -> bool {
-    limited(agent).is_some_and(|limited| limited.resumed_by == ResumedBy::Muxhive)
+    let is_left_to_person = limited(agent).is_some_and(|limited| limited.resumed_by == ResumedBy::Person);
+    agent.plan.as_ref().is_some_and(|plan| plan.resumes) && !is_left_to_person
 }
 
 /// Returns the line about the fullest window of an agent's account, with who spends most.

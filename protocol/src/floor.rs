@@ -157,7 +157,7 @@ pub struct Agent {
     pub usage: Option<Totals>,
     /// The Unix time at which the usage limit that has stopped the agent resets, if the harness has said.
     pub limited_until_ms: Option<Millis>,
-    /// The agent's plan, if the agent has reported its figures or has hit its limit.
+    /// The agent's plan, if the agent has reported its figures, has hit its limit, or has had `quota resume`.
     pub plan: Option<Box<crate::PlanStatus>>,
     /// The agent's own gates, without the config's.
     pub gates: Vec<String>,

@@ -75,6 +75,8 @@ pub struct PlanStatus {
     pub windows: Vec<WindowStatus>,
     /// The name of the account's agent that has used the most tokens in the last five hours.
     pub top_spender: Option<String>,
+    /// Whether muxhive is to tell the agent to go on after a reset, by the operator's choice or else the config's.
+    pub resumes: bool,
     /// The agent's state, if a limit has stopped it.
     pub limited: Option<Limited>,
 }

@@ -12,6 +12,9 @@ pub const SAME_RESET_MS: Millis = 60_000;
 /// How far ahead of the sidecar's clock a figure may be dated. A later one is from before the clock was set back.
 const SKEW_MS: Millis = 2000;
 
+/// The smallest fall in an agent's own figures that is not just parallel requests ending out of order.
+const MIN_FALL_PERCENT: u8 = 5;
+
 /// How many windows of different lengths are kept.
 const MAX_WINDOWS: usize = 8;
 
@@ -22,6 +25,9 @@ pub struct Figure {
     pub window: UsageWindow,
     /// When the server gave the figure.
     pub at: Millis,
+    /// When the window's share was last seen to fall, as it does with a larger plan. Earlier figures are void.
+    #[serde(default)]
+    fell_at: Millis,
 }
 
 impl Figure {
@@ -30,11 +36,16 @@ impl Figure {
         self.is_from_the_future(now) || now >= self.at.saturating_add(STALE_AFTER_MS)
     }
 
+    fn is_of_same_window(&self, other: &Self) -> bool {
+        let resets = self.window.resets_at_ms.zip(other.window.resets_at_ms);
+        self.window.minutes == other.window.minutes
+            && resets.is_some_and(|(one, other)| one.abs_diff(other) <= SAME_RESET_MS)
+    }
+
     fn replaces(&self, known: &Self, now: Millis) -> bool {
-        let resets = self.window.resets_at_ms.zip(known.window.resets_at_ms);
-        let is_same_window = resets.is_some_and(|(one, other)| one.abs_diff(other) <= SAME_RESET_MS);
-        // Usage only grows within a window, and a CLI may write a figure long after it got it.
-        if is_same_window && !self.is_stale(now) && !known.is_stale(now) {
+        let is_valid = |figure: &Self| !figure.is_stale(now) && figure.at >= self.fell_at.max(known.fell_at);
+        // Usage grows within a window, and a CLI may write a figure long after it got it.
+        if self.is_of_same_window(known) && is_valid(self) && is_valid(known) {
             return (self.window.used_percent, self.at) >= (known.window.used_percent, known.at);
         }
         (!self.is_from_the_future(now), self.at) >= (!known.is_from_the_future(now), known.at)
@@ -51,10 +62,25 @@ impl Figure {
 pub struct Figures(Vec<Figure>);
 
 impl Figures {
+    /// Adds to one agent's figures what that agent has reported at `at`.
+    pub(super) fn report(&mut self, window: UsageWindow, at: Millis, now: Millis) {
+        let mut figure = Figure { window, at, fell_at: 0 };
+        if let Some(last) = self.iter().find(|last| last.is_of_same_window(&figure)) {
+            let has_fallen = at > last.at
+                && last.window.used_percent.saturating_sub(window.used_percent) >= MIN_FALL_PERCENT;
+            figure.fell_at = if has_fallen { at } else { last.fell_at };
+        }
+        self.update(figure, now);
+    }
+
     /// Keeps a figure, unless a better one of its window is known.
     pub fn update(&mut self, figure: Figure, now: Millis) {
         match self.0.binary_search_by_key(&figure.window.minutes, |known| known.window.minutes) {
-            Ok(index) if figure.replaces(&self.0[index], now) => self.0[index] = figure,
+            Ok(index) if figure.replaces(&self.0[index], now) => {
+                let known = &mut self.0[index];
+                let fell_at = if figure.is_of_same_window(known) { known.fell_at } else { 0 };
+                *known = Figure { fell_at: fell_at.max(figure.fell_at), ..figure };
+            }
             Err(index) if self.0.len() < MAX_WINDOWS => self.0.insert(index, figure),
             _ => {}
         }

@@ -98,7 +98,7 @@ impl Quota {
             self.session_cost = hook.session_cost;
             for &window in &hook.windows {
                 if is_new_answer || self.figures.iter().all(|figure| figure.window != window) {
-                    self.figures.update(Figure { window, at: hook.at }, hook.at);
+                    self.figures.report(window, hook.at, hook.at);
                 }
             }
         }
@@ -119,7 +119,7 @@ impl Quota {
     pub fn transcript(&mut self, &Entry { at, ref record }: &Entry, now: Millis) {
         match record {
             Record::Windows(windows) => {
-                windows.iter().for_each(|&window| self.figures.update(Figure { window, at }, now));
+                windows.iter().for_each(|&window| self.figures.report(window, at, now));
             }
             _ if at < self.started_at && self.started_at <= now => {}
             Record::LimitReset(resets_at) => self.exact_reset = *resets_at,
@@ -137,14 +137,15 @@ impl Quota {
     }
 
     /// Tells a light that knows nothing of the last turn, as after a restart, that a limit has ended it. The screen
-    /// may not say so: Claude Code covers its error with a menu.
-    pub(crate) fn restore_error(&self, light: &mut Light, now: Millis) {
+    /// may not say so: Claude Code covers its error with a menu. A session that has been resumed, as its hook says,
+    /// gets the error back only if its queue `is_failing`, since the operator may have released it.
+    pub(crate) fn restore_error(&self, light: &mut Light, is_failing: bool, now: Millis) {
         let is_forgotten = self.stop.is_some()
             && self.exact_reset.is_some()
             && matches!(light.state(), State::Unknown | State::Idle | State::Done)
             && !light.starting(now)
             && !light.has_open_turn()
-            && light.evidence(now).source != Source::Hook;
+            && (is_failing || light.evidence(now).source != Source::Hook);
         if is_forgotten {
             light.failed_at(now, FailureCause::Limit, "a usage limit ended the last turn");
         }

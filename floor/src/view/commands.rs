@@ -194,9 +194,6 @@ impl View {
                 send(request::Snooze { target, seconds: if agent.snoozed { 0 } else { SNOOZE_SECS } })
             }
             (Command::Unread, _) => send(request::Unread { target }),
-            (Command::GoOn, _) if plan::limited(agent).is_none() => {
-                Outcome::IgnoreWords("No usage limit has stopped it")
-            }
             (Command::GoOn, _) => send(request::QuotaResume { target, on: !plan::will_be_told(agent) }),
             (Command::WriteMail, _) => Panel::text_box(target, Purpose::Mail).open(),
             (Command::Steer, _) => Panel::text_box(target, Purpose::Steer).open(),

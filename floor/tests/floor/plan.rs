@@ -13,6 +13,7 @@ fn limited_floor(resets_in_minutes: Option<u32>, resumed_by: ResumedBy) -> Floor
     let plan = PlanStatus {
         windows: vec![window(300, 100), window(10_080, 12)],
         top_spender: Some("web".into()),
+        resumes: resumed_by == ResumedBy::Muxhive,
         limited: Some(Limited { resets_in_minutes, resumed_by }),
     };
     let agent = Agent { plan: Some(Box::new(plan)), ..agent(1, "api", State::Error) };
@@ -35,8 +36,11 @@ fn a_limited_agent_shows_its_reset_and_a_key_switches_whether_it_goes_on() {
 }
 
 #[test]
-fn with_no_reset_time_none_is_shown_and_with_no_limit_the_key_does_nothing() {
+fn with_no_reset_time_none_is_shown_and_the_key_works_before_any_limit() {
     let shown = screen(&mut view_of(limited_floor(None, ResumedBy::Person)), 160, 40, 0);
     assert!(!shown.contains("limit resets") && !shown.contains("O go on"), "{shown}");
-    assert_eq!(press(&mut view_of(busy_floor()), "O"), None);
+    assert_eq!(
+        press(&mut view_of(busy_floor()), "O"),
+        sends(request::QuotaResume { target: "api".into(), on: true })
+    );
 }

@@ -24,6 +24,9 @@ const MAX_PROMPT_HOLD: Duration = Duration::from_secs(2);
 /// The longest that a feature may keep a tool waiting in its hook.
 const MAX_TOOL_HOLD: Duration = Duration::from_secs(20);
 
+/// The longest that the reserve holds one tool. After nearly a day the shim would refuse the tool.
+const MAX_RESERVE_HOLD_MS: muxhive_protocol::Millis = 23 * 3_600_000;
+
 /// A hook that has been applied to its agent, and awaits its reply.
 pub struct Exchange<'a> {
     pub engine: &'a Engine,
@@ -122,7 +125,9 @@ impl Exchange<'_> {
                     entry.hook_step(&self.hook, &self.gated_event(entry), self.before_tool, self.nested);
                 // A CLI that the agent has started may be on another account.
                 let is_own_tool = self.before_tool && !self.nested;
-                if is_own_tool { state.with_reserve(entry, step, self.engine.now()) } else { step }
+                let now = self.engine.now();
+                let can_wait = now < self.hook.at.saturating_add(MAX_RESERVE_HOLD_MS);
+                if is_own_tool && can_wait { state.with_reserve(entry, step, now) } else { step }
             }
             Err(_) if self.before_tool => HookStep::Reply(HookReply::Deny {
                 reason: "The operator held this call, and muxhive no longer watches this agent.".into(),

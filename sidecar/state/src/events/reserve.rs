@@ -5,7 +5,7 @@ use muxhive_core::quota::SAME_RESET_MS;
 use muxhive_protocol::{Agent, AgentId, Control, HookReply, MUXHIVE, Millis, UsageWindow, minutes_in_words};
 
 use crate::model::accounts::minutes_until;
-use crate::{AgentChange, AgentEntry, Change, FloorState, HookStep, Result};
+use crate::{AgentChange, AgentEntry, Cause, Change, FloorState, HookStep, Result};
 
 impl FloorState {
     /// Turns the step that would let a tool run into a wait, while the reserve holds the agent.
@@ -25,10 +25,14 @@ impl FloorState {
         }
         let key = entry.account_key();
         let window = self.accounts.get(&key)?.figures.in_reserve(reserve, now)?;
-        let prompted =
-            self.running_as(&entry.identity.harness).filter(|other| other.agent.prompted_at.is_some());
-        let last_prompted = prompted
-            .filter(|other| other.config_folders.first() == entry.config_folders.first())
+        let is_on_plan = |other: &&AgentEntry| {
+            other.config_folders.first() == entry.config_folders.first()
+                && !other.agent.quota.figures.is_empty()
+        };
+        let last_prompted = self
+            .running_as(&entry.identity.harness)
+            .filter(is_on_plan)
+            .filter(|other| other.agent.prompted_at.is_some())
             .max_by_key(|other| other.agent.prompted_at);
         last_prompted.is_none_or(|last| last.id() != entry.id()).then_some(window)
     }
@@ -38,7 +42,7 @@ impl FloorState {
         if let Some(reset) = entry.quota_waits.reserved_until.filter(|_| view.control == Control::None) {
             let span = minutes_in_words(minutes_until(reset, now));
             view.control = Control::Paused;
-            view.control_reason = Some(format!("the plan's reserve; it goes on in {span}"));
+            view.control_reason = Some(format!("the plan's reserve, for {span} or until `muxhive resume`"));
         }
     }
 }
@@ -59,7 +63,8 @@ impl Change<'_> {
         let announced = self.state.accounts.entry(key).or_default().announced_reserve.replace(reset);
         if announced.is_none_or(|announced| announced.abs_diff(reset) > SAME_RESET_MS) {
             let span = minutes_in_words(minutes_until(reset, self.now));
-            self.notify(None, format!("{why}, so its background agents pause until it resets in {span}"));
+            let text = format!("{why}, so its background agents pause for {span}, or until `muxhive resume`");
+            self.notify_while(Cause::Reserve, None, text);
         }
         Ok(())
     }

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use muxhive_core::delivery::guard::{self, Permit};
-use muxhive_core::quota::{GO_ON, MAX_TRIES, RESET_MARGIN_MS};
+use muxhive_core::quota::{GO_ON, MAX_TRIES, RESET_MARGIN_MS, SAME_RESET_MS};
 use muxhive_protocol::{AgentId, FailureCause, Hold, MUXHIVE, Millis, error, minutes_in_words, require};
 
 use crate::model::accounts::minutes_until;
@@ -17,7 +17,7 @@ pub const BATCH_SIZE: usize = 3;
 /// The time between two batches of agents that are told to go on.
 pub const BATCH_MS: Millis = 15_000;
 
-/// For at least this long, one agent's notice of a limit stands for the others of its account.
+/// For this long, one agent's notice of a limit with no known reset time stands for the others of its account.
 const ONE_NOTICE_MS: Millis = 10 * 60_000;
 
 impl AgentEntry {
@@ -172,17 +172,26 @@ impl Change<'_> {
         if quota.tries >= MAX_TRIES {
             return Some(format!("{name} is still refused after {MAX_TRIES} tries, and waits for you"));
         }
+        // A snoozed agent's notice is dropped, and so stands for no other.
+        if entry.attention.is_snoozed(now) {
+            return Some(usual);
+        }
         let announced = &mut self.state.accounts.entry(entry.account_key()).or_default().announced;
-        let is_known = |(first, since, until): (AgentId, Millis, Millis)| {
-            (since..until).contains(&now) && (first != id || quota.tries > 0)
-        };
+        let is_known =
+            |(first, at, reset): (AgentId, Millis, Option<Millis>)| match reset.zip(quota.resets_at()) {
+                // A time that was read from a text is up to a minute late.
+                Some((announced, own)) => announced.abs_diff(own) <= 2 * SAME_RESET_MS,
+                None => now.abs_diff(at) < ONE_NOTICE_MS && (first != id || quota.tries > 0),
+            };
         if announced.is_some_and(is_known) {
             return None;
         }
-        *announced = Some((id, now, quota.resets_at().unwrap_or(0).max(now + ONE_NOTICE_MS)));
+        *announced = Some((id, now, quota.resets_at()));
         let Some(reset) = quota.resets_at().filter(|reset| *reset > now) else { return Some(usual) };
         let span = minutes_in_words(minutes_until(reset, now));
-        Some(format!("{name} hit a usage limit, which resets in {span}; `muxhive quota` lists who else has"))
+        Some(format!(
+            "{name} hit a usage limit, which resets in {span}; `muxhive quota` lists the agents that it has stopped"
+        ))
     }
 }
 

@@ -73,12 +73,17 @@ impl FloorState {
     /// Returns what the floor shows of an agent's plan, if the agent is known to be on one or has hit a limit.
     pub(crate) fn plan_status(&self, entry: &AgentEntry, now: Millis) -> Option<PlanStatus> {
         let limited = self.limited(entry, now);
-        if limited.is_none() && entry.agent.quota.figures.is_empty() {
+        if limited.is_none() && entry.agent.quota.figures.is_empty() && entry.agent.quota.resumes.is_none() {
             return None;
         }
         let key = entry.account_key();
         let top_spender = self.accounts.get(&key).and_then(|account| self.name_of(account.top_spender?));
-        Some(PlanStatus { windows: self.windows(&key, now), top_spender, limited })
+        Some(PlanStatus {
+            windows: self.windows(&key, now),
+            top_spender,
+            resumes: self.resumes(entry),
+            limited,
+        })
     }
 
     /// Returns each account that has a running agent, as `quota` prints it.

@@ -21,6 +21,8 @@ pub enum Cause {
     ContextSizeUnknown(AgentId),
     /// The breaker has paused or halted this agent.
     Restrained(AgentId),
+    /// The plan's reserve holds an agent.
+    Reserve,
     /// The operator has unread mail.
     UnreadMail,
     /// The store cannot be written.

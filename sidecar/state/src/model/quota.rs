@@ -25,8 +25,8 @@ pub(crate) struct AccountState {
     pub top_spender: Option<AgentId>,
     /// When the account's agents were lately told to go on.
     pub told_at: Vec<Millis>,
-    /// The agent whose limit the person was last told of, when that was, and until when it stands for the others.
-    pub announced: Option<(AgentId, Millis, Millis)>,
+    /// The agent whose limit the person was last told of, when that was, and when that limit resets.
+    pub announced: Option<(AgentId, Millis, Option<Millis>)>,
     /// The reset time of the window whose reserve the person was last told of.
     pub announced_reserve: Option<Millis>,
 }

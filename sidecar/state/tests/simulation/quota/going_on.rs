@@ -7,7 +7,7 @@ use muxhive_core::delivery::{Delivery, WriterStep};
 use muxhive_core::quota::{FIRST_BACKOFF_MS, GO_ON, MAX_TRIES};
 use muxhive_core::report::{Entry, Record};
 use muxhive_core::screen::{Input, Shows};
-use muxhive_protocol::{Event, FailureCause, MessageState, Millis, OPERATOR, ResumedBy, State};
+use muxhive_protocol::{Event, FailureCause, MessageState, Millis, OPERATOR, ResumedBy, StartCause, State};
 use muxhive_state::{BATCH_MS, BATCH_SIZE, QuotaSettings};
 
 use super::rig::{MINUTE, Rig, id};
@@ -180,6 +180,28 @@ fn after_a_restart_the_light_is_an_error_though_a_menu_covers_it_and_no_second_n
     assert_eq!((world.rig.view(0).state, world.rig.notices.len()), (State::Error, 1));
     world.pass_reset();
     assert_eq!((world.rig.view(0).state, world.submitted.len()), (State::Done, 1));
+}
+
+#[test]
+fn a_limit_with_another_reset_time_gets_a_notice_of_its_own_also_after_a_snoozed_agent_hit_it() {
+    let mut world = World::limited(3, QuotaSettings::default(), true);
+    world.told_reset = Some(world.rig.now + 5 * MINUTE);
+    world.rig.apply(|change| change.agent(id(0)).unwrap().snooze(3600));
+    for agent in 0..3 {
+        world.run_turn(agent, "again");
+        world.pass(2000);
+    }
+    assert_eq!(world.rig.notices.len(), 2, "{:?}", world.rig.notices);
+}
+
+#[test]
+fn a_limited_agent_whose_session_is_resumed_still_shows_the_error() {
+    let mut world = World::limited(1, QuotaSettings::default(), true);
+    world.rig.clis[0].shows = None;
+    let resumed = world.rig.new_hook(Event::SessionStart { cause: StartCause::Resume });
+    world.rig.receive(0, &resumed);
+    world.pass(4000);
+    assert_eq!((world.rig.view(0).state, world.rig.notices.len()), (State::Error, 1));
 }
 
 #[test]

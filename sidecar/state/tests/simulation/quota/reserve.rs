@@ -26,8 +26,8 @@ struct World {
     rng: Rng,
     reserve: Option<u8>,
     reports: Vec<Report>,
-    /// The agent of each account that the person prompted last.
-    last_prompted: [Option<usize>; 2],
+    /// The agent of each of the person's prompts, the oldest first.
+    prompted: Vec<usize>,
     /// Until when the operator has let each agent go on.
     exempt_until: [Millis; 6],
     /// The hook of each agent that is held.
@@ -45,7 +45,7 @@ impl World {
             rng: Rng::with_seed(seed),
             reserve,
             reports: Vec::new(),
-            last_prompted: [None; 2],
+            prompted: Vec::new(),
             exempt_until: [0; 6],
             held: Default::default(),
             is_clock_set_back: false,
@@ -62,7 +62,7 @@ impl World {
             65..72 if self.held[agent].is_none() => {
                 let prompt = self.rig.new_hook(Event::Prompt { text: "go".into(), system: false });
                 self.rig.receive(agent, &prompt);
-                self.last_prompted[ACCOUNTS[agent]] = Some(agent);
+                self.prompted.push(agent);
             }
             72..77 => {
                 let focus = self.rng.bool().then_some(agent);
@@ -156,7 +156,10 @@ impl World {
         let may_be_held = !self.rig.clis[agent].focused
             && now >= self.exempt_until[agent]
             && self.reports.iter().any(|report| report.agent == agent);
-        let is_prompted_last = self.last_prompted[ACCOUNTS[agent]] == Some(agent);
+        let is_on_plan = |other: &&usize| {
+            ACCOUNTS[**other] == ACCOUNTS[agent] && self.reports.iter().any(|report| report.agent == **other)
+        };
+        let is_prompted_last = self.prompted.iter().rfind(is_on_plan) == Some(&agent);
         if self.is_clock_set_back {
             assert!(!waits || may_be_held && self.reports.iter().any(is_reason));
         } else {
@@ -212,7 +215,7 @@ fn a_status_line_that_repeats_an_old_figure_does_not_make_it_fresh() {
 }
 
 #[test]
-fn a_lower_figure_of_the_same_window_counts_only_once_the_higher_is_stale() {
+fn a_lower_figure_of_the_same_window_counts_once_the_higher_is_stale_or_its_own_agents_has_fallen() {
     let mut rig = Rig::new(&[0, 0], QuotaSettings::default());
     let resets_at_ms = Some(rig.now + 300 * MINUTE);
     let mut shown_after = |(wait, agent, used_percent): (Millis, usize, u8)| {
@@ -223,4 +226,6 @@ fn a_lower_figure_of_the_same_window_counts_only_once_the_higher_is_stale() {
         rig.view(0).plan.unwrap().windows[0].window.used_percent
     };
     assert_eq!([(0, 0, 92), (MINUTE, 1, 80), (STALE_AFTER_MS, 1, 20)].map(&mut shown_after), [92, 92, 20]);
+    // A larger plan is bought while another agent's high figure is still fresh.
+    assert_eq!([(1, 0, 95), (1, 1, 94), (1, 1, 19), (1, 1, 21)].map(&mut shown_after), [95, 95, 19, 21]);
 }
