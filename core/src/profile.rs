@@ -139,6 +139,8 @@ pub struct StartRules {
     lists: Vec<String>,
     /// The options besides `resume` that only choose the first conversation or prompt, and so may be left out.
     once: Vec<String>,
+    /// How an agent that has slept is put back in the permission mode that it was in.
+    pub modes: Modes,
     /// The environment variables that a restore sets again, since they say where sessions are stored.
     pub variables: Vec<String>,
 }
@@ -181,6 +183,47 @@ impl StartRules {
             }
         }
         kept
+    }
+}
+
+/// The `[start.modes]` table, for a harness whose permission mode the person can change while it runs.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Modes {
+    /// The option whose value is the mode to start in.
+    option: String,
+    /// Each value of the option, with the pattern of a screen in that mode.
+    shows: BTreeMap<String, Pattern>,
+    /// Each flag that would overrule the option, with the flag that takes its place.
+    flags: BTreeMap<String, String>,
+}
+
+impl Modes {
+    /// Returns the mode that a screen's text shows, unless it shows none or several.
+    pub fn shown_in(&self, screen: &str) -> Option<String> {
+        let mut shown = self.shows.iter().filter(|(_, pattern)| pattern.0.is_match(screen));
+        shown.next().filter(|_| shown.next().is_none()).map(|(mode, _)| mode.clone())
+    }
+
+    /// Changes a launch's arguments so that they start the harness in `mode`. It returns `None` if they choose a mode
+    /// and the present one is unknown, since the person may have left theirs for a stricter one.
+    pub fn set(&self, arguments: Vec<String>, mode: Option<&str>) -> Option<Vec<String>> {
+        let is_option =
+            |word: &str| !self.option.is_empty() && word.split('=').next() == Some(self.option.as_str());
+        let Some(mode) = mode else {
+            let chooses = arguments.iter().any(|word| is_option(word) || self.flags.contains_key(word));
+            return (!chooses).then_some(arguments);
+        };
+        let mut changed = vec![self.option.clone(), mode.to_owned()];
+        let mut words = arguments.into_iter();
+        while let Some(word) = words.next() {
+            if word == self.option {
+                words.next();
+            } else if !is_option(&word) {
+                changed.push(self.flags.get(&word).cloned().unwrap_or(word));
+            }
+        }
+        Some(changed)
     }
 }
 

@@ -124,6 +124,10 @@ fn sleeps_in_its_pane(mux: MuxKind) {
     assert!(mux != MuxKind::Tmux || asleep.pane == before.pane);
     assert_eq!(rig.mux.focused(), Some(rig.shell().id));
     until("its pane to say so", || rig.muxhive.ok(&["pane", "read", "api"]).contains(ASLEEP));
+    assert!(
+        rig.muxhive.ok(&["pane", "read", "api"]).contains("keepsake"),
+        "its last answer is gone from its pane"
+    );
 
     step("a new sidecar knows it, and a held message leaves it asleep");
     rig.kill_sidecar();
@@ -149,6 +153,9 @@ fn sleeps_in_its_pane(mux: MuxKind) {
     assert_eq!(rig.mux.focused().as_ref(), Some(&pane.id));
     pane.shows(ASLEEP);
     rig.kill_sidecar();
+    pane.types("Do not ");
+    pane.shows("What you have typed is dropped");
+    stays("it waits for the end of the line", || pane.screen().contains(ASLEEP));
     pane.types("halfaline\r");
     pane.shows("morning");
     assert_eq!(await_rest(&rig, "api").id, before.id);
@@ -195,7 +202,7 @@ fn loses_nothing() {
     rig.muxhive.ok(&["setup", "claude", "--yes"]);
     let first = await_rest(&rig, "api");
     rig.muxhive.ok(&["restart", "--outdated"]);
-    let pid = row_when(&rig, "api", "to be restarted", |it| it.pid != first.pid && !it.asleep).pid;
+    row_when(&rig, "api", "to be restarted", |it| it.pid != first.pid && !it.asleep);
     await_rest(&rig, "api");
 
     step("a turn and a dialog");
@@ -239,6 +246,16 @@ fn loses_nothing() {
     refused("could not be resumed");
     fs::remove_file(&projects).unwrap();
     fs::rename(&aside, &projects).unwrap();
+
+    step("the permission mode that the person has chosen");
+    for mode in ["accept edits on", "plan mode on"] {
+        agent.press(&["BTab"]);
+        agent.shows(mode);
+    }
+    put_to_sleep(&rig, "api");
+    rig.muxhive.ok(&["wake", "api"]);
+    agent.shows("plan mode on");
+    let pid = await_rest(&rig, "api").pid;
 
     step("a prompt that it has scheduled for itself");
     let call = write_file("cron.json", r#"{"cron": "0 0 1 6 *", "prompt": "later"}"#);
@@ -306,8 +323,17 @@ fn keeps_its_worktree() {
 
     step("woken and put to sleep again, it has had no new turn, so its last one is undone");
     assert!(!rig.muxhive.json::<SleepReport>(&["wake", "api"]).agents[0].asleep);
-    put_to_sleep(&rig, "api");
+    // The store is put back as it was, as if the sidecar had died before it could store the sleep.
+    let copy = |from: &str, to: &str| {
+        let line = format!("cd && rm -rf {to} && cp -a {from} {to}");
+        assert!(std::process::Command::new("sh").args(["-c", &line]).status().unwrap().success());
+    };
     rig.kill_sidecar();
+    copy(".local/state/muxhive", "awake");
+    put_to_sleep(&rig, "api");
+    until("its pane to say so", || rig.muxhive.ok(&["pane", "read", "api"]).contains(ASLEEP));
+    rig.kill_sidecar();
+    copy("awake", ".local/state/muxhive");
     row_when(&rig, "api", "to rest asleep", |it| it.asleep && REST.contains(&it.state));
     rig.muxhive.ok(&["undo", "api", "--yes"]);
     assert!(!worktree.join("junk.txt").exists() && row(&rig, "api").asleep);

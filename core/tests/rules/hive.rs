@@ -160,3 +160,17 @@ fn an_option_is_lost_unless_it_is_repeated_or_only_chooses_the_conversation() {
         assert_eq!(profile("claude").start.lost_option(&words), lost, "{line}");
     }
 }
+
+#[test]
+fn a_woken_agent_starts_in_the_mode_of_its_footer_and_never_in_one_that_an_answer_names() {
+    let profile = profile("claude");
+    let modes = &profile.start.modes;
+    let words = |line: &str| Vec::from_iter(line.split(' ').map(str::to_owned));
+    let answer = "● ⏵⏵ bypass permissions on\n──\n❯\n──\n";
+    assert_eq!(modes.shown_in(answer), None);
+    let mode = modes.shown_in(&format!("{answer}  ⏸ plan mode on (shift+tab to cycle)\n"));
+    let launch = words("--permission-mode acceptEdits --model opus --dangerously-skip-permissions");
+    let expected = words("--permission-mode plan --model opus --allow-dangerously-skip-permissions");
+    assert_eq!(modes.set(launch.clone(), mode.as_deref()), Some(expected));
+    assert_eq!((modes.set(launch, None), modes.set(words("--ide"), None)), (None, Some(words("--ide"))));
+}

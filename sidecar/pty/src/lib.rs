@@ -34,7 +34,7 @@ pub use launch::run;
 pub use leader::{LEADER, lead};
 pub use proxy::upstream::tls_config;
 pub use shell::{Shell, shell_init};
-pub use sleeper::{Resume, SLEEPER, SleeperFile, sleep};
+pub use sleeper::{Resume, SLEEPER, SleeperFile, sleep, sleeper_under};
 pub use socket::{Fence, snapshot};
 
 /// Whether a process is the leader of a wrapper's inner session.

@@ -31,8 +31,11 @@ const RESUME_VARIABLE: &str = "MUXHIVE_RESUME";
 /// The environment variables that name a pane, and so must be those of the sleeper's pane.
 const PANE_VARIABLES: [&str; 2] = ["TMUX_PANE", "ZELLIJ_PANE_ID"];
 
-/// How long after a person's last key the CLI starts. The rest of a line would reach it as a prompt with no beginning.
+/// How long after a single key, or the Enter that ends a line, the CLI starts.
 const QUIET_MS: u16 = 800;
+
+/// How long the CLI waits for a line that a person has begun. Its rest would be a prompt with no beginning.
+const LINE_MS: u16 = 15_000;
 
 /// How long the CLI's earlier process gets to exit, before the conversation is opened a second time.
 const EXIT_TIMEOUT: Duration = Duration::from_secs(15);
@@ -56,6 +59,10 @@ pub struct Resume {
     pub cwd: String,
     /// The CLI's earlier process.
     pub earlier: ProcessKey,
+    /// Whether the command resumes the agent's conversation, and does not start a new one.
+    pub has_session: bool,
+    /// The agent's last answer or error, which the pane goes on showing.
+    pub last_words: Option<String>,
 }
 
 /// The contents of the file that a sleeper is started with, and deletes.
@@ -70,7 +77,11 @@ pub struct SleeperFile {
 /// What has ended the sleeper's wait.
 #[derive(Clone, Copy)]
 enum Cause {
-    Key,
+    /// Keys have come. `is_text` says that they were several, and `ends_line` that the last was Enter.
+    Keys {
+        is_text: bool,
+        ends_line: bool,
+    },
     /// The sidecar has sent the signal to wake.
     Wake,
     Timeout,
@@ -88,6 +99,13 @@ pub fn sleep() -> ExitCode {
     ExitCode::FAILURE
 }
 
+/// Returns the sleeper that the process of a pane has started, with what it is to resume.
+pub fn sleeper_under(pane_pid: u32) -> Option<(ProcessKey, Resume)> {
+    let is_sleeper = |pid: &u32| os::arguments(*pid).get(1).is_some_and(|first| first == SLEEPER);
+    let pid = os::children(pane_pid).into_iter().find(is_sleeper)?;
+    Some((os::process(pid)?.key, serde_json::from_str(&os::variable(pid, RESUME_VARIABLE)?).ok()?))
+}
+
 /// Deletes the sleeper's file, and runs this program again in the environment that the file gave.
 fn take_environment(path: &Path) -> Result<Infallible> {
     let contents = std::fs::read(path).context("its environment is lost")?;
@@ -95,7 +113,8 @@ fn take_environment(path: &Path) -> Result<Infallible> {
     let SleeperFile { resume, environment } = serde_json::from_slice(&contents)?;
     let pane = PANE_VARIABLES.iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
     let mut command = Command::new(os::binary()?);
-    command.arg(SLEEPER).env_clear().envs(environment).envs(pane);
+    // tmux names a window after the first word of its command.
+    command.arg0("asleep").arg(SLEEPER).env_clear().envs(environment).envs(pane);
     Err(command.env(RESUME_VARIABLE, serde_json::to_string(&resume)?).exec().into())
 }
 
@@ -123,15 +142,28 @@ fn wait_and_resume() -> Result<Infallible> {
 fn wait_until_woken(resume: &Resume) -> Result<bool> {
     let signals =
         [(Cause::End, listen_for(Signal::SIGTERM)?), (Cause::Wake, listen_for(ending::WAKE_SIGNAL)?)];
+    if let Some(words) = &resume.last_words {
+        show(&(words.replace(|c: char| c.is_control() && c != '\n', " ") + "\n\n"));
+    }
     show(&format!("{} is asleep. Press a key to wake it.\n", resume.name));
     let mut cause = wait(&signals, PollTimeout::NONE)?;
     let began = Instant::now();
     show("Waking it. Wait for its input box before you type.\n");
+    let mut batches = 0;
     loop {
         let must_wait = os::find(resume.earlier).is_some() && began.elapsed() < EXIT_TIMEOUT;
         let timeout_ms = match cause {
             Cause::End => return Ok(false),
-            Cause::Key => QUIET_MS,
+            Cause::Keys { is_text, ends_line } => {
+                batches += 1;
+                let is_in_line = (is_text || batches > 1) && !ends_line;
+                if is_text || batches > 1 {
+                    show(
+                        "\rWhat you have typed is dropped. Press Enter, and type it again in its input box.",
+                    );
+                }
+                if is_in_line { LINE_MS } else { QUIET_MS }
+            }
             Cause::Wake | Cause::Timeout if must_wait => EXIT_CHECK_MS,
             Cause::Wake | Cause::Timeout => return Ok(true),
         };
@@ -161,8 +193,16 @@ fn wait(signals: &[(Cause, UnixStream)], timeout: PollTimeout) -> Result<Cause> 
     if let Some((cause, _)) = signals.get(ready) {
         return Ok(*cause);
     }
-    let has_keys = keyboard.lock().read(&mut [0; READ_BYTES]).is_ok_and(|length| length > 0);
-    Ok(if has_keys { Cause::Key } else { Cause::End })
+    let mut keys = [0; READ_BYTES];
+    let length = keyboard.lock().read(&mut keys).unwrap_or(0);
+    Ok(match String::from_utf8_lossy(&keys[..length]) {
+        keys if keys.is_empty() => Cause::End,
+        // An arrow or a function key is one key of several characters.
+        keys => Cause::Keys {
+            is_text: keys.chars().count() > 1 && !keys.starts_with('\x1b'),
+            ends_line: keys.ends_with(['\r', '\n']),
+        },
+    })
 }
 
 /// Prints to the pane, which may have closed.

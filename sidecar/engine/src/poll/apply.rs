@@ -11,7 +11,7 @@ use muxhive_hooks::harness;
 use muxhive_mux::Pane;
 use muxhive_os as os;
 use muxhive_protocol::{AgentId, PORT_VARIABLE};
-use muxhive_state::{AgentEntry, Change, NewAgent};
+use muxhive_state::{AgentEntry, Change, NewAgent, Purpose};
 
 use super::poller::{Discovered, MuxPoll};
 use crate::multiplexers::Multiplexer;
@@ -20,6 +20,12 @@ use crate::processes::occupant::Occupant;
 
 /// Applies a poll, and returns the deliveries that the writer is to start now.
 pub fn apply(change: &mut Change, mux: &Multiplexer, poll: MuxPoll) -> Vec<(AgentId, Delivery)> {
+    for (earlier, sleeper) in poll.sleepers {
+        let replaced = change.running().find(|it| it.identity.process == earlier && !it.is_falling_asleep());
+        if let Some(mut agent) = replaced.map(AgentEntry::id).and_then(|id| change.agent(id).ok()) {
+            agent.fall_asleep(sleeper, Purpose::Sleep);
+        }
+    }
     let deliveries = poll.agents.into_iter().filter_map(|agent| Some((agent.id, change.apply_poll(agent)?)));
     let deliveries = deliveries.collect();
     for discovered in poll.discovered {

@@ -14,7 +14,7 @@ use muxhive_hooks::profiles::Profiles;
 use muxhive_mux::{Mux, Pane};
 use muxhive_os as os;
 use muxhive_protocol::{AgentId, Error, Millis, ProcessKey};
-use muxhive_state::{AgentEntry, AgentPoll, FloorState, Screen};
+use muxhive_state::{AgentEntry, AgentPoll, FloorState, Screen, Sleeper};
 
 use super::activity::PaneActivity;
 use super::pace;
@@ -91,6 +91,8 @@ pub struct MuxPoll {
     pub panes: Result<Vec<Pane>, Error>,
     pub agents: Vec<AgentPoll>,
     pub discovered: Vec<Discovered>,
+    /// The sleepers that have replaced agents which seem to have ended, each with its agent's earlier process.
+    pub sleepers: Vec<(ProcessKey, Sleeper)>,
 }
 
 /// An agent that a poll found in a pane where no known agent is in the foreground.
@@ -175,7 +177,10 @@ impl Poller {
         let mut agents: Vec<AgentPoll> = cached.into_iter().chain(fresh).map(|(_, poll)| poll).collect();
         agents.extend(sleepers);
         agents.sort_by_key(|poll| poll.id);
-        MuxPoll { panes, agents, discovered }
+        let ended = agents.iter().filter(|poll| poll.life == Life::Dead);
+        let sleepers =
+            ended.filter_map(|poll| Some((poll.process, find_sleeper(poll, all_panes)?))).collect();
+        MuxPoll { panes, agents, discovered, sleepers }
     }
 
     /// Checks that a sleeper still runs, and forgets the screen of the CLI that it has replaced.
@@ -324,6 +329,20 @@ impl Poller {
             Life::Foreground
         }
     }
+}
+
+/// Finds the sleeper of an agent whose process has ended. A sidecar that died as it started one has not stored it.
+fn find_sleeper(poll: &AgentPoll, panes: &[Pane]) -> Option<Sleeper> {
+    // In zellij the sleeper's pane has taken the place of the agent's, under another id.
+    let mut candidates = panes.iter().filter(|pane| poll.pane.as_ref().is_none_or(|own| own.id == pane.id));
+    candidates.find_map(|pane| {
+        let (process, resume) = muxhive_pty::sleeper_under(pane.pid?)?;
+        (resume.earlier == poll.process).then(|| Sleeper {
+            process,
+            pane: pane.id.clone(),
+            resumes: resume.has_session,
+        })
+    })
 }
 
 /// Returns a poll of a running agent in which nothing has been read yet.

@@ -24,6 +24,10 @@ pub struct Subject {
     title_session: Option<String>,
     /// Whether the screen shows a conversation with no prompt yet.
     is_new_conversation: bool,
+    /// The permission mode that the screen shows, if the profile knows its modes.
+    mode: Option<String>,
+    /// The agent's last answer, or its error.
+    last_words: Option<String>,
 }
 
 /// How a running agent was started, going by its processes.
@@ -46,12 +50,18 @@ impl Subject {
         );
         let can_resume = profile.can(Ability::Restore) && !profile.start.resume.is_empty();
         require!(can_resume, Refused, "{name} could not be resumed, as its harness lacks `restore`");
+        let light = &entry.agent.light;
         Ok(Self {
             identity: entry.identity.clone(),
             launch: entry.launch.clone(),
             profile,
             title_session: entry.title_session().map(str::to_owned),
             is_new_conversation: entry.reading().is_some_and(|reading| reading.is_new_conversation),
+            mode: entry.reading().and_then(|reading| entry.agent.profile.start.modes.shown_in(&reading.text)),
+            last_words: match light.failure_cause() {
+                Some(_) => Some(light.evidence(light.since()).detail),
+                None => entry.agent.turns.answer(light).map(str::to_owned),
+            },
         })
     }
 
@@ -63,7 +73,11 @@ impl Subject {
         if session.is_none() || !self.launch.has_turns {
             let is_empty =
                 self.is_new_conversation || session.is_some() && self.profile.can(Ability::ReportStart);
-            let fix = "give it a prompt first, with its hooks installed";
+            let fix = if self.identity.hooked {
+                "give it a prompt first"
+            } else {
+                "give it a prompt first, with its hooks installed"
+            };
             require!(
                 is_empty && purpose == Purpose::Restart,
                 Refused,
@@ -138,8 +152,19 @@ impl Subject {
         }
         // A CLI may have overwritten its command line since it was first read.
         let kept = rules.kept_arguments(&arguments);
-        command.extend(if kept.is_empty() { self.launch.arguments.clone() } else { kept });
-        let resume = Resume { name: self.profile.name.clone(), command, cwd, earlier: *process };
+        let kept = if kept.is_empty() { self.launch.arguments.clone() } else { kept };
+        let Some(kept) = rules.modes.set(kept, self.mode.as_deref()) else {
+            fail!(Unavailable, "the screen of {name} does not show its permission mode; try again")
+        };
+        command.extend(kept);
+        let resume = Resume {
+            name: self.profile.name.clone(),
+            command,
+            cwd,
+            earlier: *process,
+            has_session: session.is_some(),
+            last_words: self.last_words.clone(),
+        };
         Ok(SleeperFile { resume, environment })
     }
 }
