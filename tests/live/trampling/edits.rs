@@ -73,6 +73,7 @@ pub fn reset_is_refused_until_allowed() {
     crate::rig::until("web to be told again", || rig.model.prompts_with("is now allowed, once").len() == 2);
     web.settles();
     assert_eq!(runs(&web, ["git stash"]), [None]);
+    assert_eq!(web.status().unwrap().refused, None);
     assert_eq!(text_of("api/a.txt"), "old\n");
     let [_, checkout] = runs(&web, ["git stash pop", "git checkout .."]);
     assert_names(&checkout, &["the agent api (api/a.txt)"]);
@@ -81,7 +82,7 @@ pub fn reset_is_refused_until_allowed() {
     }
     assert_eq!(runs(&web, [RESET]), [None]);
     api.status_when("no mark", |status| status.shared_files.is_empty());
-    web.status_when("no mark", |status| status.shared_files.is_empty() && status.refused.is_none());
+    web.status_when("no mark", |status| status.shared_files.is_empty());
 }
 
 pub fn edits_outlive_the_sidecar() {
