@@ -203,7 +203,7 @@ fn loses_nothing() {
     let first = await_rest(&rig, "api");
     rig.muxhive.ok(&["restart", "--outdated"]);
     row_when(&rig, "api", "to be restarted", |it| it.pid != first.pid && !it.asleep);
-    await_rest(&rig, "api");
+    let pid = await_rest(&rig, "api").pid;
 
     step("a turn and a dialog");
     let thought = Latch::new();
@@ -247,22 +247,25 @@ fn loses_nothing() {
     fs::remove_file(&projects).unwrap();
     fs::rename(&aside, &projects).unwrap();
 
-    step("the permission mode that the person has chosen");
-    for mode in ["accept edits on", "plan mode on"] {
-        agent.press(&["BTab"]);
-        agent.shows(mode);
-    }
-    put_to_sleep(&rig, "api");
-    rig.muxhive.ok(&["wake", "api"]);
-    agent.shows("plan mode on");
-    let pid = await_rest(&rig, "api").pid;
-
     step("a prompt that it has scheduled for itself");
     let call = write_file("cron.json", r#"{"cron": "0 0 1 6 *", "prompt": "later"}"#);
     let turn = agent.prompt(&format!("DO[call CronCreate {}]", call.display()));
     rig.model.receives(&turn.prompt, 1);
     refused("scheduled a prompt");
     assert_eq!(row(&rig, "api").pid, pid);
+
+    step("the permission mode that the person has chosen outlasts the one that it was started in");
+    let planner = rig.launch_by("claude --permission-mode acceptEdits", &CLAUDE, "planner");
+    planner.shows("accept edits on");
+    await_rest(&rig, "planner");
+    planner.prompt("DO[say ready]");
+    await_rest(&rig, "planner");
+    planner.press(&["BTab"]);
+    planner.shows("plan mode on");
+    put_to_sleep(&rig, "planner");
+    rig.muxhive.ok(&["wake", "planner"]);
+    planner.shows("plan mode on");
+    rig.muxhive.ok(&["pane", "close", "planner", "--force"]);
 
     step("an option that it would lose, a port, and another job of its shell");
     let server = "import socket,sys; s=socket.create_server(('127.0.0.1',8123)); sys.stdin.buffer.read()";
