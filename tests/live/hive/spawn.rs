@@ -142,6 +142,13 @@ fn runs_setup_first(mux: MuxKind) {
     assert!(api.abs_diff(web) >= 10, "{api} {web}");
     assert!(rig.muxhive.agents().iter().all(|agent| agent.hive.is_none()));
 
+    step("a restored agent has its ports again");
+    let running = || rig.muxhive.agents().into_iter().find(|it| it.name == "web" && it.state != State::Gone);
+    rig.muxhive.ok(&["pane", "close", "web", "--force"]);
+    until("web to end", || running().is_none());
+    rig.muxhive.ok(&["restore", "web"]);
+    assert_eq!(muxhive_os::variable(running().unwrap().pid, "MUXHIVE_PORT"), Some(web.to_string()));
+
     step("a forced removal closes the window");
     rig.muxhive.ok(&["worktree", "remove", "api", "--force"]);
     assert!(rig.muxhive.agents().iter().all(|agent| agent.name != "api"));
