@@ -39,13 +39,21 @@ const EXPORTED: &[(&str, &str, &str)] = &[
 const UNEXPORTED_TABLES: &[&str] = &[
     "allowed_commands",
     "answers",
+    "arrivals",
+    "departures",
+    "hosts",
+    "identity",
+    "mail_copies",
+    "mail_hosts",
     "memory_words",
     "muxes",
+    "send_keys",
     "slack_heard",
     "slack_posts",
     "turn_states",
     "turn_terms",
     "turn_words",
+    "unsettled_sends",
     "worktree_ports",
 ];
 

@@ -15,6 +15,7 @@ pub const MIGRATIONS: &[&str] = &[
     include_str!("0004.sql"),
     include_str!("0005.sql"),
     include_str!("0006.sql"),
+    include_str!("0007.sql"),
 ];
 
 /// The settings of every connection. `synchronous` is FULL, because a message that went back to `queued` in a

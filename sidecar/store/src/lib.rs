@@ -3,6 +3,7 @@ pub mod agents;
 mod connection;
 pub mod erase;
 pub mod file;
+mod identity;
 pub mod log;
 pub mod messages;
 pub mod muxes;
@@ -15,6 +16,7 @@ pub mod usage;
 pub mod wal;
 
 pub use connection::open;
+pub use identity::identity;
 pub use query::last_id;
 pub use rusqlite::Connection;
 pub use thread::{Store, Work};

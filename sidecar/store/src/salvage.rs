@@ -45,6 +45,15 @@ pub fn salvage(damaged: &Path, new: &Path, restrained: &[AgentRow]) -> Result<Ve
     // A row of the table `needs` says that one task depends on another.
     let dangling = "task NOT IN (SELECT id FROM tasks) OR needs NOT IN (SELECT id FROM tasks)";
     db.execute(&format!("DELETE FROM needs WHERE {dangling}"), [])?;
+    db.execute_batch(
+        "DELETE FROM departures WHERE mail NOT IN (SELECT id FROM mail);
+         DELETE FROM mail_copies WHERE mail NOT IN (SELECT id FROM mail);
+         UPDATE arrivals SET mail = NULL WHERE mail NOT IN (SELECT id FROM mail)",
+    )?;
+    if !lost.is_empty() {
+        // A new id tells other machines that this store may have forgotten what they sent it.
+        db.execute("DELETE FROM identity", [])?;
+    }
     db.close().map_err(|(_, error)| error)?;
     Ok(lost)
 }
@@ -55,15 +64,23 @@ fn describe_table(table: &str) -> &str {
         "agents" => "agents' names, goals and places",
         "allowed_commands" => "records of `muxhive worktree allow`",
         "answers" => "answers to recent requests",
+        "arrivals" => "records of mail from other hosts",
         "board" => "entries of the board",
+        "departures" => "mail that waited for other hosts",
+        "hosts" => "hosts (run `muxhive host add`)",
+        "identity" => "records of the store's id",
         "log" => "lines of the log",
+        "mail_copies" => "links between the operator's mail on two hosts",
+        "mail_hosts" => "names of the machines that have added this one",
         "memory" => "memories",
         "muxes" => "records of where muxhive is up (run `muxhive up`)",
         "needs" => "links between tasks",
+        "send_keys" => "records of messages from other machines",
         "slack_heard" => "Slack threads",
         "slack_posts" => "posts that waited for Slack",
         "turn_states" => "running turns and to-do lists",
         "turns" => "turns of the history",
+        "unsettled_sends" => "records of messages that may have reached a host",
         "worktree_ports" => "ports of worktrees",
         other => other,
     }
