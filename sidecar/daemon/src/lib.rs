@@ -6,11 +6,13 @@
 pub mod config;
 mod features;
 pub mod findings;
+mod fingerprint;
 mod history;
 pub mod hive;
 mod instance;
 mod log;
 mod notices;
+mod pace;
 mod retention;
 mod router;
 pub mod schedule;

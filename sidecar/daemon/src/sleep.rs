@@ -9,13 +9,12 @@ use muxhive_engine::Engine;
 use muxhive_engine::requests::resources::Sampler;
 use muxhive_engine::requests::sleep::{end_cli, wake_for_messages};
 use muxhive_os::lock;
-use muxhive_protocol::{AgentId, Error, ErrorCode, MUXHIVE, units};
+use muxhive_protocol::{AgentId, Error, ErrorCode, MUXHIVE, Millis, units};
 use muxhive_state::{AgentEntry, Purpose, Resources};
 use serde::Deserialize;
 use tokio::time::{Instant, sleep};
 
-/// The time between two looks for agents that are due to sleep or to restart.
-const CHECK_INTERVAL: Duration = Duration::from_secs(1);
+use crate::pace::{LONGEST_PAUSE_MS, Rounds};
 
 /// How long an agent is left alone after it has been refused for what its processes show, such as a listening port.
 const RETRY_AFTER: Duration = Duration::from_secs(30);
@@ -59,10 +58,11 @@ impl Sleep {
     /// Puts to sleep or restarts each agent that is due, one at a time.
     async fn end_due_clis(self: Arc<Self>) {
         let mut refused_at = BTreeMap::<AgentId, Instant>::new();
+        let mut rounds = Rounds::new(&self.engine);
         loop {
-            sleep(CHECK_INTERVAL).await;
+            rounds.next(self.next_due(LONGEST_PAUSE_MS, |_| true).is_some()).await;
             refused_at.retain(|_, at| at.elapsed() < RETRY_AFTER);
-            let Some((id, purpose)) = self.next_due(|id| !refused_at.contains_key(&id)) else { continue };
+            let Some((id, purpose)) = self.next_due(0, |id| !refused_at.contains_key(&id)) else { continue };
             let Err(error) = end_cli(&self.engine, id, purpose, MUXHIVE).await else { continue };
             tracing::debug!(agent = id.0, "it is left running: {error:#}");
             // An obstacle that the state knows of is waited out at no cost.
@@ -76,13 +76,15 @@ impl Sleep {
         }
     }
 
-    /// Returns an agent that `may_try` accepts and that is due, with what for. None is restarted while another starts.
-    fn next_due(&self, may_try: impl Fn(AgentId) -> bool) -> Option<(AgentId, Purpose)> {
+    /// Returns an agent that `may_try` accepts and that is due `ahead_ms` from now, with what for. None is restarted
+    /// while another starts.
+    fn next_due(&self, ahead_ms: Millis, may_try: impl Fn(AgentId) -> bool) -> Option<(AgentId, Purpose)> {
         let after_ms = lock(&self.settings).after.map(|seconds| seconds.get().saturating_mul(1000));
         self.engine.query(|state, now| {
-            let is_starting = |entry: &AgentEntry| entry.is_loading() && entry.agent.light.starting(now);
+            let at = now + ahead_ms;
+            let is_starting = |entry: &AgentEntry| entry.is_loading() && entry.agent.light.starting(at);
             state.running().filter(|entry| may_try(entry.id())).find_map(|entry| {
-                if after_ms.is_some_and(|span| entry.is_due_to_sleep(span, now)) {
+                if after_ms.is_some_and(|span| entry.is_due_to_sleep(span, at)) {
                     return Some((entry.id(), Purpose::Sleep));
                 }
                 let is_due = entry.launch.restart_due
@@ -107,20 +109,22 @@ impl Sleep {
 /// Keeps each agent's memory and processor time on the floor, while the config asks for that.
 async fn keep_measuring(engine: Arc<Engine>) {
     let mut sampler = Sampler::default();
-    let mut is_shown = false;
     loop {
-        let is_wanted = engine.settings().state.style.resources;
-        let measured =
-            if is_wanted { sampler.sample(&engine).await.unwrap_or_default() } else { BTreeMap::new() };
-        if is_wanted || is_shown {
-            engine.command(|change| {
-                for id in change.ids(|_| true) {
-                    let resources: Resources = measured.get(&id).copied().unwrap_or_default();
-                    _ = change.agent(id).map(|mut agent| agent.set_resources(resources));
-                }
-            });
-        }
-        is_shown = is_wanted;
+        engine.until(|state, _| state.settings().style.resources.then_some(())).await;
+        let measured = sampler.sample(&engine).await.unwrap_or_default();
+        show_resources(&engine, &measured);
         sleep(SAMPLE_INTERVAL).await;
+        if !engine.settings().state.style.resources {
+            show_resources(&engine, &BTreeMap::new());
+        }
     }
+}
+
+fn show_resources(engine: &Engine, measured: &BTreeMap<AgentId, Resources>) {
+    engine.command(|change| {
+        for id in change.ids(|_| true) {
+            let resources = measured.get(&id).copied().unwrap_or_default();
+            _ = change.agent(id).map(|mut agent| agent.set_resources(resources));
+        }
+    });
 }

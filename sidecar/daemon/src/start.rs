@@ -15,14 +15,18 @@ use muxhive_state::FloorState;
 use muxhive_store as store;
 use tokio::runtime::{self, Handle};
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::time::{MissedTickBehavior, interval, sleep, timeout};
+use tokio::time::timeout;
 
 use crate::features::{Features, SECRET_VARIABLES};
+use crate::fingerprint::Fingerprint;
 use crate::server::Listener;
-use crate::{log, router, state_folder, upgrade};
+use crate::{log, pace, router, state_folder, upgrade};
 
-/// How often the config is read, and the socket, the state folder and the store are checked.
-const CHECK_INTERVAL: Duration = Duration::from_secs(1);
+/// The seconds between two checks of the config file, the socket, the state folder and the store.
+const CHECK_SECONDS: u64 = 1;
+
+/// After this many checks the config is read although its file looks the same, so that a smaller bound comes due.
+const CHECKS_PER_RELOAD: u32 = 30;
 
 /// How long a message that is between its paste and its Enter gets to finish as the sidecar stops.
 const STOP_TIMEOUT: Duration = Duration::from_secs(2);
@@ -97,9 +101,21 @@ async fn start(system: Arc<RealSystem>, home_notice: Option<String>) -> Result<A
     Ok(features)
 }
 
+/// Reloads the config when its file has changed. A file's times are coarse, so it is read at the next check too.
 async fn keep_reloading(features: Arc<Features>) {
+    let path = paths::config_file();
+    let mut checks = pace::every(CHECK_SECONDS);
+    let mut last = Fingerprint::of(&path);
+    let mut checks_left = 1;
     loop {
-        sleep(CHECK_INTERVAL).await;
+        checks.tick().await;
+        checks_left -= 1;
+        let current = Fingerprint::of(&path);
+        if current == last && checks_left > 0 {
+            continue;
+        }
+        checks_left = if current == last { CHECKS_PER_RELOAD } else { 1 };
+        last = current;
         features.reload_config().await.unwrap_or_else(|error| tracing::error!("cannot reload: {error:#}"));
     }
 }
@@ -113,14 +129,14 @@ async fn serve(system: RealSystem, folder_lock: File, notice: Option<String>) ->
     let features = start(Arc::new(system), notice).await?;
     let engine = &features.engine;
     let mut listener = Listener::bind(folder_lock)?;
-    let mut checks = interval(CHECK_INTERVAL);
-    checks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    let mut checks = pace::every(CHECK_SECONDS);
+    let state_dir = paths::state_dir();
     let mut upgraded = std::pin::pin!(upgrade::wait_for_new_binary(engine));
     let new_binary = loop {
         tokio::select! {
             () = listener.accept(&features) => {}
             _ = checks.tick() => {
-                ensure!(paths::state_dir().exists(), "its state folder was removed");
+                ensure!(state_dir.exists(), "its state folder was removed");
                 ensure!(!engine.store().has_stopped(), "a bug stopped the store's thread");
                 // A damaged store is salvaged at start-up, so the sidecar restarts itself.
                 if engine.store().take_damage_flag() && store::file::damage(&store::file::path()).is_some() {

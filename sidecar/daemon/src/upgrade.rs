@@ -1,6 +1,5 @@
 //! Upgrading a running sidecar by executing its new binary. Queues survive in the store, and pauses in the leash file.
 
-use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -9,29 +8,25 @@ use std::time::Duration;
 use anyhow::{Result, anyhow, ensure};
 use muxhive_engine::{Engine, blocking};
 use muxhive_os::{binary, subprocess};
-use tokio::time::sleep;
 
-use crate::secret_variables;
+use crate::fingerprint::Fingerprint;
+use crate::{pace, secret_variables};
 
-/// How often the sidecar's binary is checked for a change.
-const POLL_INTERVAL: Duration = Duration::from_secs(2);
+/// The seconds between two checks of the sidecar's binary for a change.
+const POLL_SECONDS: u64 = 2;
 
 /// How long a new binary has to pass `sidecar --check`.
 const CHECK_TIMEOUT: Duration = Duration::from_secs(20);
 
-/// Returns the parts of a file's metadata that change when the file is replaced.
-fn fingerprint(path: &Path) -> Option<(u64, u64, i64, u32)> {
-    path.metadata().ok().map(|file| (file.ino(), file.len(), file.mtime(), file.mode()))
-}
-
 /// Waits until the sidecar's binary has been replaced by one that can take over, and returns its path.
 pub async fn wait_for_new_binary(engine: &Engine) -> PathBuf {
     let path = binary().unwrap_or_default();
-    let mut checked = fingerprint(&path);
+    let mut checked = Fingerprint::of(&path);
     let mut current = checked;
+    let mut polls = pace::every(POLL_SECONDS);
     loop {
-        sleep(POLL_INTERVAL).await;
-        let previous = std::mem::replace(&mut current, fingerprint(&path));
+        polls.tick().await;
+        let previous = std::mem::replace(&mut current, Fingerprint::of(&path));
         // A file that still changes is being copied. An upgrade while the store fails would lose the queues.
         if current.is_none() || current != previous || current == checked || engine.store().is_failing() {
             continue;

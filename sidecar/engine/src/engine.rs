@@ -242,7 +242,7 @@ impl Engine {
     }
 
     /// Returns a receiver that is marked as changed after each command.
-    pub(crate) fn changes(&self) -> watch::Receiver<()> {
+    pub fn changes(&self) -> watch::Receiver<()> {
         self.changed.subscribe()
     }
 

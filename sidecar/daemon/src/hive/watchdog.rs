@@ -1,8 +1,8 @@
-//! The watchdog. Each second it takes the steps that are due for members, such as a nudge about unread mail, or freeing
+//! The watchdog. It takes the steps that are due for members, such as a nudge about unread mail, or freeing
 //! the tasks of one that has exited. Every five minutes it deletes old mail, tasks and members.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use muxhive_core::delivery::text::{check, check_line_length};
@@ -15,12 +15,10 @@ use super::feature::Hive;
 use super::members::{cancel_message, queue_message};
 use super::queries::mail::AGENT_GONE;
 use super::queries::{self, RETENTION_MS, mail};
+use crate::pace::{LONGEST_PAUSE_MS, Rounds};
 
-/// The time between two rounds of the watchdog.
-const ROUND_INTERVAL: Duration = Duration::from_secs(1);
-
-/// How many rounds pass between two prunings of old mail, tasks and members.
-const ROUNDS_PER_PRUNE: u32 = 300;
+/// The time between two prunings of old mail, tasks and members.
+const PRUNE_INTERVAL: Duration = Duration::from_secs(300);
 
 /// Returns why a mail's text cannot be typed for an agent that does not fetch its mail, if it cannot.
 pub fn why_untypable(entry: &AgentEntry, mail: &Mail) -> Option<&'static str> {
@@ -42,9 +40,18 @@ impl Hive {
 
     async fn run_watchdog(self: Arc<Self>) {
         let mut failing = false;
-        for round in (0..ROUNDS_PER_PRUNE).cycle() {
-            tokio::time::sleep(ROUND_INTERVAL).await;
-            let pruned = if round == 0 { self.prune().await } else { Ok(()) };
+        let mut rounds = Rounds::new(&self.engine);
+        let mut prune_at = Instant::now();
+        loop {
+            let has_step_soon = self.query(|members, state, now| {
+                !members.names_with_due_step(state, now + LONGEST_PAUSE_MS).is_empty()
+            });
+            rounds.next(has_step_soon || failing || prune_at <= Instant::now()).await;
+            let mut pruned = Ok(());
+            if prune_at <= Instant::now() {
+                prune_at = Instant::now() + PRUNE_INTERVAL;
+                pruned = self.prune().await;
+            }
             let result = self.take_due_steps().await.and(pruned);
             if !failing && let Err(error) = &result {
                 tracing::error!("the hive's watchdog has failed: {error:#}");

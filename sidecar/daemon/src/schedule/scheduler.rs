@@ -11,33 +11,39 @@ use muxhive_engine::{Caller, Engine};
 use muxhive_os::lock;
 use muxhive_protocol::{Schedule, Schedules, request};
 use muxhive_state::{Change, Event};
+use tokio::sync::Notify;
+use tokio::time::timeout;
 
 use super::table::{ScheduleRow, Table};
-
-/// How often schedules are checked for runs that are due.
-const CHECK_INTERVAL: Duration = Duration::from_secs(1);
+use crate::pace::LONGEST_PAUSE_MS;
 
 /// The schedules feature.
 pub struct Scheduler {
     engine: Arc<Engine>,
     /// The schedules. They are locked only inside a command or a query of the engine, or with no other lock held.
     table: Mutex<Table>,
+    /// Signals that a schedule has been added, or that its agent has changed.
+    changed: Notify,
 }
 
 impl Scheduler {
     /// Reads the schedules from the store, and subscribes to the events that move them between agents.
     pub async fn load(engine: &Arc<Engine>) -> Result<Arc<Self>> {
         let table = Mutex::new(Table::load(engine.store().clone()).await?);
-        let scheduler = Arc::new(Self { engine: engine.clone(), table });
+        let scheduler = Arc::new(Self { engine: engine.clone(), table, changed: Notify::new() });
         // Even an empty command publishes the next runs.
         scheduler.command(|_, _| ());
         let this = scheduler.clone();
-        engine.subscribe(move |event| match event {
-            Event::Continued { from, into } => {
-                this.command(|table, change| table.transfer(change, *from, *into))
+        engine.subscribe(move |event| {
+            match event {
+                Event::Continued { from, into } => {
+                    this.command(|table, change| table.transfer(change, *from, *into))
+                }
+                Event::NameGiven(id, name) => this.command(|table, change| table.inherit(change, name, *id)),
+                Event::Renamed { .. } => {}
+                _ => return,
             }
-            Event::NameGiven(id, name) => this.command(|table, change| table.inherit(change, name, *id)),
-            _ => {}
+            this.changed.notify_one();
         });
         Ok(scheduler)
     }
@@ -49,12 +55,17 @@ impl Scheduler {
 
     async fn queue_due_runs(self: Arc<Self>) {
         loop {
-            tokio::time::sleep(CHECK_INTERVAL).await;
+            if lock(&self.table).is_empty() {
+                self.changed.notified().await;
+                continue;
+            }
             // While the store fails, writes would pile up in memory. Missed runs are later merged into one.
-            if !lock(&self.table).is_empty() && !self.engine.store().is_failing() {
+            if !self.engine.store().is_failing() {
                 let zone = TimeZone::system();
                 self.command(|table, change| table.run_due(change, &zone));
             }
+            let wait = lock(&self.table).time_to_next_run(self.engine.now()).unwrap_or(LONGEST_PAUSE_MS);
+            _ = timeout(Duration::from_millis(wait.min(LONGEST_PAUSE_MS)), self.changed.notified()).await;
         }
     }
 
@@ -89,6 +100,7 @@ impl Scheduler {
             self.command(|table, change| table.remove(change, added.id, caller.name()))?;
             return Err(error).context("the schedule is not added");
         }
+        self.changed.notify_one();
         Ok(added)
     }
 

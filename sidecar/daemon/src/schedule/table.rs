@@ -17,6 +17,9 @@ const MAX_SCHEDULES: usize = 200;
 /// How many schedules one agent may have.
 const MAX_PER_AGENT: usize = 20;
 
+/// How soon a run is tried again that is due and cannot be queued, as for an agent that has just ended.
+const RETRY_MS: Millis = 1000;
+
 /// A schedule, as it is stored in JSON. A new field needs a default, so that old rows can be read.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ScheduleRow {
@@ -171,6 +174,15 @@ impl Table {
         for from in orphaned.map(|row| row.agent).collect::<Vec<_>>() {
             self.transfer(change, from, into);
         }
+    }
+
+    /// Returns the time until a run is due, or is to be tried again. One whose agent has left the floor is not counted.
+    pub fn time_to_next_run(&self, now: Millis) -> Option<Millis> {
+        let waits = self.entries.values().filter_map(|entry| match entry.next_at? {
+            at if at > now => Some(at - now),
+            _ => (!entry.is_stalled).then_some(RETRY_MS),
+        });
+        waits.min()
     }
 
     /// Queues the runs that are due.

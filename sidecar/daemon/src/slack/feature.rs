@@ -6,7 +6,7 @@ use muxhive_engine::Engine;
 use muxhive_os::lock;
 use muxhive_protocol::{Health, HookReply, State};
 use muxhive_state::{Announcement, Cause, Event};
-use tokio::sync::Notify;
+use tokio::sync::{Notify, watch};
 
 use super::api::Api;
 use super::blocks::Ending;
@@ -34,7 +34,7 @@ pub struct Slack {
     pub(super) needs: Mutex<Vec<Need>>,
     pub(super) request_posts: Mutex<RequestPosts>,
     pub(super) status: Mutex<Status>,
-    settings: Mutex<Option<Settings>>,
+    pub(super) settings: watch::Sender<Option<Settings>>,
 }
 
 /// What the tasks that talk to Slack share, for as long as the API's URL and the tokens stay the same.
@@ -55,7 +55,7 @@ impl Slack {
             needs: Mutex::default(),
             request_posts: Mutex::default(),
             status: Mutex::default(),
-            settings: Mutex::default(),
+            settings: Default::default(),
         });
         let subscriber = slack.clone();
         engine.subscribe(move |event| match event {
@@ -70,11 +70,11 @@ impl Slack {
 
     /// Puts the config's `[slack]` in force. `None` turns the feature off.
     pub fn configure(&self, settings: Option<Settings>) {
-        *lock(&self.settings) = settings;
+        self.settings.send_replace(settings);
     }
 
     pub(super) fn settings(&self) -> Option<Settings> {
-        lock(&self.settings).clone()
+        self.settings.borrow().clone()
     }
 
     /// Adds the connection's status to a `health` reply. The status is null if Slack is not configured.

@@ -7,17 +7,21 @@ use std::time::Duration;
 
 use anyhow::Result;
 use muxhive_engine::blocking;
+use muxhive_os::lock;
 use muxhive_protocol::Error;
 use tokio::sync::mpsc;
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 use super::api::Api;
 use super::feature::{Session, Slack};
 use super::tokens::Tokens;
 use super::{answers, follow, outbox, socket};
 
-/// How often the settings and the tokens are checked for a change.
+/// How often the tokens are checked for a change while Slack is not connected.
 const CHECK_INTERVAL: Duration = Duration::from_secs(1);
+
+/// How often the tokens are checked for a change while they work.
+const CONNECTED_CHECK_INTERVAL: Duration = Duration::from_secs(5);
 
 /// How long to wait before reconnecting, after an error that the person must fix.
 const RETRY_FATAL_AFTER: Duration = Duration::from_secs(300);
@@ -43,16 +47,23 @@ impl Slack {
                 }
                 pending().await
             };
-            let changed = async {
-                while self.credentials().await == current {
-                    sleep(CHECK_INTERVAL).await;
-                }
-            };
             tokio::select! {
                 () = session => {}
-                () = changed => {}
+                () = self.wait_for_other_credentials(&current) => {}
             }
             self.reset();
+        }
+    }
+
+    async fn wait_for_other_credentials(&self, current: &Option<Credentials>) {
+        let mut settings = self.settings.subscribe();
+        while self.credentials().await == *current {
+            let pause = match current {
+                None => Duration::MAX,
+                Some(_) if lock(&self.status).connected => CONNECTED_CHECK_INTERVAL,
+                Some(_) => CHECK_INTERVAL,
+            };
+            _ = timeout(pause, settings.changed()).await;
         }
     }
 

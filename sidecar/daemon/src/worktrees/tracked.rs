@@ -20,6 +20,8 @@ pub struct Tracked {
     pub stamp: Option<Stamp>,
     /// When the files are next looked at. `None` is at once.
     pub scan_at: Option<Instant>,
+    /// When the files last changed, or an agent was last seen at work in them.
+    pub used_at: Option<Instant>,
     /// How many turns have begun in the worktree.
     pub turns: u64,
     pub is_checking: bool,

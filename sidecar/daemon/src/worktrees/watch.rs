@@ -13,12 +13,13 @@ use muxhive_git::{Worktree, own_worktree_containing};
 use muxhive_os::lock;
 use muxhive_protocol::{AgentId, Changes, State};
 use muxhive_state::{AgentEntry, Event};
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, sleep_until};
 
 use super::feature::{Worktrees, name_text, running_in};
 use super::stamp::{self, Stamp};
 use super::still::Held;
 use super::tracked::Reading;
+use crate::pace::Rounds;
 
 /// How long a snapshot may take. The turn's first tool waits for it, and its prompt for part of that time.
 const SNAPSHOT_TIMEOUT: Duration = Duration::from_secs(15);
@@ -31,6 +32,12 @@ const WORKING_SHARE: u32 = 20;
 
 /// The scans of the other worktrees take at most one part in this many of the time.
 const IDLE_SHARE: u32 = 200;
+
+/// A worktree in which nothing has happened for this long is dormant.
+const DORMANT_AFTER: Duration = Duration::from_secs(60);
+
+/// A dormant worktree's scans are this many times as far apart as an idle one's.
+const DORMANT_FACTOR: u32 = 10;
 
 impl Worktrees {
     /// Subscribes to the agents' turns, and starts the tasks that keep the floor up to date.
@@ -48,7 +55,10 @@ impl Worktrees {
     /// Takes a snapshot if the agent is in a worktree of muxhive's. Its hooks wait from before this returns.
     fn begin_turn(self: &Arc<Self>, agent: AgentId) {
         if let Some(path) = self.worktree_of(agent) {
-            self.with_tracked(&path, |tracked| tracked.turns += 1);
+            self.with_tracked(&path, |tracked| {
+                tracked.turns += 1;
+                tracked.scan_at = tracked.scan_at.min(Some(Instant::now() + SHORTEST_PAUSE));
+            });
         }
         let own = |entry: &AgentEntry| Some(own_worktree_containing(Path::new(entry.folder()?))?.to_owned());
         let Ok(Some(path)) = self.engine.read_agent(agent, own) else { return };
@@ -77,6 +87,7 @@ impl Worktrees {
     }
 
     async fn keep_scanning(self: Arc<Self>) {
+        let mut rounds = Rounds::new(&self.engine);
         loop {
             self.place_agents().await;
             let paths = self.paths_with_agents();
@@ -85,7 +96,14 @@ impl Worktrees {
                     self.scan(path, paths.len() as u32).await;
                 }
             }
-            _ = timeout(SHORTEST_PAUSE, self.wake.notified()).await;
+            let scan_times = paths.iter().map(|path| self.with_tracked(path, |tracked| tracked.scan_at));
+            let next_scan = scan_times.min().flatten().unwrap_or_else(Instant::now);
+            tokio::select! {
+                () = sleep_until(next_scan), if !paths.is_empty() => {}
+                () = self.wake.notified() => {}
+                // An agent may have come, left or changed its folder.
+                () = rounds.next(/* is_due_soon */ false) => {}
+            }
         }
     }
 
@@ -124,12 +142,17 @@ impl Worktrees {
         self.with_tracked(path, |tracked| tracked.scan_at = Some(began));
         let walk_time = self.read_changes(path, /* trusts_stamp */ true).await;
         let is_working = |entry: &AgentEntry| entry.agent.light.state() == State::Working;
-        let pause = match self.engine.query(|state, _| running_in(state, path).any(is_working)) {
-            true => began.elapsed() * WORKING_SHARE * count,
-            false => walk_time * IDLE_SHARE * count,
-        };
-        let next = Instant::now() + pause.max(SHORTEST_PAUSE);
-        self.with_tracked(path, |tracked| tracked.scan_at = tracked.scan_at.and(Some(next)));
+        let has_worker = self.engine.query(|state, _| running_in(state, path).any(is_working));
+        self.with_tracked(path, |tracked| {
+            let pause = if has_worker { began.elapsed() * WORKING_SHARE } else { walk_time * IDLE_SHARE };
+            let mut pause = (pause * count).max(SHORTEST_PAUSE);
+            if has_worker {
+                tracked.used_at = Some(began);
+            } else if tracked.used_at.is_some_and(|at| at.elapsed() >= DORMANT_AFTER) {
+                pause *= DORMANT_FACTOR;
+            }
+            tracked.scan_at = tracked.scan_at.and(Some(Instant::now() + pause));
+        });
     }
 
     /// Asks git for a worktree's changes now, and shows them on the floor.
@@ -158,6 +181,7 @@ impl Worktrees {
             self.with_tracked(path, |tracked| {
                 tracked.stamp = Some(stamp);
                 tracked.reading = reading;
+                tracked.used_at = Some(Instant::now());
             });
             self.publish();
         }
