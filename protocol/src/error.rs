@@ -23,6 +23,8 @@ words! {
         Unavailable,
         /// What was waited for did not happen in time.
         Timeout,
+        /// A host got the request, or may have, and gave no answer. It alone may have changed something.
+        InDoubt,
         /// The failure is of another kind, or a newer peer names a code that this version lacks.
         Failed,
     } else Failed

@@ -176,6 +176,8 @@ pub struct Agent {
     pub approval: Option<i64>,
     /// The agent's role, mail and task, if it has joined the hive.
     pub hive: Option<Membership>,
+    /// The host that the agent runs on, unless that is this machine. Its name and its pane then end in `@HOST`.
+    pub host: Option<String>,
 }
 
 impl Agent {
@@ -241,6 +243,9 @@ pub struct Floor {
     /// The ids of the harnesses that can be started, those that are in use first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub harnesses: Vec<String>,
+    /// The other machines whose agents are on this floor.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hosts: Vec<crate::Host>,
 }
 
 impl Floor {

@@ -140,6 +140,8 @@ words! {
         NoProxy,
         /// The agent runs in a background service or an editor's terminal, and its pane is not known to show it.
         Detached,
+        /// The link to the agent's host is down, so its row is as it was last heard of.
+        Stale,
         /// A newer peer names a mark that this version lacks.
         Unknown,
     } else Unknown
@@ -156,6 +158,7 @@ impl Degraded {
             Self::Untied => "hooks not tied",
             Self::NoProxy => "no proxy",
             Self::Detached => "detached",
+            Self::Stale => "stale",
             Self::Unknown => "unknown mark",
         }
     }
@@ -173,6 +176,7 @@ impl Degraded {
                 "give it a prompt; for Codex, `muxhive setup` puts the session in its title, which is certain"
             }
             Self::NoProxy => "the floor's notice says why; fix that, and restart the agent",
+            Self::Stale => "`muxhive host list` says why its host is cut off",
             Self::Unknown => "the sidecar is newer than this program; upgrade muxhive",
             Self::Detached => {
                 "messages wait until a pane shows it; open its session there, or run it in a pane of its own"

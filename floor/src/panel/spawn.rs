@@ -126,6 +126,7 @@ impl SpawnForm {
             model: None,
             no_join: false,
             command: Vec::new(),
+            host: None,
         })
     }
 

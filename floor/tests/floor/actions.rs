@@ -221,6 +221,7 @@ fn the_form_starts_an_agent_like_the_selected_one_and_comes_back_if_that_fails()
         model: None,
         no_join: false,
         command: Vec::new(),
+        host: None,
     }
     .into();
     assert_eq!(press(&mut view, "\n"), sends(spawn.clone()));
@@ -258,6 +259,7 @@ fn the_form_offers_every_harness_of_the_floor_however_many_there_are() {
         model: None,
         no_join: false,
         command: Vec::new(),
+        host: None,
     };
     assert_eq!(press(&mut view, "\n"), sends(Request::from(spawn)));
 }

@@ -56,6 +56,8 @@ operations! {
         #[serde(default)] no_join: bool,
         /// The program and arguments to run in place of the harness's plain command.
         #[serde(default)] command: Vec<String>,
+        /// The host to start the agent on. `cwd` is then a path there, which is under its HOME unless it is absolute.
+        host: Option<String>,
     } -> crate::Spawned, Handler;
     /// Starts these members again, or with no names those that were lost with their multiplexer.
     Restore { #[serde(default)] names: Vec<String>, #[serde(default)] dry_run: bool }

@@ -1,7 +1,7 @@
 //! The requests to the sidecar, each with the type of its reply and with who may make it.
 //!
 //! A `target` is an agent's name, or a pane id of the caller's multiplexer. Where a request takes *several*, it
-//! may also be a list such as `api,web`, `@all` or `@ROLE`.
+//! may also be a list such as `api,web`, `@all` or `@ROLE`. `api@gpu` is the agent `api` of the host `gpu`.
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -13,7 +13,7 @@ use crate::{
     Recurrence, Schedule, Schedules, Split, State, UpReport,
 };
 
-/// Whether a target is a list or a group. No name or pane id has a `,` or an `@`.
+/// Whether a target is a list or a group. No name or pane id has a `,`, or begins with an `@`.
 pub fn names_several(target: &str) -> bool {
     target.contains(',') || target.starts_with('@')
 }
@@ -86,6 +86,7 @@ macro_rules! operations {
     };
 }
 
+mod address;
 pub mod hive;
 
 operations! {
@@ -108,6 +109,15 @@ operations! {
     Uninstall {} -> Empty, Operator("uninstall muxhive");
     /// Asks for what `doctor` needs to know from inside the sidecar.
     Health {} -> crate::Health, Anyone;
+
+    /// Connects to a host with ssh, or with `command`, and keeps it if that works. For a known host it tries again now.
+    HostAdd { name: String, #[serde(default)] command: Vec<String> } -> crate::Host, Operator("add a host");
+    /// Lists the hosts.
+    HostList {} -> crate::Hosts, Anyone;
+    /// Ends the link to a host, and takes its rows off the floor. Its agents go on.
+    HostRemove { name: String } -> crate::Host, Operator("remove a host");
+    /// Turns the connection into the far end of a link, once it has been answered.
+    Bridge {} -> Empty, Operator("open a bridge");
 
     /// Asks for the floor, or with a target for a floor of those one or several agents alone.
     Status { target: Option<String> } -> Floor, Anyone;
@@ -205,8 +215,8 @@ operations! {
         -> Budgets, Operator("see or set a budget");
     /// Lists the config's lanes, each with the calls that have a place in it and those that wait.
     Lanes {} -> crate::Lanes, Anyone;
-    /// Lists the open permission requests, questions and plans.
-    Approvals {} -> crate::Approvals, Anyone;
+    /// Lists the open permission requests, questions and plans, of one agent or with no target of all.
+    Approvals { target: Option<String> } -> crate::Approvals, Anyone;
     /// Grants a request once, or `always`. A question needs an entry in `answers` for each thing that it asks.
     Approve { id: i64, #[serde(default)] always: bool, #[serde(default)] answers: Vec<crate::Chosen> }
         -> Approval, Operator("answer a permission request");

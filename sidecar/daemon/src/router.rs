@@ -142,7 +142,10 @@ async fn route(features: &Features, caller: &Caller, request: Request) -> Result
             route_hive(features, &HiveCaller::new(&features.hive, caller, key), call).await
         }
         Request::History(op) => run(caller, op, crate::history::list).await,
-        Request::Hook(_) | Request::Watch(_) | Request::RecordEvents(_) => {
+        Request::HostAdd(_) | Request::HostList(_) | Request::HostRemove(_) => {
+            fail!(Unavailable, "this sidecar cannot link to hosts")
+        }
+        Request::Hook(_) | Request::Watch(_) | Request::RecordEvents(_) | Request::Bridge(_) => {
             fail!(Invalid, "that request needs a connection of its own")
         }
     }

@@ -79,7 +79,7 @@ fn parse_choice(text: &str) -> Result<Chosen, Error> {
 
 pub fn run(command: Command, out: Out) -> Result<()> {
     match command {
-        Command::Approvals => out.print(&call_once(request::Approvals {})?, list),
+        Command::Approvals => out.print(&call_once(request::Approvals { target: None })?, list),
         Command::Approve { id, always, answers: Answers(answers) } => {
             let approval = call_once(request::Approve { id: request_id(id)?, always, answers })?;
             out.print(&approval, |approval| {
@@ -103,7 +103,7 @@ fn request_id(word: String) -> Result<i64> {
         return Ok(id);
     }
     let agents = call_once(request::Status { target: Some(word.clone()) })?.agents;
-    let mut open = call_once(request::Approvals {})?.approvals;
+    let mut open = call_once(request::Approvals { target: None })?.approvals;
     open.retain(|approval| agents.iter().any(|agent| agent.name == approval.agent));
     only_id(&word, &open)
 }

@@ -16,7 +16,7 @@ async fn ask(rig: &Rig, tool: &str, input: Value, suggestions: Value) -> (Shim, 
     rig.pane().screen = Screen::Dialog;
     let shim = rig.send_hook("PermissionRequest", harness::translate(HARNESS, &payload, 0).unwrap().event);
     rig.until(|| rig.agent().approval.is_some()).await;
-    let mut listed = rig.request(request::Approvals {}).await.unwrap().approvals;
+    let mut listed = rig.request(request::Approvals { target: None }).await.unwrap().approvals;
     assert_eq!(listed.len(), 1);
     (shim, listed.remove(0))
 }
@@ -145,7 +145,7 @@ fn only_the_operator_is_shown_what_a_file_holds() {
         assert!(asked.diff.unwrap().contains("-hunter2"));
         assert_eq!(asked.discards, [file.to_str().unwrap()]);
 
-        let listed = json!(rig.request_as_agent(request::Approvals {}).await.unwrap());
+        let listed = json!(rig.request_as_agent(request::Approvals { target: None }).await.unwrap());
         let recorded = json!(rig.request(request::Record { target: AGENT.into() }).await.unwrap());
         for text in [listed.to_string(), recorded.to_string()] {
             assert!(text.contains("content: new") && !text.contains("hunter2"), "{text}");
@@ -160,7 +160,7 @@ fn a_question_whose_hook_tells_nothing_of_its_dialog_is_left_to_the_pane() {
         rig.pane().screen = Screen::Dialog;
         let _shim = rig.send_hook("PermissionRequest", Event::Ask { call: Call::default(), question: true });
         rig.until(|| rig.agent().approval.is_some()).await;
-        let asked = rig.request(request::Approvals {}).await.unwrap().approvals.remove(0);
+        let asked = rig.request(request::Approvals { target: None }).await.unwrap().approvals.remove(0);
         assert_eq!((asked.kind, asked.answerable), (ApprovalKind::Question, false));
     });
 }

@@ -23,9 +23,13 @@ const OPEN_TIMEOUT: Duration = Duration::from_secs(3);
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Lists the open permission requests, questions and plans, the oldest first.
-pub async fn list(caller: &Caller, _: request::Approvals) -> Result<Approvals> {
+pub async fn list(caller: &Caller, request: request::Approvals) -> Result<Approvals> {
     caller.engine.refresh().await;
     let mut approvals = caller.engine.query(|state, now| state.approvals(now));
+    if let Some(target) = request.target {
+        let name = caller.engine.name_of(caller.target(&target).await?);
+        approvals.retain(|approval| approval.agent == name);
+    }
     // A diff quotes its file, which an agent may be forbidden to read.
     if !caller.is_operator() {
         approvals.iter_mut().for_each(|approval| approval.diff = None);

@@ -193,7 +193,7 @@ pub async fn set_held(caller: &Caller, target: Option<String>, held: bool) -> Re
         chosen.into_iter().try_for_each(|id| change.agent(id).map(|mut agent| agent.set_queue_held(held)))
     })?;
     let mut agents = engine.query(|state, now| state.floor(now).agents);
-    agents.retain(|agent| is_chosen(agent.id));
+    agents.retain(|agent| agent.host.is_none() && is_chosen(agent.id));
     engine.flush().await;
     engine.request_poll();
     Ok(Floor { agents, ..Floor::default() })

@@ -322,6 +322,7 @@ impl Command {
                     model,
                     no_join,
                     command,
+                    host: None,
                 }
                 .into()
             }

@@ -6,6 +6,7 @@ pub mod controls;
 pub mod exited;
 pub mod hive;
 pub mod hooks;
+pub mod hosts;
 pub mod lanes;
 pub mod messages;
 pub mod names;

@@ -11,6 +11,7 @@ use muxhive_core::stored::AgentRow;
 use muxhive_core::turns::{TurnState, Turns};
 use muxhive_protocol::{AgentId, Error, Limits, MessageId, Millis, ProcessKey, State, Style, error};
 
+use super::hosts::FarHost;
 use super::notice::ShownNotice;
 use super::quota::{AccountKey, AccountState, QuotaSettings};
 use super::unmatched::Unmatched;
@@ -71,6 +72,8 @@ pub struct FloorState {
     pub(crate) accounts: BTreeMap<AccountKey, AccountState>,
     /// What the hive has published about each name.
     pub(crate) hive: BTreeMap<String, HiveStatus>,
+    /// What the `hosts` feature has published about each host, by its number.
+    pub(crate) hosts: BTreeMap<u32, FarHost>,
     pub(crate) harnesses: Arc<dyn Harnesses>,
     pub(crate) settings: Settings,
     /// The config folders that hold muxhive's hooks, each with its harness.
@@ -102,6 +105,7 @@ impl FloorState {
             lanes: Lanes::default(),
             accounts: BTreeMap::new(),
             hive: BTreeMap::new(),
+            hosts: BTreeMap::new(),
             harnesses,
             settings: Settings::default(),
             hook_folders: BTreeSet::new(),

@@ -7,6 +7,7 @@ pub mod entry;
 pub mod floor;
 pub mod harnesses;
 pub mod hive;
+pub mod hosts;
 pub mod notice;
 pub mod quota;
 pub(crate) mod refusals;

@@ -15,6 +15,7 @@ impl FloorState {
     /// Returns every agent on the floor, the most urgent first, and the notices.
     pub fn floor(&self, now: Millis) -> Floor {
         let mut agents: Vec<_> = self.on_floor().map(|entry| self.view(entry, now)).collect();
+        agents.extend(self.far_agents(now));
         agents.sort_by_key(|agent| (agent.rank(), Reverse(agent.state_ms), agent.id));
         let mail = self.unread_mail(OPERATOR);
         Floor {
@@ -23,6 +24,7 @@ impl FloorState {
             style: self.settings.style,
             mail,
             harnesses: self.startable(),
+            hosts: self.hosts(),
         }
     }
 
@@ -126,6 +128,7 @@ impl FloorState {
             shared_files: self.shared_files(entry),
             approval: entry.approvals.unanswered().next().map(|request| request.id),
             hive: None,
+            host: None,
         };
         self.add_lane_to(&mut agent);
         self.add_reserve_to_view(entry, &mut agent, now);
