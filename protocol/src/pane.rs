@@ -66,3 +66,12 @@ pub struct SidebarState {
     /// Whether the caller's tmux session has the sidebar.
     pub on: bool,
 }
+
+/// The reply to `attach`: what the caller runs in its terminal to see a pane.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Attachment {
+    /// The program and its arguments.
+    pub command: Vec<String>,
+    /// The variables that the program gets beside the caller's own, each with its value.
+    pub environment: Vec<(String, String)>,
+}

@@ -34,6 +34,7 @@ const REQUESTS: &[(Access, &str)] = &[
     (Operator("take muxhive down"), "down"),
     (Operator("uninstall muxhive"), "uninstall"),
     (Operator("move the focus"), "jump pane_focus"),
+    (Operator("attach to a pane"), "attach reveal"),
     (Operator("adopt a pane"), "adopt"),
     (Operator("reorder a queue"), "queue_first"),
     (Operator("force a message"), "queue_force"),

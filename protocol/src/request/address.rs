@@ -18,7 +18,7 @@ macro_rules! target {
     ($request:expr) => {
         field!($request, target in Jump Wait WaitMany Explain Record RecordEvents Name Adopt Send SendMany SendCommand
             ScheduleAdd Stop Sleep Wake Gate Ungate Allow Steer Goal QuotaResume Snooze Unread MarkRead Diff Undo Check
-            Merge SendFailure PaneRead PaneColours PaneFocus PaneClose PaneType)
+            Merge SendFailure PaneRead PaneColours PaneFocus PaneClose PaneType Attach Reveal)
     };
 }
 

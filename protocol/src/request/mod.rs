@@ -127,6 +127,10 @@ operations! {
     Next {} -> Option<Agent>, Handler;
     /// Moves the focus to an agent's pane.
     Jump { target: String } -> Agent, Operator("move the focus");
+    /// Asks for the command that shows an agent's pane in the caller's terminal. It never comes from another host.
+    Attach { target: String } -> crate::Attachment, Operator("attach to a pane");
+    /// Brings an agent's pane to the front in the terminals that `attach` has joined to it, and says if there is one.
+    Reveal { target: String } -> bool, Operator("attach to a pane");
     /// Waits until an agent is in one of these states.
     Wait { target: String, states: Vec<State> } -> Agent, Anyone;
     /// Waits until each of several agents, or with `any` one of them, has been in one of these states or controls.

@@ -6,7 +6,7 @@ use muxhive_engine::requests::{
     allow, approvals, attention, controls, evidence, focus, handoff, identity, panes, queue, quota, records,
     restore, session, status, stop,
 };
-use muxhive_engine::requests::{resources, sleep};
+use muxhive_engine::requests::{attach, resources, sleep};
 use muxhive_protocol::request::hive::{HiveCall, HiveRequest};
 use muxhive_protocol::{Access, Error, Operation, Pong, Request, Response, fail};
 use muxhive_state::QueueEdit;
@@ -70,6 +70,8 @@ async fn route(features: &Features, caller: &Caller, request: Request) -> Result
         Request::WaitMany(op) => run(caller, op, status::wait_many).await,
         Request::Next(op) => run(caller, op, focus::next).await,
         Request::Jump(op) => run(caller, op, focus::jump).await,
+        Request::Attach(op) => run(caller, op, attach::attach).await,
+        Request::Reveal(op) => run(caller, op, attach::reveal).await,
         Request::Explain(op) => run(caller, op, evidence::explain).await,
         Request::Record(op) => run(caller, op, evidence::record).await,
         Request::Name(op) => {

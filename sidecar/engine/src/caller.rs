@@ -108,6 +108,11 @@ impl Caller {
         muxhive_os::cwd(self.peer?)
     }
 
+    /// Returns the process that has made the request, if it still runs.
+    pub(crate) fn process(&self) -> Option<muxhive_protocol::ProcessKey> {
+        Some(muxhive_os::process(self.peer?)?.key)
+    }
+
     /// Returns the caller's name, as the log and refusals give it.
     pub fn name(&self) -> &str {
         match &self.role {

@@ -6,14 +6,14 @@ use std::sync::Arc;
 use muxhive_core::delivery::PaneWriter;
 use muxhive_core::pane::Pane;
 use muxhive_core::screen::Capture;
-use muxhive_protocol::{Floor, Keys, Request, Response, Shortcut, Split, fail};
+use muxhive_protocol::{Attachment, Floor, Keys, Request, Response, Shortcut, Split, fail};
 
 pub type Result<T, E = muxhive_protocol::Error> = std::result::Result<T, E>;
 
 /// One tmux server or zellij session.
 ///
 /// Calls block, come from several threads, and give up within a few seconds when the multiplexer hangs.
-/// Only `focus`, `switch`, `sidebar` and `up` may change what the person sees or where their keys go.
+/// Only `focus`, `switch`, `sidebar`, `up` and visits may change what the person sees or where their keys go.
 pub trait Mux: PaneWriter {
     /// Returns the pid of the multiplexer's server, which lives as long as the multiplexer does.
     fn server_pid(&self) -> u32;
@@ -64,6 +64,23 @@ pub trait Mux: PaneWriter {
              layouts/sidebar.kdl`, or add a tab with `zellij action new-tab --layout layouts/sidebar.kdl`. \
              That file is in muxhive's repository and in its release archive"
         )
+    }
+
+    /// Prepares for the terminal of the process `visitor` to show a pane, and returns the command that attaches it.
+    ///
+    /// That terminal's keys count as a person's, but its pane is not listed as focused: it may be out of sight.
+    fn begin_visit(&self, _pane: &str, _visitor: u32) -> Result<Attachment> {
+        fail!(Refused, "no terminal can be attached to this multiplexer")
+    }
+
+    /// Brings a pane to the front for the terminals that visit it, and returns whether there is one.
+    fn reveal(&self, _pane: &str) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// Removes what [`Mux::begin_visit`] has added for a process that has ended.
+    fn end_visit(&self, _visitor: u32) -> Result<()> {
+        Ok(())
     }
 
     /// Splits a pane without moving the focus, and returns the new pane's id.

@@ -81,6 +81,8 @@ pub enum Command {
     Next,
     /// Jump to an agent's pane
     Jump { target: String },
+    /// Show an agent's pane in this terminal, also from another host
+    Attach(super::attach::Args),
     /// Print each change as it happens
     Watch,
     /// Wait until an agent, or each of several, is in a state

@@ -2,6 +2,7 @@
 
 mod approvals;
 mod args;
+mod attach;
 mod config;
 mod diff;
 mod doctor;
@@ -89,6 +90,7 @@ fn dispatch(command: Option<Command>, out: Out) -> Result<()> {
         }
         Command::Next => status::next(out),
         Command::Jump { target } => status::act_on_agent(request::Jump { target }, out),
+        Command::Attach(args) => attach::run(args, out),
         Command::Watch => status::watch(out),
         Command::Wait(args) => wait::run(args, out),
         Command::Explain(args) => explain::run(args, out),

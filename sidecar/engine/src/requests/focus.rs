@@ -10,11 +10,13 @@ use crate::multiplexers::Multiplexer;
 /// Goes to the most urgent agent, or to the one after the focused agent. Returns `None` if nobody needs the person.
 pub async fn next(caller: &Caller, _: request::Next) -> Result<Option<Agent>> {
     caller.engine.refresh().await;
+    let attached = super::attach::shown_to(caller);
     let id = caller.engine.query(|state, now| {
         let mut waiting = state.floor(now).agents;
         waiting.retain(Agent::needs_attention);
         let own_pane = caller.place.as_ref().and_then(|place| Some((&place.socket, place.pane.as_ref()?)));
         let current = waiting.iter().position(|agent| match own_pane {
+            _ if attached.is_some() => attached.as_ref() == Some(&agent.name),
             Some(own_pane) => own_pane == (&agent.mux_socket, &agent.pane),
             None => state.get(agent.id).is_ok_and(|entry| entry.focused),
         });

@@ -2,6 +2,7 @@
 
 pub mod allow;
 pub mod approvals;
+pub mod attach;
 pub mod attention;
 pub mod controls;
 mod enforceable;

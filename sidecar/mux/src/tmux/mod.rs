@@ -11,6 +11,7 @@ mod notice;
 mod panes;
 mod server;
 mod sidebar;
+mod visits;
 mod window_lights;
 
 use std::path::{Path, PathBuf};
@@ -22,7 +23,7 @@ use muxhive_core::delivery::{PaneWriter, WriteError};
 use muxhive_core::pane::Pane;
 use muxhive_core::screen::Capture;
 use muxhive_os::{self as os, lock};
-use muxhive_protocol::{Error, Floor, Keys, Split};
+use muxhive_protocol::{Attachment, Error, Floor, Keys, Split};
 
 use self::bar::SentBar;
 use self::server::Server;
@@ -113,7 +114,9 @@ impl Mux for Tmux {
     }
 
     fn focus(&self, pane: &str, from: Option<&str>) -> Result<()> {
-        let clients = panes::clients(&self.server)?;
+        let mut clients = panes::clients(&self.server)?;
+        clients.retain(|client| !client.is_visitor);
+        let pane = &format!("{}:.{pane}", visits::home_session(&self.server, Some(pane))?);
         // The client to move is one in the pane `from`, or else the one that was used last.
         let moved = match clients.iter().max_by_key(|client| (Some(&*client.pane) == from, client.activity)) {
             Some(client) => self.server.run(&[&["switch-client", "-c", &client.name, "-t", pane]]),
@@ -169,6 +172,18 @@ impl Mux for Tmux {
         sidebar::switch(&self.server, pane, on)
     }
 
+    fn begin_visit(&self, pane: &str, visitor: u32) -> Result<Attachment> {
+        visits::begin(&self.server, pane, visitor)
+    }
+
+    fn reveal(&self, pane: &str) -> Result<bool> {
+        visits::reveal(&self.server, pane)
+    }
+
+    fn end_visit(&self, visitor: u32) -> Result<()> {
+        visits::end(&self.server, visitor)
+    }
+
     fn split(&self, pane: &str, Split { down, cwd, command }: &Split) -> Result<String> {
         // `split-window` would expand `#{pane_current_path}` for the session's active pane.
         let cwd = cwd.clone().map_or_else(|| self.server.folder_of(pane), Ok)?;
@@ -189,8 +204,7 @@ impl Mux for Tmux {
                 ["respawn-pane", "-k", "-t", pane].into_iter().chain(last_args).collect();
             return self.server.run(&[&respawn]).map(|_| pane.clone());
         }
-        let session_of = |pane: &str| self.server.run(&[&["display", "-p", "-t", pane, "#{session_id}"]]);
-        let session = format!("{}:", near.as_deref().map(session_of).transpose()?.unwrap_or_default().trim());
+        let session = format!("{}:", visits::home_session(&self.server, near.as_deref())?);
         let open = ["new-window", "-d", "-t", &session, "-n", title, "-P", "-F", "#{pane_id}"];
         Ok(self.server.run(&[&open.into_iter().chain(last_args).collect::<Vec<_>>()])?.trim().to_owned())
     }

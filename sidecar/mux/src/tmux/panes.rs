@@ -13,14 +13,15 @@ use crate::multiplexer::Result;
 
 /// The pane option that marks a sidebar, with the id of its session.
 pub const SIDEBAR_OWNER_OPTION: &str = "@muxhive_sidebar_of";
+/// The session option that marks a visit by `muxhive attach`.
+pub const VISIT_OPTION: &str = "@muxhive_visit";
 /// The format that is true of a pane which was started as a sidebar.
 pub const RUNS_SIDEBAR: &str = "#{m:* floor --sidebar,#{pane_start_command}}";
 
 // The last field of each of these formats may contain spaces.
 const PANE_FORMAT: &str = "pane #{pid} #{pane_id} #{pane_pid} #{pane_dead} #{pane_in_mode}#{pane_input_off} \
     #{window_activity} #{window_id} #{synchronize-panes} #{session_name}:#{window_index}.#{pane_index}";
-const CLIENT_FORMAT: &str =
-    "client #{client_activity} #{pane_id} #{client_control_mode} ,#{client_flags} #{client_name}";
+const CLIENT_FORMAT: &str = "client #{client_activity} #{pane_id} #{client_control_mode} ,#{client_flags}#{?@muxhive_visit,+visit,} #{client_name}";
 const HEADER_FORMAT: &str =
     "#{pane_id} #{pane_width} #{pane_height} #{cursor_x} #{cursor_y} #{cursor_flag} #{pane_title}";
 
@@ -39,6 +40,8 @@ pub struct Client {
     pub activity: u64,
     /// Whether the client's terminal window has the focus, or does not report it.
     focused: bool,
+    /// Whether `muxhive attach` has joined the client, whose terminal may then be out of sight.
+    pub is_visitor: bool,
 }
 
 /// Tracks the last input to each pane. tmux keeps only each client's last input, and not its pane.
@@ -72,7 +75,9 @@ fn parse_client(line: &str) -> Option<Client> {
     let [activity, pane, control, flags, name] = fields(line.strip_prefix("client ")?)?;
     // A control client such as iTerm2 passes keys on as commands, which leave no trace.
     let focused = control == "1" || flags.contains(",focused");
-    Some(Client { name: name.to_owned(), pane: pane.to_owned(), activity: activity.parse().ok()?, focused })
+    let is_visitor = flags.ends_with("+visit");
+    let activity = activity.parse().ok()?;
+    Some(Client { name: name.to_owned(), pane: pane.to_owned(), activity, focused, is_visitor })
 }
 
 /// Splits a line into exactly `N` fields at its spaces. The last field takes the rest of the line.
@@ -118,7 +123,7 @@ pub fn list(tmux: &Server, input: &Mutex<InputTracker>) -> Result<(Vec<Pane>, Wi
             id: (*id).to_owned(),
             pid: pid.parse().ok().filter(|_| *dead == "0"),
             position: (*position).to_owned(),
-            focused: clients.iter().any(|client| client.pane == *id && client.focused),
+            focused: clients.iter().any(|client| client.pane == *id && client.focused && !client.is_visitor),
             last_input: shares_keys.filter_map(|row| input.last_input.get(row[1]).copied()).max(),
             // The two digits are `pane_in_mode` and `pane_input_off`. Either keeps keys from the program.
             scrolled: *modes != "00",

@@ -21,7 +21,7 @@ const MAX_BATCH: usize = 40;
 /// A tmux server, and the binary through which commands reach it.
 #[derive(Default)]
 pub struct Server {
-    program: PathBuf,
+    pub program: PathBuf,
     pub socket: PathBuf,
     pub pid: u32,
     pub version: String,

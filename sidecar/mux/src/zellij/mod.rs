@@ -13,6 +13,7 @@ mod requests;
 mod session;
 mod tab_lights;
 mod version;
+mod visits;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, mpsc};
@@ -24,7 +25,7 @@ use muxhive_core::pane::Pane;
 use muxhive_core::screen::Capture;
 use muxhive_floor::link::{Instance, ToPlugin};
 use muxhive_os as os;
-use muxhive_protocol::{Floor, Keys, Split, error, fail, require};
+use muxhive_protocol::{Attachment, Floor, Keys, Split, error, fail, require};
 
 use self::connection::{Connection, call};
 use self::contract::{Action, Call, FirstPane, Focus, OpenInPlace, OpenTab, OpenTiled, PaneId, RunCommand};
@@ -154,12 +155,15 @@ impl Mux for Zellij {
     fn panes(&self) -> Result<Vec<Pane>> {
         let mut session = self.session();
         session.poll()?;
-        let Session { connection, listing, pids, input, .. } = &*session;
+        let Session { connection, listing, pids, input, visits, .. } = &*session;
         let pane = |info: &PaneInfo| Pane {
             id: format!("terminal_{}", info.id),
             pid: pids.of(info.id),
             position: format!("{}:{}", session_name(&connection.socket), info.own_tab_name()),
-            focused: listing.clients.values().any(|pane| *pane == Some(info.id)),
+            focused: listing
+                .clients
+                .iter()
+                .any(|(&client, &pane)| pane == Some(info.id) && !visits.has_client(client)),
             last_input: input.last_input(info.id),
             input_is_guessed: input.is_guessed(info.id),
             scrolled: input.is_scrolled(info.id),
@@ -276,6 +280,19 @@ impl Mux for Zellij {
         let to = Instance { plugin: popup.id, client };
         let switch = ToPlugin::Switch { to, session: session_name(socket), pane };
         session.plugins.send(&mut session.connection, to, &switch).map(|()| true)
+    }
+
+    fn begin_visit(&self, pane: &str, _: u32) -> Result<Attachment> {
+        let session = &mut *self.session();
+        session.poll()?;
+        session.visits.expect(pane_number(pane)?);
+        Ok(visits::attachment(self.server, &session.connection.socket))
+    }
+
+    fn reveal(&self, pane: &str) -> Result<bool> {
+        let session = &mut *self.session();
+        session.poll()?;
+        session.visits.reveal(&mut session.connection, pane_number(pane)?)
     }
 
     fn split(&self, pane: &str, Split { down, cwd, command }: &Split) -> Result<String> {

@@ -16,6 +16,7 @@ use super::pids::Pids;
 use super::plugin::Plugins;
 use super::popup::Popup;
 use super::tab_lights::{self, Lights};
+use super::visits::Visits;
 use crate::multiplexer::Result;
 
 /// How long a notice replaces the corner bar.
@@ -31,6 +32,7 @@ pub struct Session {
     pub requester: Option<u16>,
     pub pids: Pids,
     pub input: InputTracker,
+    pub visits: Visits,
     /// The latest floor, and when it came.
     pub floor: Option<(Floor, Instant)>,
     /// The notice that replaces the corner bar, and when it appeared.
@@ -47,6 +49,7 @@ impl Session {
             requester: None,
             pids: Pids::default(),
             input: InputTracker::default(),
+            visits: Visits::default(),
             floor: None,
             notice: None,
         }
@@ -61,6 +64,7 @@ impl Session {
     /// Refreshes the listing, the pids and people's input, and then updates the popup, bars and views.
     pub fn poll(&mut self) -> Result<()> {
         self.relist()?;
+        self.visits.update(&mut self.connection, &self.listing.clients)?;
         let running: Vec<u32> = self.listing.running().collect();
         self.pids.refresh(self.connection.server, &running);
         let without_pid = running.iter().copied().find(|pane| self.pids.of(*pane).is_none());

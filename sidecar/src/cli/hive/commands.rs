@@ -1,9 +1,8 @@
 //! The arguments of the hive's commands, and the request that each makes.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::Subcommand;
 use muxhive_core::hive::check_length;
 use muxhive_protocol::{Act, Error, ErrorCode, HiveCall, TaskChange, error, request::hive as call, units};
@@ -64,39 +63,7 @@ pub enum Command {
         wait: Option<Duration>,
     },
     /// Start a member in a new window or tab, without taking the focus
-    Spawn {
-        name: String,
-        /// The harness to start; by default, the caller's own, or claude
-        #[arg(long, value_name = "HARNESS")]
-        harness: Option<String>,
-        /// The member's role, which can be any word
-        #[arg(long)]
-        role: Option<String>,
-        /// The member's first prompt; - reads stdin
-        #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
-        prompt: Option<String>,
-        /// The member's working folder; by default, this one
-        #[arg(long, value_name = "DIR")]
-        cwd: Option<PathBuf>,
-        /// Work in a new git worktree, on the branch muxhive/NAME
-        #[arg(long)]
-        worktree: bool,
-        /// The worktree's branch instead, which is made unless it exists
-        #[arg(long, value_name = "BRANCH", requires = "worktree")]
-        branch: Option<String>,
-        /// What the branch starts from and is merged into; by default, what this folder has checked out
-        #[arg(long, value_name = "REF", requires = "worktree")]
-        base: Option<String>,
-        /// The model that the harness starts with
-        #[arg(long)]
-        model: Option<String>,
-        /// Keep the agent out of the hive, so that it is told nothing of mail and tasks
-        #[arg(long, conflicts_with = "role")]
-        no_join: bool,
-        /// The program to run and its arguments, in place of the harness's plain command
-        #[arg(value_name = "CMD", last = true)]
-        command: Vec<String>,
-    },
+    Spawn(super::spawn::Args),
     /// Bring back the agents that a reboot ended, each with its conversation, mail and tasks
     Restore {
         /// Bring back these agents instead, however they ended, as by `stop`
@@ -112,7 +79,7 @@ pub enum Command {
 pub enum MailCommand {
     /// Send a mail. It waits in the inbox, and a short nudge wakes its reader
     Send {
-        /// A name, @role, @all or operator
+        /// A name, NAME@HOST, @role, @all or operator
         to: String,
         /// The mail, up to 64 KiB
         #[arg(allow_hyphen_values = true)]
@@ -294,38 +261,7 @@ impl Command {
             Self::Leave { target } => call::Leave { target }.into(),
             Self::Roster(_) => call::Roster {}.into(),
             Self::Ask { text: question, .. } => call::Ask { text: text("question", question)? }.into(),
-            Self::Spawn {
-                name,
-                harness,
-                role,
-                prompt,
-                cwd,
-                worktree,
-                branch,
-                base,
-                model,
-                no_join,
-                command,
-            } => {
-                let cwd = std::path::absolute(cwd.unwrap_or(".".into()))?.components().collect::<PathBuf>();
-                let cwd = cwd.to_str().context("the folder's path is not UTF-8")?.to_owned();
-                let prompt = optional("first prompt", prompt)?;
-                call::Spawn {
-                    name,
-                    harness,
-                    role,
-                    prompt,
-                    cwd,
-                    worktree,
-                    branch,
-                    base,
-                    model,
-                    no_join,
-                    command,
-                    host: None,
-                }
-                .into()
-            }
+            Self::Spawn(args) => args.into_call(|prompt| text("first prompt", prompt))?.into(),
             Self::Restore { names, dry_run } => call::Restore { names, dry_run }.into(),
             Self::Mail { command: None } => {
                 call::MailList { target: None, sent: false, thread: None, limit: LISTED_MAILS }.into()

@@ -5,6 +5,7 @@ mod commands;
 pub mod export;
 pub mod mcp;
 mod show;
+mod spawn;
 
 use std::io::{IsTerminal, stdout};
 use std::thread::sleep;

@@ -16,6 +16,7 @@ use muxhive_protocol::{error, require};
 pub use self::hooks::diagnostics;
 use self::listing::{Listing, MIN_WINDOW_WIDTH, STATE, WAITING};
 use super::server::Server;
+use super::visits;
 use crate::multiplexer::Result;
 
 /// How many steps may fail in one go, each because the person changed a window just before it.
@@ -28,8 +29,7 @@ const MAX_STEPS: usize = 20;
 /// With no pane, the session is the one that was used last.
 pub fn switch(tmux: &Server, pane: Option<&str>, on: Option<bool>) -> Result<bool> {
     let _lock = lock()?;
-    let id = tmux.run(&[&["display", "-p", "-t", pane.unwrap_or_default(), "#{session_id}"]])?;
-    let id = id.trim();
+    let id = &*visits::home_session(tmux, pane)?;
     let listing = Listing::read(tmux)?;
     let missing = || error!(NotFound, "cannot tell which tmux session this is; run this in one of its panes");
     let session = listing.sessions.get(id).ok_or_else(missing)?;
