@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Builds and installs muxhive, then brings it up in the tmux or zellij that this runs in.
 # Arguments go to `cargo install`: `--root DIR` installs into DIR/bin instead of cargo's own folder.
+# scripts/installer.sh installs a release instead, with no compiler.
 set -euo pipefail
 
 repository=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
@@ -10,21 +11,22 @@ fail() {
   exit 1
 }
 
-command -v cargo >/dev/null || fail "cargo is not on PATH. Install Rust from https://rustup.rs, then run this again."
-command -v "${CC:-cc}" >/dev/null || fail "there is no C compiler. Install gcc or clang, then run this again."
-
 root=${CARGO_INSTALL_ROOT:-${CARGO_HOME:-$HOME/.cargo}}
 options=()
 while [ $# -gt 0 ]; do
   case $1 in
     --root) root=${2:?--root needs a folder} && shift ;;
     --root=*) root=${1#*=} ;;
-    -h | --help) sed -n '2,3s/^# //p' "${BASH_SOURCE[0]}" && exit 0 ;;
+    -h | --help) sed -n '2,4s/^# //p' "${BASH_SOURCE[0]}" && exit 0 ;;
     *) options+=("$1") ;;
   esac
   shift
 done
 
+instead="Or install a release, with scripts/installer.sh."
+command -v cargo >/dev/null || fail "cargo is not on PATH. Install Rust from https://rustup.rs. $instead"
+command -v "${CC:-cc}" >/dev/null || fail "there is no C compiler. Install gcc or clang. $instead"
+# cargo itself would find a missing target only after it has compiled every dependency.
 if [ -z "${MUXHIVE_PLUGIN_WASM:-}" ]; then "$repository/scripts/wasm-target.sh" >/dev/null; fi
 # The expansion of `options` is guarded because macOS's bash 3 treats an empty array as unset.
 cargo install --locked --force --path "$repository/sidecar" --root "$root" ${options[@]+"${options[@]}"}

@@ -29,6 +29,7 @@ if [ -d "$sysroot/lib/rustlib/$target" ]; then
   exit 0
 fi
 
+echo "wasm-target: Rust's $target target is missing. 'rustup target add $target' adds it, which is tried now." >&2
 if command -v rustup >/dev/null && rustup target add "$target" >&2 && target_installed; then exit 0; fi
 
 echo "wasm-target: rustup cannot supply $target, so its standard library is built here (about a minute)." >&2

@@ -1,13 +1,27 @@
 #!/bin/sh
-# The TPM plugin: brings muxhive up once tmux has read the rest of its config. See docs/tmux.md.
+# The TPM plugin: installs muxhive if it is missing, and brings it up once tmux has read the rest of its config.
+# See docs/tmux.md.
 
-# tmux's own PATH often lacks the folders that muxhive is installed in.
-muxhive=$(tmux show -gqv @muxhive-path)
-muxhive=${muxhive:-$(PATH=$PATH:$HOME/.cargo/bin:$HOME/.local/bin command -v muxhive || echo muxhive)}
+say() {
+  tmux set -g @muxhive_message "$(printf '%s' "$1" | tr '\n' ' ' | sed 's/#/##/g')"
+  tmux display-message '#{@muxhive_message}'
+}
 
-(
-  output=$("$muxhive" up 2>&1) || {
-    tmux set -g @muxhive_message "$(printf 'muxhive is not up: %s' "$output" | sed 's/#/##/g')"
-    tmux display-message '#{@muxhive_message}'
-  }
-) </dev/null >/dev/null 2>&1 &
+install_and_up() {
+  # tmux's own PATH often lacks the folders that muxhive is installed in.
+  muxhive=$(tmux show -gqv @muxhive-path)
+  muxhive=${muxhive:-$(PATH=$PATH:$HOME/.cargo/bin:$HOME/.local/bin:/opt/homebrew/bin command -v muxhive)}
+  # TPM runs this script through the link at the top of the repository.
+  folder=$(dirname "$0")
+  for installer in "$folder/scripts/installer.sh" "$folder/../scripts/installer.sh"; do
+    if [ -z "$muxhive" ] && [ -f "$installer" ]; then
+      from=$(tmux show -gqv @muxhive-from)
+      sh "$installer" ${from:+--from "$from"} || return
+      muxhive=$HOME/.local/bin/muxhive
+      say "muxhive is installed as $muxhive. Run it once, to give your agents their hooks."
+    fi
+  done
+  "${muxhive:-muxhive}" up
+}
+
+{ output=$(install_and_up 2>&1) || say "muxhive is not up: $output"; } </dev/null >/dev/null 2>&1 &

@@ -1,4 +1,5 @@
-# Builds the archive for Linux and macOS. For a tag, it also drafts a release that holds them.
+# Builds the archive for Linux and macOS. For a tag, it also drafts a release that holds them, their checksums, the
+# installer and the Homebrew formula. See docs/install.md.
 name: release
 
 on:
@@ -14,8 +15,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        # The older Ubuntu, so that the binary asks for an older glibc.
-        runner: [ubuntu-22.04, ubuntu-22.04-arm, macos-15, macos-15-intel]
+        runner: [ubuntu-24.04, ubuntu-24.04-arm, macos-15, macos-15-intel]
     runs-on: ${{ matrix.runner }}
     steps:
       - uses: actions/checkout@v4
@@ -25,12 +25,14 @@ jobs:
         run: |
           rustup toolchain install 1.95 --profile minimal --target wasm32-wasip1
           rustup default 1.95
-      - name: Build the archive, and run its binaries
+      - name: Install musl
+        if: runner.os == 'Linux'
+        run: sudo apt-get update && sudo apt-get install -y musl-tools
+      - name: Build the archive, install it, and run it
         run: |
           archive=$(scripts/archive.sh archive)
-          tar -xzf "$archive" -C "$RUNNER_TEMP" --strip-components 1
+          scripts/installer.sh --from "$archive" --root "$RUNNER_TEMP"
           "$RUNNER_TEMP/bin/muxhive" demo --json
-          "$RUNNER_TEMP/bin/muxhive-hook" --version
       - name: Build the replay page
         if: runner.os == 'Linux' && runner.arch == 'X64'
         run: scripts/replay-page archive/replay.html
@@ -47,10 +49,20 @@ jobs:
     permissions:
       contents: write
     steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - name: Check that Cargo.toml has this repository and this version
+        run: |
+          for line in "repository = \"$GITHUB_SERVER_URL/$GITHUB_REPOSITORY\"" "version = \"${GITHUB_REF_NAME#v}\""; do
+            grep -qxF "$line" Cargo.toml || { echo "Cargo.toml must have: $line" >&2 && exit 1; }
+          done
       - uses: actions/download-artifact@v4
         with:
           path: archive
           merge-multiple: true
+      - name: Add the checksums, the installer and the formula
+        run: scripts/release.sh archive
       - name: Draft the release
         run: gh release create "$GITHUB_REF_NAME" archive/* --draft --verify-tag --generate-notes
         env:
