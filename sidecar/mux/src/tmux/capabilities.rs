@@ -16,18 +16,26 @@ pub struct Capabilities {
     pub redraws_under_messages: bool,
     /// Whether commands print a backslash before each `$` that starts a name, as they do in 3.4.
     pub escapes_dollars: bool,
+    /// Whether `display-message` cannot be given a client, as in 3.2.
+    pub picks_message_client: bool,
 }
 
 impl Capabilities {
-    /// Reads the answer to `PROBE`, and refuses a tmux that is too old. `version` is only for the error.
+    /// Reads the answer to `PROBE`, and refuses a tmux that is too old.
     pub fn parse(answer: &str, version: &str) -> Result<Self> {
-        // Popups got their borders in 3.3, the oldest release that muxhive is tested with.
-        let is_supported = has_switch(answer, "display-popup", 'B');
-        require!(is_supported, Refused, "this tmux is {version}, and muxhive needs 3.3 or later; upgrade it");
+        // Popups came in 3.2. Its fixes in 3.2a, the oldest release that muxhive is tested with, show in no command.
+        let is_supported = has_switch(answer, "display-popup", 'E') && version != "3.2";
+        require!(
+            is_supported,
+            Refused,
+            "this tmux is {version}, and muxhive needs 3.2a or later; upgrade it"
+        );
         Ok(Self {
             escapes_pastes: has_switch(answer, "paste-buffer", 'S'),
             redraws_under_messages: has_switch(answer, "display-message", 'C'),
             escapes_dollars: answer.starts_with('\\'),
+            // The usage of 3.2a lists `-c`, which it then refuses. The release that fixed that gave popups `-B`.
+            picks_message_client: !has_switch(answer, "display-popup", 'B'),
         })
     }
 }
@@ -45,10 +53,10 @@ mod tests {
 
     #[test]
     fn the_error_for_an_old_tmux_names_the_version_that_is_needed() {
-        let answer = "$probe\ndisplay-popup (popup) [-CE] [-c target-client] [-d start-directory]\n";
+        let answer = "$probe\ndisplay-message (display) [-aIpv] [-c target-client]\n";
         assert_eq!(
-            Capabilities::parse(answer, "3.2a").unwrap_err().to_string(),
-            "this tmux is 3.2a, and muxhive needs 3.3 or later; upgrade it"
+            Capabilities::parse(answer, "3.1c").unwrap_err().to_string(),
+            "this tmux is 3.1c, and muxhive needs 3.2a or later; upgrade it"
         );
     }
 

@@ -79,10 +79,13 @@ fn show_overlay(tmux: &Server, text: &str, pane: Option<&str>) -> Result<()> {
     .map(drop)
 }
 
-/// Shows a notice to one client through `display-message`.
+/// Shows a notice to one client through `display-message`. tmux 3.2a shows it to the one used last instead.
 fn display_message(tmux: &Server, text: &str, client: &str) -> Result<()> {
     let delay = NOTICE_MS.to_string();
-    let mut show = vec!["display-message", "-d", &delay, "-c", client];
+    let mut show = vec!["display-message", "-d", &delay];
+    if !tmux.capabilities.picks_message_client {
+        show.extend(["-c", client]);
+    }
     show.extend(tmux.capabilities.redraws_under_messages.then_some("-C"));
     show.push("#{@muxhive_message}");
     let set = ["set", "-g", "--", "@muxhive_message", text];

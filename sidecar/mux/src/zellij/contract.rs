@@ -108,6 +108,9 @@ pub struct OpenTiled {
     pub direction: Option<i32>,
     #[prost(message, optional, tag = "2")]
     pub command: Option<RunCommand>,
+    /// Whether to open it in the tab of the call's pane. zellij 0.44 then leaves the focus alone, but takes no direction.
+    #[prost(bool, tag = "7")]
+    pub near_caller: bool,
     #[prost(bool, tag = "10")]
     pub no_focus: bool,
 }
@@ -122,6 +125,9 @@ impl OpenTiled {
 pub struct OpenInPlace {
     #[prost(message, optional, tag = "1")]
     pub command: Option<RunCommand>,
+    /// Whether to replace `pane`. Without this, zellij 0.44 replaces the pane that the person is in.
+    #[prost(bool, tag = "3")]
+    pub at_pane: bool,
     #[prost(message, optional, tag = "4")]
     pub pane: Option<PaneId>,
     #[prost(bool, tag = "5")]
@@ -181,6 +187,9 @@ pub struct KeybindPipe {
     pub url: Option<String>,
     #[prost(btree_map = "string, string", tag = "6")]
     pub configuration: BTreeMap<String, String>,
+    /// Whether to start a plugin in any case. zellij adds a unique entry to its configuration.
+    #[prost(bool, tag = "7")]
+    pub launch_new: bool,
     #[prost(bool, tag = "8")]
     pub skip_cache: bool,
     #[prost(string, optional, tag = "12")]

@@ -5,12 +5,15 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use muxhive_floor::link::{Configuration, MESSAGE_NAME};
 use muxhive_floor::{bar_line, message_line};
 use muxhive_protocol::{Agent, Floor};
 
 use super::connection::{Connection, call};
-use super::contract::{Action, Call, Coordinates, MoveFloating, OpenFloating, PaneId, PluginOrAlias};
-use super::listing::{Listing, terminal_number};
+use super::contract::{
+    Action, Call, Coordinates, KeybindPipe, MoveFloating, OpenFloating, PaneId, PluginOrAlias,
+};
+use super::listing::{Listing, PaneInfo, terminal_number};
 use super::plugin::{self, CORNER_TITLE, Plugins};
 use crate::multiplexer::Result;
 
@@ -55,7 +58,12 @@ pub fn wanted(floor: &Floor, notice: Option<&str>, socket: &Path, listing: &List
 }
 
 /// Opens, moves and closes bars until only the wanted ones exist.
-pub fn arrange(connection: &mut Connection, plugins: &mut Plugins, mut wanted: Placements) -> Result<()> {
+pub fn arrange(
+    connection: &mut Connection,
+    plugins: &mut Plugins,
+    mut wanted: Placements,
+    has_no_focus: bool,
+) -> Result<()> {
     for bar in plugins.corners() {
         let pane = PaneId::of_plugin(bar.id);
         let action = match wanted.remove(&bar.tab_id) {
@@ -67,13 +75,41 @@ pub fn arrange(connection: &mut Connection, plugins: &mut Plugins, mut wanted: P
         // A bar that has changed must be sent the floor again.
         plugins.needs_push = true;
     }
-    for placement in wanted.into_values() {
-        let plugin = PluginOrAlias::file(&plugin::path(), [("show".into(), "corner".into())].into());
-        let at = coordinates(&placement);
-        let open = OpenFloating { plugin, title: Some(CORNER_TITLE.into()), at, no_focus: true };
-        connection.run(Call { client: placement.client, ..call(Action::OpenFloating(open)) })?;
-    }
-    Ok(())
+    let open = if has_no_focus { open_unfocused } else { open_through_pipe };
+    wanted.into_iter().try_for_each(|(tab, placement)| open(connection, tab, &placement))
+}
+
+/// Opens a bar in its place.
+fn open_unfocused(connection: &mut Connection, _tab: u32, placement: &Placement) -> Result<()> {
+    let plugin = PluginOrAlias::file(&plugin::path(), configuration());
+    let open =
+        OpenFloating { plugin, title: Some(CORNER_TITLE.into()), at: coordinates(placement), no_focus: true };
+    connection.run(Call { client: placement.client, ..call(Action::OpenFloating(open)) }).map(drop)
+}
+
+/// Opens a bar and then moves it to its place. In zellij 0.44, only a plugin that a pipe starts takes no focus.
+fn open_through_pipe(connection: &mut Connection, tab: u32, placement: &Placement) -> Result<()> {
+    let start = KeybindPipe {
+        name: Some(MESSAGE_NAME.into()),
+        url: Some(format!("file:{}", plugin::path().display())),
+        configuration: configuration(),
+        launch_new: true,
+        pane_title: Some(CORNER_TITLE.into()),
+        ..KeybindPipe::default()
+    };
+    connection.run(Call { client: placement.client, ..call(Action::KeybindPipe(start)) })?;
+    let mut listing = Listing::default();
+    listing.refresh_panes(connection)?;
+    let is_bar = |pane: &&PaneInfo| pane.is_plugin && pane.tab_id == tab && pane.title == CORNER_TITLE;
+    // A bar that is not listed yet is moved by the next poll.
+    let Some(bar) = listing.panes.iter().find(is_bar) else { return Ok(()) };
+    let place = MoveFloating { pane: PaneId::of_plugin(bar.id), to: coordinates(placement) };
+    connection.run(call(Action::MoveFloating(place))).map(drop)
+}
+
+/// Returns the configuration that makes the plugin a corner bar.
+fn configuration() -> Configuration {
+    [("show".into(), "corner".into())].into()
 }
 
 /// Returns the position of a bar: one row with no border, on top of the other panes.

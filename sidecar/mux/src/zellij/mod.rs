@@ -60,7 +60,7 @@ pub fn connect(socket: &Path, handler: RequestHandler, module: &'static [u8]) ->
     let server = connection.server;
     let version = version::of_server(server).unwrap_or_else(|| "unknown".into());
     version::require_supported(&version)?;
-    let session = Mutex::new(Session::new(connection, Plugins::new(module)));
+    let session = Mutex::new(Session::new(connection, Plugins::new(module), version::has_no_focus(&version)));
     let zellij = Arc::new(Zellij { server, version, session });
     let weak = Arc::downgrade(&zellij);
     connection::spawn("zellij-plugin", move || {
@@ -213,6 +213,7 @@ impl Mux for Zellij {
         } else {
             notes.extend(diagnostics(&session));
         }
+        notes.extend(version::limits(&self.version));
         Ok(notes)
     }
 
@@ -306,7 +307,9 @@ impl Mux for Zellij {
             run_command(program, command.get(1..).unwrap_or_default(), cwd)
         });
         let direction = Some(if *down { OpenTiled::DOWN } else { OpenTiled::RIGHT });
-        let open = call(Action::OpenTiled(OpenTiled { direction, command, no_focus: true }));
+        let direction = direction.filter(|_| version::has_no_focus(&self.version));
+        let open =
+            call(Action::OpenTiled(OpenTiled { direction, command, near_caller: true, no_focus: true }));
         session.add_pane(Call { terminal: Some(pane), ..open })
     }
 
@@ -315,7 +318,13 @@ impl Mux for Zellij {
         let [program, arguments @ ..] = &command[..] else { fail!(Invalid, "there is no command") };
         let command = Some(run_command(program.clone(), arguments, Some(cwd.clone())));
         let open = if let Some(pane) = instead_of.map(PaneId::of_terminal) {
-            Action::OpenInPlace(OpenInPlace { command, pane, close_replaced: true, no_focus: true })
+            Action::OpenInPlace(OpenInPlace {
+                command,
+                at_pane: true,
+                pane,
+                close_replaced: true,
+                no_focus: true,
+            })
         } else {
             let first_panes = vec![FirstPane { command }];
             Action::OpenTab(OpenTab { name: Some(title.clone()), cwd: Some(cwd.clone()), first_panes })

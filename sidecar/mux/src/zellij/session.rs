@@ -25,6 +25,8 @@ const NOTICE_DURATION: Duration = Duration::from_secs(4);
 /// One zellij session: the connection to it, and what the last poll found.
 pub struct Session {
     pub connection: Connection,
+    /// Whether the server's actions that open a pane have `no_focus`.
+    has_no_focus: bool,
     pub plugins: Plugins,
     pub popup: Popup,
     pub listing: Listing,
@@ -40,9 +42,10 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn new(connection: Connection, plugins: Plugins) -> Self {
+    pub fn new(connection: Connection, plugins: Plugins, has_no_focus: bool) -> Self {
         Self {
             connection,
+            has_no_focus,
             plugins,
             popup: Popup::Absent,
             listing: Listing::default(),
@@ -94,7 +97,7 @@ impl Session {
         self.plugins.needs_push |= expired.is_some();
         let notice = self.notice.as_ref().map(|(text, _)| text.as_str());
         let wanted = corner::wanted(&floor, notice, &self.connection.socket, &self.listing);
-        corner::arrange(&mut self.connection, &mut self.plugins, wanted)
+        corner::arrange(&mut self.connection, &mut self.plugins, wanted, self.has_no_focus)
     }
 
     /// Brings the lights after the tabs' names up to date with the last poll.
