@@ -6,6 +6,7 @@ mod errors;
 mod harness;
 mod hive;
 mod home;
+mod installer;
 mod limits;
 mod packaging;
 mod privacy;

@@ -26,6 +26,16 @@ system_packages() {
   retry "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null
 }
 
+# build_zellij VERSION FOLDER: builds a release of zellij into FOLDER/bin, unless it is there.
+build_zellij() {
+  if [ "$("$2/bin/zellij" --version 2>/dev/null)" = "zellij $1" ]; then return; fi
+  echo "Building zellij $1 into $2. That takes about 20 minutes on two cores, once."
+  # The build folder is kept until the build succeeds, so that an interrupted build can resume.
+  CARGO_PROFILE_RELEASE_LTO=off CARGO_PROFILE_RELEASE_OPT_LEVEL=1 CARGO_PROFILE_RELEASE_CODEGEN_UNITS=64 \
+    retry cargo install --quiet --locked --force "zellij@$1" --root "$2" --target-dir "$2-build"
+  rm -rf "$2-build"
+}
+
 # lab_clis: prints the id of each agent CLI that has a lab profile, one to a line.
 lab_clis() {
   basename --suffix=.toml "$(dirname "${BASH_SOURCE[0]}")"/profiles/*.toml

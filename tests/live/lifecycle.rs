@@ -26,7 +26,8 @@ pub fn journeys() -> Vec<Journey> {
     journeys
 }
 
-fn binary() -> PathBuf {
+/// Returns the path of the installed `muxhive`.
+pub fn binary() -> PathBuf {
     Path::new(HOME).join(".local/bin/muxhive")
 }
 
@@ -36,7 +37,7 @@ fn run_count(mark: &str) -> usize {
 }
 
 /// Leaves the agent paused just before it runs the command `mark held`, with two messages waiting.
-fn pause_with_messages(agent: &Agent) -> [Message; 2] {
+pub fn pause_with_messages(agent: &Agent) -> [Message; 2] {
     agent.settles();
     agent.rig.muxhive.ok(&["pause", "api"]);
     agent.prompt("DO[run mark held]");
@@ -46,7 +47,8 @@ fn pause_with_messages(agent: &Agent) -> [Message; 2] {
     ["waitsfirst", "waitssecond"].map(|text| agent.send(text))
 }
 
-fn resume_and_receive(agent: &Agent, waiting: &[Message; 2]) {
+/// Checks that the pause still holds, and that after `resume` the tool runs once and the messages arrive in order.
+pub fn resume_and_receive(agent: &Agent, waiting: &[Message; 2]) {
     agent.assert_stays_held(&waiting[0], Hold::Paused);
     assert_eq!(run_count("held"), 0);
     agent.rig.muxhive.ok(&["resume", "api"]);

@@ -14,6 +14,7 @@ mod history;
 mod hive;
 mod hooks;
 mod identity;
+mod installer;
 mod key_settings;
 mod lanes;
 mod leash;
@@ -21,6 +22,8 @@ mod lifecycle;
 mod light;
 mod limits;
 mod newcomer;
+mod old_multiplexers;
+mod old_muxhive;
 mod own_harness;
 mod panes;
 mod proxy;
@@ -87,6 +90,9 @@ fn main() -> std::process::ExitCode {
         tmux_releases::journeys(),
         zellij::journeys(),
         zellij_writes::journeys(),
+        old_multiplexers::journeys(),
+        old_muxhive::journeys(),
+        installer::journeys(),
     ];
     rig::run(journeys.into_iter().flatten().collect())
 }

@@ -24,7 +24,10 @@ pub fn journeys() -> Vec<Journey> {
             journey(release, "goes_cleanly_however_it_is_ended", Tier::Full, goes_cleanly),
         ]
     };
-    [("3.3a", Tier::Full), ("3.7c", Tier::Quick)].into_iter().flat_map(on_release).collect()
+    [("3.2a", Tier::Full), ("3.3a", Tier::Full), ("3.7c", Tier::Quick)]
+        .into_iter()
+        .flat_map(on_release)
+        .collect()
 }
 
 /// Runs a tmux command whose words have no spaces in them.

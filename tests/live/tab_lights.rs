@@ -12,7 +12,7 @@ pub fn journeys() -> Vec<Journey> {
         Journey::new(format!("tmux-{release}::window_lights_show_expire_and_go"), Tier::Full, window_lights)
     };
     let in_zellij = Journey::new("zellij::tab_lights_keep_the_persons_names", Tier::Full, tab_lights);
-    vec![in_tmux("3.3a"), in_tmux("3.7c"), in_zellij]
+    vec![in_tmux("3.2a"), in_tmux("3.3a"), in_tmux("3.7c"), in_zellij]
 }
 
 fn open<'a>(rig: &'a Rig, name: &str) -> Pane<'a> {

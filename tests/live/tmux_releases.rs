@@ -8,7 +8,8 @@ use muxhive_protocol::{Control, State};
 use crate::rig::{CLAUDE, HOME, Journey, Latch, MuxKind, PROJECT, REST, Rig, Tier, step, until, until_some};
 
 /// The releases that tests/lab/install-tmux installs.
-const RELEASES: [(&str, Tier); 5] = [
+const RELEASES: [(&str, Tier); 6] = [
+    ("3.2a", Tier::Full),
     ("3.3a", Tier::Quick),
     ("3.4", Tier::Full),
     ("3.5a", Tier::Full),

@@ -15,6 +15,9 @@ pub enum Tier {
     Quick,
     /// The journey is ignored, unless a filter names it or `--include-ignored` is given.
     Full,
+    /// The journey needs a program that takes minutes to compile. It is left out, unless `--include-ignored` is given
+    /// or a filter contains the first part of its name.
+    Compiled,
     /// The journey is left out, unless a filter contains the first part of its name.
     OnlyByName,
 }
@@ -30,6 +33,18 @@ impl Journey {
     /// Returns a journey. `name` is `HARNESS::MUX::behaviour`, or `MUX::behaviour`.
     pub fn new(name: impl Into<String>, tier: Tier, body: impl FnOnce() + 'static) -> Self {
         Self { name: name.into(), tier, body: Box::new(body) }
+    }
+
+    /// Returns those of `journeys` that have these names, to run on another release of their multiplexer.
+    /// `release`, such as `tmux-3.2a`, begins each new name, in place of the multiplexer's.
+    pub fn on_release(release: &str, tier: Tier, journeys: Vec<Self>, names: &[&str]) -> Vec<Self> {
+        let chosen = Vec::from_iter(journeys.into_iter().filter(|journey| names.contains(&&*journey.name)));
+        assert_eq!(chosen.len(), names.len(), "one of these journeys is gone: {names:?}");
+        let renamed = |journey: Self| {
+            let behaviour = journey.name.rsplit("::").next().unwrap_or_default();
+            Self { name: format!("{release}::{behaviour}"), tier, body: journey.body }
+        };
+        chosen.into_iter().map(renamed).collect()
     }
 }
 
@@ -94,8 +109,11 @@ pub fn run(journeys: Vec<Journey>) -> ExitCode {
             .zip(name.split("::").next())
             .is_some_and(|(filter, first)| filter.contains(first))
     };
-    let journeys =
-        journeys.into_iter().filter(|journey| journey.tier != Tier::OnlyByName || is_named(&journey.name));
+    let journeys = journeys.into_iter().filter(|journey| match journey.tier {
+        Tier::Quick | Tier::Full => true,
+        Tier::Compiled => arguments.include_ignored || is_named(&journey.name),
+        Tier::OnlyByName => is_named(&journey.name),
+    });
     let trials = journeys.map(|Journey { name, tier, .. }| {
         Trial::test(name.clone(), move || Ok(seal::run(&name, output)?))
             .with_ignored_flag(tier == Tier::Full && arguments.filter.is_none())

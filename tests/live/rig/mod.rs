@@ -41,6 +41,9 @@ pub const PROJECT: &str = "/home/dev/project";
 /// Where the replay page is copied to, for each journey with `replay` in its name.
 pub const REPLAY_PAGE: &str = "/home/dev/replay.html";
 
+/// Where another build of muxhive is copied to: an old commit's for `muxhive-COMMIT::`, or a release for `installer::`.
+pub const OTHER_BUILD: &str = "/home/dev/other-build";
+
 /// The text with which zellij asks whether to allow a plugin.
 pub const PLUGIN_QUESTION: &str = "Allow? (y/n)";
 

@@ -69,6 +69,11 @@ fn run_in_scratch_home(journey: &str, output: Output) -> Result<()> {
     fs::copy("/proc/self/exe", bin.join("live"))?;
     copy_harness_data(tools.clis[0], home.path())?;
 
+    if let Some(folder) = &tools.other_build {
+        let status =
+            Command::new("cp").arg("-RL").arg(folder).arg(home.path().join("other-build")).status()?;
+        ensure!(status.success(), "cannot copy {}", folder.display());
+    }
     if journey.contains("replay") {
         on_path("chromium")?;
         fs::copy(BUILT_PAGE, home.path().join("replay.html"))

@@ -16,6 +16,19 @@ pub struct Tools {
     pub clis: Vec<&'static str>,
     /// The folders that the sandbox mounts, in the order of its `PATH`.
     pub folders: Vec<PathBuf>,
+    /// A folder with another build of muxhive, which is copied to [`super::OTHER_BUILD`].
+    pub other_build: Option<PathBuf>,
+}
+
+/// Returns the folder of an old release, such as `zellij-0.44.3`, which only the full matrix installs.
+fn old_program(lab: &Path, release: &str) -> Result<PathBuf> {
+    let folder = lab.join(release);
+    ensure!(
+        folder.join("bin").exists(),
+        "{} is missing: run tests/lab/install-old {release}",
+        folder.display()
+    );
+    Ok(folder)
 }
 
 impl Tools {
@@ -33,7 +46,7 @@ impl Tools {
             harnesses.extend(main_harnesses());
         }
 
-        let mut tools = Self { clis: Vec::new(), folders: Vec::new() };
+        let mut tools = Self { clis: Vec::new(), folders: Vec::new(), other_build: None };
         for harness in harnesses {
             if !tools.clis.contains(&harness.id) {
                 tools.clis.push(harness.id);
@@ -43,7 +56,17 @@ impl Tools {
             }
             tools.add(cli_root.join(harness.folder()), "", harness.id)?;
         }
-        if journey.contains("zellij") {
+        let first_part = journey.split("::").next().unwrap_or_default();
+        if first_part.starts_with("muxhive-") {
+            tools.other_build = Some(old_program(&lab, first_part)?);
+        } else if first_part == "installer" {
+            let folder =
+                env::var_os("MUXHIVE_RELEASE").context("MUXHIVE_RELEASE is not set: run tests/installed")?;
+            tools.other_build = Some(folder.into());
+        }
+        if first_part.starts_with("zellij-") {
+            tools.folders.push(old_program(&lab, first_part)?);
+        } else if journey.contains("zellij") {
             tools.add(lab.join("zellij"), "bin/zellij", "")?;
         }
         if let Some(release) = journey.split("::").find(|part| part.starts_with("tmux-")) {
