@@ -1,23 +1,27 @@
 //! Reads processes on Linux, from `/proc`.
 
-use std::ffi::{OsStr, OsString};
 use std::fs;
-use std::io::Read;
-use std::os::unix::ffi::OsStrExt;
+use std::io::{self, ErrorKind, Read};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use muxhive_protocol::{Millis, ProcessKey};
+use nix::errno::Errno;
+use nix::sys::signal::kill;
 use nix::sys::socket::{getsockopt, sockopt::PeerCredentials};
 use nix::sys::statfs::statfs;
+use nix::unistd::Pid;
 
 use crate::{Process, folder};
 
 #[path = "linux_activity.rs"]
 mod activity;
+#[path = "linux_exits.rs"]
+mod exits;
 
 pub use activity::TerminalActivity;
+pub use exits::{ExitQueue, ExitWatch};
 
 /// Whether programs on Linux honour `XDG_RUNTIME_DIR`.
 pub const HAS_RUNTIME_DIR: bool = true;
@@ -30,32 +34,49 @@ const PF_EXITING: u64 = 0x4;
 const PF_SIGNALED: u64 = 0x400;
 const SIGKILL_PENDING: u64 = 1 << 8;
 
-/// Returns the process with this pid, unless it has exited or is exiting.
-pub fn process(pid: u32) -> Option<Process> {
+/// Returns the process with a pid above 0, or `None` if it has exited or is exiting.
+pub fn read_process(pid: i32) -> io::Result<Option<Process>> {
     // One read gives the whole file, where `fs::read` would make six calls.
     let mut stat = [0; 2048];
-    let length = fs::File::open(format!("/proc/{pid}/stat")).ok()?.read(&mut stat).ok()?;
-    let stat = String::from_utf8_lossy(&stat[..length]);
+    let length = match fs::File::open(format!("/proc/{pid}/stat")).and_then(|mut file| file.read(&mut stat)) {
+        Ok(length) => length,
+        // A process that takes the null signal is there, and only `/proc` does not show it.
+        Err(error) if is_missing(&error) && kill(Pid::from_raw(pid), None).is_err() => return Ok(None),
+        Err(error) => return Err(error),
+    };
+    let parsed = parse_stat(pid.cast_unsigned(), &String::from_utf8_lossy(&stat[..length]));
+    let (process, is_exiting) = parsed.ok_or(ErrorKind::InvalidData)?;
+    Ok((!is_exiting).then_some(process))
+}
+
+/// Whether an error from a file of `/proc` says that its process or thread is not there.
+fn is_missing(error: &io::Error) -> bool {
+    error.kind() == ErrorKind::NotFound || error.raw_os_error() == Some(Errno::ESRCH as i32)
+}
+
+/// Parses `/proc/PID/stat` into the process, and whether it has exited or is exiting.
+fn parse_stat(pid: u32, stat: &str) -> Option<(Process, bool)> {
     // The name may hold spaces and brackets of its own.
     let (name, rest) = stat.split_once('(')?.1.rsplit_once(") ")?;
     // Index 0 is the state, which proc(5) numbers as field 3.
     let fields: Vec<&str> = rest.split(' ').take(29).collect();
-    let state = *fields.first().filter(|state| !matches!(**state, "Z" | "X"))?;
+    let state = *fields.first()?;
     // A large process takes a while to die, and what is typed meanwhile goes to its shell.
     let has_bits = |field: usize, bits: u64| {
         fields.get(field).and_then(|mask| mask.parse::<u64>().ok()).is_some_and(|mask| mask & bits != 0)
     };
-    if has_bits(6, PF_EXITING | PF_SIGNALED) || has_bits(28, SIGKILL_PENDING) {
-        return None;
-    }
-    Some(Process {
+    let is_exiting =
+        matches!(state, "Z" | "X") || has_bits(6, PF_EXITING | PF_SIGNALED) || has_bits(28, SIGKILL_PENDING);
+    let process = Process {
         key: ProcessKey { pid, started: fields.get(19)?.parse().ok()? },
         parent: fields.get(1)?.parse().ok()?,
-        group: fields.get(2)?.parse().ok()?,
+        // A process that is being reaped has the group -1.
+        group: fields.get(2)?.parse::<i32>().ok()?.cast_unsigned(),
         foreground: fields.get(5)?.parse().ok(),
         stopped: state == "T",
         name: name.to_owned(),
-    })
+    };
+    Some((process, is_exiting))
 }
 
 /// Whether the path is on a file system that other machines may have mounted too.
@@ -84,39 +105,35 @@ pub fn age(process: ProcessKey) -> Option<Millis> {
 }
 
 /// Returns the pids of a process's direct children.
-pub fn children(pid: u32) -> Vec<u32> {
-    if !fs::exists("/proc/thread-self/children").unwrap_or(false) {
-        let pids = folder::list("/proc").filter_map(|path| path.file_name()?.to_str()?.parse().ok());
-        return pids.filter(|other| process(*other).is_some_and(|other| other.parent == pid)).collect();
+pub fn read_children(pid: u32) -> io::Result<Vec<u32>> {
+    let mut children = Vec::new();
+    if !fs::exists("/proc/thread-self/children")? {
+        for entry in fs::read_dir("/proc")? {
+            let Ok(other) = entry?.file_name().to_string_lossy().parse() else { continue };
+            children.extend(crate::process(other).filter(|it| it.parent == pid).map(|it| it.key.pid));
+        }
+        return Ok(children);
     }
-    folder::list(format!("/proc/{pid}/task"))
-        .filter_map(|thread| fs::read_to_string(thread.join("children")).ok())
-        .flat_map(|list| list.split(' ').filter_map(|child| child.parse().ok()).collect::<Vec<_>>())
-        .collect()
+    for thread in fs::read_dir(format!("/proc/{pid}/task"))? {
+        match fs::read_to_string(thread?.path().join("children")) {
+            Ok(list) => children.extend(list.split(' ').filter_map(|child| child.parse::<u32>().ok())),
+            Err(error) if is_missing(&error) => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(children)
 }
 
 /// Returns a process's command line, with the program first.
 pub fn arguments(pid: u32) -> Vec<String> {
-    nul_separated(pid, "cmdline")
+    let bytes = read_whole(pid, "cmdline");
+    let words = bytes.split(|byte| *byte == 0).filter(|word| !word.is_empty());
+    words.map(|word| String::from_utf8_lossy(word).into_owned()).collect()
 }
 
-/// Returns a variable of the environment that the process started with.
-pub fn variable(pid: u32, name: &str) -> Option<String> {
-    let environment = nul_separated(pid, "environ");
-    environment.iter().find_map(|pair| Some(pair.strip_prefix(name)?.strip_prefix('=')?.to_owned()))
-}
-
-/// Returns the names and values of the environment that the process started with.
-pub fn environment(pid: u32) -> Vec<(OsString, OsString)> {
-    let pair = |entry: &[u8]| {
-        let equals = entry.iter().position(|byte| *byte == b'=').filter(|at| *at > 0)?;
-        Some((
-            OsStr::from_bytes(&entry[..equals]).to_owned(),
-            OsStr::from_bytes(&entry[equals + 1..]).to_owned(),
-        ))
-    };
-    let entries = fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
-    entries.split(|byte| *byte == 0).filter_map(pair).collect()
+/// Returns the `NAME=value` entries of the environment that the process started with, with a NUL between them.
+pub fn read_environment(pid: u32) -> Vec<u8> {
+    read_whole(pid, "environ")
 }
 
 /// Returns a process's memory in bytes. A page that several processes share is divided among them.
@@ -182,12 +199,11 @@ pub fn desktop_notice(text: &str) -> Command {
     command
 }
 
-/// Reads a file of `/proc/PID` that holds strings which each end in a NUL.
-fn nul_separated(pid: u32, file: &str) -> Vec<String> {
+/// Reads a file of `/proc/PID`, which is empty if it cannot be read.
+fn read_whole(pid: u32, file: &str) -> Vec<u8> {
     // These files report no size, so `take` keeps `read_to_end` from asking for one.
     let mut bytes = Vec::with_capacity(4096);
     _ = fs::File::open(format!("/proc/{pid}/{file}"))
         .and_then(|file| file.take(u64::MAX).read_to_end(&mut bytes));
-    let parts = bytes.split(|byte| *byte == 0).filter(|part| !part.is_empty());
-    parts.map(|part| String::from_utf8_lossy(part).into_owned()).collect()
+    bytes
 }

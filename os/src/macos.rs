@@ -1,14 +1,34 @@
-//! Reads processes on macOS, with `ps`, `pgrep` and `lsof`. No live test has run this code.
+//! Reads processes on macOS, from libproc and sysctl.
 
 use std::ffi::OsString;
+use std::io;
+use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use libproc::bsd_info::BSDInfo;
+use libproc::file_info::{ListFDs, ProcFDType};
+use libproc::net_info::TcpSIState;
+use libproc::pid_rusage::{RUsageInfoV2, pidrusage};
+use libproc::proc_pid::{kproc_info_raw, listpidinfo, pidinfo, pidpath};
+use libproc::processes::{ProcFilter, pids_by_type};
 use muxhive_protocol::{Millis, ProcessKey};
+use nix::errno::Errno;
+use nix::sys::signal::kill;
 use nix::sys::socket::{getsockopt, sockopt::LocalPeerPid};
+use nix::unistd::Pid;
 
-use super::Process;
+use crate::Process;
+use crate::macos_formats::{self as formats, Kinfo, Launch};
+
+#[path = "macos_calls.rs"]
+mod calls;
+#[path = "macos_exits.rs"]
+mod exits;
+
+pub use exits::{ExitQueue, ExitWatch};
 
 /// Whether programs on macOS honour `XDG_RUNTIME_DIR`.
 pub const HAS_RUNTIME_DIR: bool = false;
@@ -22,105 +42,106 @@ pub fn is_on_network(path: &Path) -> bool {
     metadata.is_ok_and(|metadata| matches!(metadata.filesystem_type_name(), "nfs" | "smbfs" | "afpfs"))
 }
 
-/// Returns the process with this pid, unless it has exited.
-pub fn process(pid: u32) -> Option<Process> {
-    let line = ps(pid, &["-o", "ppid=,pgid=,tpgid=,state=,lstart=,ucomm="])?;
-    let fields: Vec<&str> = line.split_whitespace().collect();
-    let state = fields.get(3).filter(|state| !state.starts_with('Z'))?;
-    let started =
-        jiff::civil::DateTime::strptime("%a %b %d %H:%M:%S %Y", fields.get(4..9)?.join(" ")).ok()?;
-    let started = jiff::tz::Offset::UTC.to_timestamp(started).ok()?.as_second();
-    Some(Process {
-        key: ProcessKey { pid, started: started.try_into().ok()? },
-        parent: fields.first()?.parse().ok()?,
-        group: fields.get(1)?.parse().ok()?,
-        foreground: fields.get(2)?.parse().ok().filter(|group| *group != 0),
-        stopped: state.starts_with('T'),
-        name: fields.get(9..)?.join(" "),
-    })
+/// Returns the process with a pid above 0, or `None` if it has exited or is exiting.
+pub fn read_process(pid: i32) -> io::Result<Option<Process>> {
+    // Unlike `proc_pidinfo`, this also describes another user's process, such as the `login` above each shell.
+    let record = match kproc_info_raw(pid) {
+        Ok(record) => record,
+        // libproc's errors are only text, so the null signal is asked whether the process is there.
+        Err(_) if kill(Pid::from_raw(pid), None) == Err(Errno::ESRCH) => return Ok(None),
+        Err(error) => return Err(io::Error::other(error)),
+    };
+    let kinfo = Kinfo {
+        pid,
+        parent: record.kp_eproc.e_ppid,
+        group: record.kp_eproc.e_pgid,
+        terminal_group: record.kp_eproc.e_tpgid,
+        started_secs: record.kp_proc.p_un.tv_sec,
+        status: record.kp_proc.p_stat,
+        flags: record.kp_proc.p_flag,
+        name: record.kp_proc.p_comm,
+    };
+    Ok(kinfo.process())
 }
 
-/// Returns how long ago the process started.
+/// Returns how long ago the process started, which is known to the second.
 pub fn age(process: ProcessKey) -> Option<Millis> {
-    Some(super::now().saturating_sub(process.started * 1000))
+    Some(crate::now().saturating_sub(process.started * 1000))
 }
 
 /// Returns the pids of a process's direct children.
-pub fn children(pid: u32) -> Vec<u32> {
-    let list = output("/usr/bin/pgrep", &["-a", "-P", &pid.to_string()]).unwrap_or_default();
-    list.lines().filter_map(|child| child.parse().ok()).collect()
+pub fn read_children(pid: u32) -> io::Result<Vec<u32>> {
+    // libproc takes an empty list for an error if `errno` is still set from an earlier call.
+    Errno::clear();
+    pids_by_type(ProcFilter::ByParentProcess { ppid: pid })
 }
 
-/// Returns a process's command line, split at spaces, with the program first.
+/// Returns a process's command line, with the program first.
 pub fn arguments(pid: u32) -> Vec<String> {
-    ps(pid, &["-o", "args="]).unwrap_or_default().split_whitespace().map(str::to_owned).collect()
+    let bytes = launch(pid);
+    Launch::parse(&bytes).arguments.iter().map(|word| String::from_utf8_lossy(word).into_owned()).collect()
 }
 
-/// Returns a variable of the environment that the process started with.
-pub fn variable(pid: u32, name: &str) -> Option<String> {
-    let line = ps(pid, &["-E", "-o", "command="])?;
-    let value = line.split_once(&format!(" {name}="))?.1.trim_end();
-    Some(value.split(' ').take_while(|word| !word.contains('=')).collect::<Vec<_>>().join(" "))
+/// Returns the `NAME=value` entries of the environment that the process started with, with a NUL between them.
+pub fn read_environment(pid: u32) -> Vec<u8> {
+    Launch::parse(&launch(pid)).environment.join(&0)
 }
 
-/// Returns the names and values of the environment that the process started with. `ps` joins them with spaces, so a
-/// value that holds ` NAME=` is cut there.
-pub fn environment(pid: u32) -> Vec<(OsString, OsString)> {
-    let arguments = ps(pid, &["-o", "command="]).unwrap_or_default();
-    let line = ps(pid, &["-E", "-o", "command="]).unwrap_or_default();
-    let is_name =
-        |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    let mut pairs: Vec<(OsString, OsString)> = Vec::new();
-    for word in line.strip_prefix(arguments.trim_end()).unwrap_or_default().trim().split(' ') {
-        if let Some((name, value)) = word.split_once('=').filter(|(name, _)| is_name(name)) {
-            pairs.push((name.into(), value.into()));
-        } else if let Some((_, value)) = pairs.last_mut() {
-            value.push(format!(" {word}"));
-        }
-    }
-    pairs
-}
-
-/// Returns a process's resident memory in bytes.
+/// Returns a process's memory in bytes, as Activity Monitor counts it.
 pub fn memory(pid: u32) -> Option<u64> {
-    Some(ps(pid, &["-o", "rss="])?.trim().parse::<u64>().ok()? * 1024)
+    Some(pidrusage::<RUsageInfoV2>(pid.cast_signed()).ok()?.ri_phys_footprint)
 }
 
 /// Returns the processor time that a process has used, with that of the children that it has waited for.
 pub fn cpu_time(pid: u32) -> Option<Millis> {
-    let time = ps(pid, &["-S", "-o", "time="])?;
-    let add = |seconds: f64, part: &str| Some(seconds * 60.0 + part.parse::<f64>().ok()?);
-    Some((time.trim().split(':').try_fold(0.0, add)? * 1000.0) as Millis)
+    let used = pidrusage::<RUsageInfoV2>(pid.cast_signed()).ok()?;
+    let ticks = used.ri_user_time + used.ri_system_time + used.ri_child_user_time + used.ri_child_system_time;
+    let (numerator, denominator) = calls::tick_length();
+    formats::ticks_to_millis(ticks, numerator, denominator)
 }
 
 /// Returns a process's working directory.
 pub fn cwd(pid: u32) -> Option<PathBuf> {
-    let list = output("/usr/sbin/lsof", &["-a", "-d", "cwd", "-Fn", "-p", &pid.to_string()])?;
-    list.lines().find_map(|line| line.strip_prefix('n')).map(PathBuf::from)
+    let calls::Folders(folders) = pidinfo(pid.cast_signed(), 0).ok()?;
+    let path = formats::c_string(folders.pvi_cdir.vip_path.as_flattened());
+    (!path.is_empty()).then(|| OsString::from_vec(path).into())
 }
 
-/// Returns the path of the file that a process runs.
+/// Returns the path of the file that a process runs. As on Linux, that of a file which is gone ends in ` (deleted)`.
 pub fn executable(pid: u32) -> Option<PathBuf> {
-    Some(PathBuf::from(ps(pid, &["-o", "comm="])?.trim()))
+    match pidpath(pid.cast_signed()) {
+        Ok(path) => Some(path.into()),
+        Err(_) if Errno::last() == Errno::ENOENT => {
+            let bytes = launch(pid);
+            let program = Some(Launch::parse(&bytes).program).filter(|path| !path.is_empty())?;
+            Some(OsString::from_vec([program, b" (deleted)"].concat()).into())
+        }
+        Err(_) => None,
+    }
 }
 
 /// Returns the path of a process's terminal device.
 pub fn terminal(pid: u32) -> Option<PathBuf> {
-    Some(PathBuf::from("/dev").join(ps(pid, &["-o", "tty="])?.trim()))
+    let device = kproc_info_raw(pid.cast_signed()).ok()?.kp_eproc.e_tdev;
+    Some(formats::pty_path(device)).filter(|path| path.metadata().is_ok_and(|it| it.rdev() as i32 == device))
 }
 
-/// Returns the pid of the process at the other end of a socket.
+/// Returns the pid of the process at the other end of a socket, for as long as that end is open.
 pub fn peer_pid(stream: &UnixStream) -> Option<u32> {
     u32::try_from(getsockopt(stream, LocalPeerPid).ok()?).ok()
 }
 
 /// Returns the TCP ports on which these processes listen.
 pub fn listening_ports(pids: &[u32]) -> Vec<u16> {
-    let joined = pids.iter().map(u32::to_string).reduce(|all, pid| format!("{all},{pid}"));
-    let Some(pids) = joined else { return Vec::new() };
-    let list = output("/usr/sbin/lsof", &["-a", "-nP", "-iTCP", "-sTCP:LISTEN", "-Fn", "-p", &pids])
-        .unwrap_or_default();
-    list.lines().filter_map(|line| line.strip_prefix('n')?.rsplit(':').next()?.parse().ok()).collect()
+    let sockets_of = |pid: i32| {
+        let capacity = pidinfo::<BSDInfo>(pid, 0).ok()?.pbi_nfiles as usize;
+        let files = listpidinfo::<ListFDs>(pid, capacity).ok()?.into_iter();
+        let sockets = files.filter(|file| matches!(file.proc_fdtype.into(), ProcFDType::Socket));
+        Some(sockets.filter_map(move |socket| calls::tcp_socket(pid, socket.proc_fd)))
+    };
+    let sockets = pids.iter().filter_map(|pid| sockets_of(pid.cast_signed())).flatten();
+    let listeners = sockets.filter(|socket| matches!(socket.tcpsi_state.into(), TcpSIState::Listen));
+    listeners.map(|socket| formats::port(socket.tcpsi_ini.insi_lport)).collect()
 }
 
 /// Returns the command that shows a notice on the desktop.
@@ -156,13 +177,7 @@ impl TerminalActivity {
     }
 }
 
-fn ps(pid: u32, options: &[&str]) -> Option<String> {
-    output("/bin/ps", &[&["-ww", "-p", &pid.to_string()], options].concat())
-}
-
-fn output(program: &str, arguments: &[&str]) -> Option<String> {
-    let mut command = Command::new(program);
-    command.args(arguments).env("LC_ALL", "C").env("TZ", "UTC").stdin(std::process::Stdio::null());
-    let output = crate::subprocess::run(&mut command, std::time::Duration::from_secs(5)).ok()?;
-    output.status.success().then(|| String::from_utf8_lossy(&output.stdout).into_owned())
+/// Returns what a process was started with, which is nothing if that cannot be read.
+fn launch(pid: u32) -> Vec<u8> {
+    calls::launch(pid.cast_signed()).unwrap_or_default()
 }

@@ -167,7 +167,7 @@ impl Client {
             || error!(Unavailable, "the sidecar is out of this sandbox's reach; run this outside it");
         let sidecar = sidecar.ok_or_else(unreachable)?.key;
         kill(Pid::from_raw(sidecar.pid.try_into()?), Signal::SIGTERM)?;
-        let stopped = wait_until(REPLY_TIMEOUT, || os::find(sidecar).is_none());
+        let stopped = wait_until(REPLY_TIMEOUT, || os::has_ended(sidecar));
         require!(stopped, Unavailable, "the sidecar does not stop; end it with `kill -9 {}`", sidecar.pid);
         Ok(())
     }

@@ -259,7 +259,7 @@ pub fn close_menu(agent: &Agent, now: Millis) -> Result<Permit, Hold> {
 pub(crate) fn keys(agent: &Agent, keys: &str, now: Millis) -> Result<Permit, Hold> {
     run_checks([
         ("keys: stale snapshot", Hold::Busy, is_stale(&agent.snapshot, now)),
-        ("keys: gone", Hold::Gone, agent.light.life() == Life::Dead),
+        ("keys: gone", Hold::Gone, agent.light.life() >= Life::Unknown),
         ("keys: writing", Hold::Busy, agent.queue.writing()),
         ("keys: scrolled", Hold::Person, agent.snapshot.scrolled),
     ])?;

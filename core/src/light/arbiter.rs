@@ -131,7 +131,7 @@ impl Light {
         let state = match (self.life, self.shown.as_ref().map(|claim| claim.shows.state())) {
             (Life::Dead, _) => State::Gone,
             (_, Some(State::Idle)) if finished => State::Done,
-            (Life::Suspended, Some(state)) if !state.at_rest() => State::Unknown,
+            (Life::Suspended | Life::Unknown, Some(state)) if !state.at_rest() => State::Unknown,
             (_, state) => state.unwrap_or(State::Unknown),
         };
         if state != self.state {

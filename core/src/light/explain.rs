@@ -9,11 +9,11 @@ impl Light {
     pub fn explain(&self, now: Millis) -> Vec<SourceVerdict> {
         let mut sources: Vec<SourceVerdict> = self.claims().map(|claim| self.verdict(claim, now)).collect();
 
-        // A life beyond `Detached` is that of a suspended or dead process.
+        // A life beyond `Detached` is that of a suspended, unreadable or dead process.
         if self.life > Life::Detached || self.shown.is_none() {
             let why = match self.life {
                 Life::Foreground | Life::Detached => "no source has anything positive to say",
-                Life::Suspended | Life::Dead => "the process beats every other source",
+                Life::Suspended | Life::Unknown | Life::Dead => "the process beats every other source",
             };
             let Evidence { source, detail, age_ms } = self.evidence(now);
             let why = why.to_owned();

@@ -50,6 +50,8 @@ pub enum Life {
     Detached,
     /// The process is stopped by Ctrl-Z, or is a background job.
     Suspended,
+    /// The process cannot be read just now, so it may be in any of the other states.
+    Unknown,
     /// The process has exited.
     Dead,
 }

@@ -142,6 +142,7 @@ impl Light {
         let (source, detail, since) = match (self.life, &self.shown) {
             (Life::Dead, _) => (Source::Process, "the process has ended", self.since),
             (Life::Suspended, _) => (Source::Process, "suspended, or in the background", self.since),
+            (Life::Unknown, _) => (Source::Process, "the process cannot be read", self.since),
             (_, Some(claim)) => (claim.source, claim.detail.as_str(), claim.since),
             (_, None) if self.starting(now) => (Source::Process, "starting", self.since),
             (Life::Detached, None) => (Source::Process, "its pane does not show it", self.since),

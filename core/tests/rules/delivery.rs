@@ -118,8 +118,8 @@ fn a_message_to_an_agent_that_is_starting_waits_for_its_box() {
 }
 
 #[test]
-fn nothing_is_typed_into_a_dead_or_suspended_agents_box() {
-    for life in [Life::Dead, Life::Suspended] {
+fn nothing_is_typed_into_a_dead_suspended_or_unreadable_agents_box() {
+    for life in [Life::Dead, Life::Suspended, Life::Unknown] {
         let mut rig = Rig::at_rest("claude");
         rig.life = life;
         rig.waits(1).queues("touch marker");

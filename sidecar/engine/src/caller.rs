@@ -64,7 +64,7 @@ impl Caller {
     pub async fn identify(engine: &Arc<Engine>, peer: Option<u32>, places: Vec<Place>) -> Result<Self> {
         let profiles = engine.profiles();
         let (under_harness, daemon, ancestors) = blocking(move || {
-            let ancestors = Ancestors::of(peer);
+            let ancestors = Ancestors::all_of(peer)?;
             Ok((ancestors.has_harness(&profiles), ancestors.daemon_harness(&profiles), ancestors))
         })
         .await?;

@@ -78,7 +78,7 @@ pub async fn start(engine: &Arc<Engine>, restrained: Vec<AgentRow>) -> Result<()
 pub(crate) fn tick(engine: &Engine) {
     let mut ended: BTreeSet<_> =
         engine.query(|state, _| state.watched().map(|it| it.identity.server).collect());
-    ended.retain(|server| muxhive_os::find(*server).is_none());
+    ended.retain(|server| muxhive_os::has_ended(*server));
     engine.command(|change| change.tick(&ended));
 }
 

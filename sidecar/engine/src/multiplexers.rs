@@ -212,7 +212,7 @@ impl Multiplexers {
         let known = lock(&self.known);
         let rows = known.values().filter(|known| known.row.socket == socket).map(|known| known.row.server);
         let alias = lock(&self.aliases).get(socket).copied();
-        let server = rows.chain(alias).find(|server| os::find(*server).is_some())?;
+        let server = rows.chain(alias).find(|server| !os::has_ended(*server))?;
         known.get(&server)?.connected.clone()
     }
 
@@ -260,7 +260,7 @@ impl Multiplexers {
     /// Forgets the multiplexers that have ended, and returns those that have not been connected to.
     pub fn prune_and_list_unreached(&self, store: &Store) -> Vec<Place> {
         let mut known = lock(&self.known);
-        for (server, _) in known.extract_if(.., |server, _| os::find(*server).is_none()) {
+        for (server, _) in known.extract_if(.., |server, _| os::has_ended(*server)) {
             store.save(move |db| muxes::forget(db, server));
         }
         lock(&self.aliases).retain(|_, server| known.contains_key(server));

@@ -81,7 +81,7 @@ impl SetupCommand {
             }
             // The shell has gone, or has replaced itself with one that has no arguments.
             let has_stopped = match shell {
-                Some(shell) => os::find(shell).is_none() || os::arguments(shell.pid).len() == 1,
+                Some(shell) => os::has_ended(shell) || os::arguments(shell.pid).len() == 1,
                 None => mux.pane(pane).is_err(),
             };
             let status = fs::read_to_string(&self.status_file).unwrap_or_default();

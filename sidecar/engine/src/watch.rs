@@ -35,7 +35,7 @@ pub async fn connect(engine: &Arc<Engine>, place: &Place) -> Result<Arc<Multiple
     let Place { mux: kind, socket, .. } = place.clone();
     let system = engine.system.clone();
     let adapter = blocking(move || system.connect(kind, socket.as_ref())).await?;
-    let server = os::process(adapter.server_pid());
+    let server = os::try_process(adapter.server_pid())?;
     let server = server.ok_or_else(|| error!(Unavailable, "{kind}'s server has ended"))?.key;
     muxes.add_alias(&place.socket, server);
     if let Ok(mux) = muxes.get(server) {

@@ -151,7 +151,7 @@ fn wait_until_woken(resume: &Resume) -> Result<bool> {
     show("Waking it. Wait for its input box before you type.\n");
     let mut batches = 0;
     loop {
-        let must_wait = os::find(resume.earlier).is_some() && began.elapsed() < EXIT_TIMEOUT;
+        let must_wait = !os::has_ended(resume.earlier) && began.elapsed() < EXIT_TIMEOUT;
         let timeout_ms = match cause {
             Cause::End => return Ok(false),
             Cause::Keys { is_text, ends_line } => {

@@ -42,7 +42,7 @@ impl Command {
     /// Tells the state of the command's process, until the call has left its lanes.
     pub async fn follow(self, engine: Arc<Engine>, ticket: TicketId) {
         while let Some(probe) = engine.query(|state, now| state.lanes().probe(ticket, now)) {
-            let found = match probe.process.filter(|process| os::find(*process).is_some()) {
+            let found = match probe.process.filter(|process| !os::has_ended(*process)) {
                 None => self.find(&engine, probe).await.ok().flatten(),
                 running => running,
             };

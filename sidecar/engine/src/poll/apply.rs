@@ -133,7 +133,7 @@ pub fn move_to_background_worker(change: &mut Change, harness: &str, job: &Job) 
     let is_continued = |entry: &&AgentEntry| {
         let identity = &entry.identity;
         let had_earlier_id = job.earlier_session.as_ref().is_some_and(|earlier| entry.is_in_session(earlier));
-        let has_left = || os::find(identity.process).is_none() || service.is_viewer(identity.process);
+        let has_left = || os::has_ended(identity.process) || service.is_viewer(identity.process);
         identity.harness == harness
             && (had_earlier_id || entry.is_in_session(&job.session))
             && (had_earlier_id && job.is_move || has_left())

@@ -188,7 +188,7 @@ impl Poller {
         let cache = self.caches.entry(agent.identity.id).or_default();
         cache.screen = None;
         cache.reading = None;
-        let life = if os::find(agent.identity.process).is_some() { Life::Foreground } else { Life::Dead };
+        let life = running(agent.identity.process).err().unwrap_or(Life::Foreground);
         AgentPoll { life, ..blank_poll(agent, pane, at) }
     }
 
@@ -296,7 +296,10 @@ impl Poller {
 
     /// Works out whether an agent runs, and whether its pane's keys reach it.
     fn life(&mut self, mux: &dyn Mux, plan: &Plan, identity: &Identity, poll: &AgentPoll) -> Life {
-        let Some(process) = os::find(identity.process) else { return Life::Dead };
+        let process = match running(identity.process) {
+            Ok(process) => process,
+            Err(life) => return life,
+        };
         let service = harness::find(&identity.harness).and_then(|harness| harness.service());
         let pane_pid = poll.pane.as_ref().and_then(|pane| pane.pid);
         let is_on_pane = |pid| {
@@ -329,6 +332,11 @@ impl Poller {
             Life::Foreground
         }
     }
+}
+
+/// Returns a process that runs, or else whether it is dead or cannot be read.
+fn running(process: ProcessKey) -> Result<os::Process, Life> {
+    os::try_find(process).map_err(|_| Life::Unknown)?.ok_or(Life::Dead)
 }
 
 /// Finds the sleeper of an agent whose process has ended. A sidecar that died as it started one has not stored it.

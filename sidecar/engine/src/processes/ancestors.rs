@@ -1,5 +1,6 @@
 //! Who is on the other end of a connection, going by the processes that it descends from.
 
+use std::io::{self, ErrorKind};
 use std::path::Path;
 
 use muxhive_core::profile::{LaunchMode, SHELL};
@@ -20,9 +21,12 @@ pub struct Ancestors(Vec<Process>);
 impl Ancestors {
     /// Reads the ancestors, stopping at a harness's background service, whose workers do not belong to whoever started it.
     pub fn of(pid: Option<u32>) -> Self {
-        let is_service =
-            |process: &Process| harness::services().any(|service| service.is_service(process.key));
-        Self(pid.into_iter().flat_map(os::ancestry).take_while(|process| !is_service(process)).collect())
+        Self(up_to_service(pid).map_while(Result::ok).collect())
+    }
+
+    /// Reads the ancestors as [`Self::of`] does, but fails if one cannot be read, since that one may be an agent.
+    pub fn all_of(pid: Option<u32>) -> io::Result<Self> {
+        up_to_service(pid).collect::<Result<_, _>>().map(Self)
     }
 
     /// Reads only the process and its parent, which is enough for most hooks.
@@ -93,4 +97,12 @@ impl Ancestors {
         let depth = |kind: MuxKind| self.0.iter().position(|process| process.name.starts_with(kind.word()));
         places.into_iter().min_by_key(|place| depth(place.mux).unwrap_or(usize::MAX))
     }
+}
+
+/// Returns the ancestors below any background service, and below any process that the system hides as another user's.
+fn up_to_service(pid: Option<u32>) -> impl Iterator<Item = io::Result<Process>> {
+    pid.into_iter().flat_map(os::try_ancestry).take_while(|found| match found {
+        Ok(process) => !harness::services().any(|service| service.is_service(process.key)),
+        Err(error) => error.kind() != ErrorKind::PermissionDenied,
+    })
 }

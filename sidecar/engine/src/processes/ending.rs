@@ -59,7 +59,7 @@ pub async fn end_all(engine: &Engine, agent: &Identity, roots: Vec<ProcessKey>) 
 /// Waits up to `limit` for these processes to end, and returns whether all have.
 pub async fn exit_within(processes: &[ProcessKey], limit: Duration) -> bool {
     let began = Instant::now();
-    while processes.iter().any(|process| os::find(*process).is_some()) {
+    while !processes.iter().copied().all(os::has_ended) {
         if began.elapsed() >= limit {
             return false;
         }

@@ -177,14 +177,15 @@ fn is_placeholder(launcher: &Launcher, pane: &Pane, row: &AgentRow, command: &[S
     if mux.server == row.identity.server || is_callers_pane || pane.position != row.launch.position {
         return false;
     }
-    let Some(shell) = pane.pid.and_then(os::process) else {
+    let Ok(shell) = pane.pid.map_or(Ok(None), os::try_process) else { return false };
+    let Some(shell) = shell else {
         let program = command.first().and_then(|program| program.rsplit('/').next());
         let rerun = pane.rerun_command.as_ref();
         return rerun.zip(program).is_some_and(|(rerun, program)| rerun.contains(program));
     };
     let is_watched = engine.query(|state, _| state.in_pane(mux.server, &pane.id).next().is_some());
-    let is_idle =
-        occupant::is_shell(shell.key.pid, &engine.profiles()) && os::children(shell.key.pid).is_empty();
+    let is_idle = occupant::is_shell(shell.key.pid, &engine.profiles())
+        && os::try_children(shell.key.pid).is_ok_and(|jobs| jobs.is_empty());
     // The person may have typed while no sidecar ran, but any typing makes the pane print.
     let started = engine.now().saturating_sub(os::age(shell.key).unwrap_or(Millis::MAX));
     let is_silent = pane.last_output.is_some_and(|printed| printed < started + SHELL_START_MS);

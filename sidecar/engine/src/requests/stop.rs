@@ -80,12 +80,13 @@ pub async fn dismiss(caller: &Caller, id: AgentId, why: &str) -> Result<()> {
 
 /// Whether closing an agent's pane would end nothing of the person's, such as a suspended editor.
 fn may_close(engine: &Engine, pane: &Pane, agent: &Identity, had_ended: bool) -> bool {
-    let Some(shell) = pane.pid.and_then(os::process) else { return !had_ended };
-    let mut jobs = os::children(shell.key.pid).into_iter().filter_map(os::process);
+    let Ok(shell) = pane.pid.map_or(Ok(None), os::try_process) else { return false };
+    let Some(shell) = shell else { return !had_ended };
+    let Ok(jobs) = os::try_children(shell.key.pid) else { return os::has_ended(shell.key) && !had_ended };
     if !had_ended {
-        return !jobs.any(|job| job.stopped && job.key != agent.process);
+        return !jobs.iter().any(|job| job.stopped && job.key != agent.process);
     }
-    jobs.next().is_none()
+    jobs.is_empty()
         && occupant::is_shell(shell.key.pid, &engine.profiles())
         && occupant::cwd(shell.key) == agent.cwd
 }

@@ -17,7 +17,7 @@ impl Pids {
 
     /// Searches the server's children for the process of each `running` pane that has none yet.
     pub fn refresh(&mut self, server: u32, running: &[u32]) {
-        self.0.retain(|pane, key| running.contains(pane) && os::find(*key).is_some());
+        self.0.retain(|pane, key| running.contains(pane) && !os::has_ended(*key));
         if running.iter().all(|pane| self.0.contains_key(pane)) {
             return;
         }
@@ -26,7 +26,9 @@ impl Pids {
             // Until it execs, a child has the server's environment, which may name a pane of an outer zellij.
             let pid = child.key.pid;
             let has_execed = os::arguments(pid) != server_arguments;
-            let pane = has_execed.then(|| os::variable(pid, "ZELLIJ_PANE_ID")?.parse().ok()).flatten();
+            // macOS hides the environment of its own shells, but not that of an agent in their foreground.
+            let pane_of = |pid| os::variable(pid, "ZELLIJ_PANE_ID")?.parse().ok();
+            let pane = has_execed.then(|| pane_of(pid).or_else(|| pane_of(child.foreground?))).flatten();
             if let Some(pane) = pane.filter(|pane| running.contains(pane)) {
                 self.0.entry(pane).or_insert(child.key);
             }

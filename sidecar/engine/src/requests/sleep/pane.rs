@@ -32,8 +32,9 @@ pub fn check_processes(subject: &Subject, pane_pid: u32, profiles: &Profiles) ->
     if let Some(port) = surroundings::of(process, profiles).ports.first() {
         fail!(Refused, "{name} has started a program that listens on port {port}; end that first");
     }
-    let is_shell = |pid: &u32| profiles.recognise(*pid).is_some_and(|(harness, _)| harness == SHELL);
-    if !subject.profile.can(Ability::Background) && os::children(process.pid).iter().any(is_shell) {
+    let is_shell =
+        |job: &Process| profiles.recognise(job.key.pid).is_some_and(|(harness, _)| harness == SHELL);
+    if !subject.profile.can(Ability::Background) && os::try_children(process.pid)?.iter().any(is_shell) {
         fail!(Refused, "{name} has work running in the background; end that first");
     }
     let mut child = process.pid;
@@ -47,8 +48,8 @@ pub fn check_processes(subject: &Subject, pane_pid: u32, profiles: &Profiles) ->
                 parent.name
             );
         }
-        let others = os::children(parent.key.pid).into_iter().filter(|pid| *pid != child);
-        if let Some(Process { name: job, key, .. }) = others.filter_map(os::process).next() {
+        let other = os::try_children(parent.key.pid)?.into_iter().find(|job| job.key.pid != child);
+        if let Some(Process { name: job, key, .. }) = other {
             fail!(
                 Refused,
                 "the pane of {name} also runs {job} (pid {}), which would be ended; end that first",
