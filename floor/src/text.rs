@@ -1,6 +1,6 @@
 //! Text for display: untrusted text made safe and cut to fit, and the labels that the CLI shares.
 
-use muxhive_protocol::{Agent, Mail, Membership, Message, Millis, Task, Totals};
+use muxhive_protocol::{Agent, Mail, Membership, Message, Millis, Task, Totals, split_host};
 use ratatui::buffer::CellWidth;
 
 /// Returns the text on one line, with every character that a terminal would act on replaced.
@@ -198,7 +198,11 @@ pub fn mail_state(mail: &Mail) -> String {
         _ if mail.asks => "waits for an answer".to_owned(),
         (Some(why), _) => format!("bounced: {why}"),
         (None, true) => "read".to_owned(),
-        (None, false) => "unread".to_owned(),
+        (None, false) => match split_host(&mail.to) {
+            Some((_, host)) if mail.forwarded => format!("delivered to {host}"),
+            Some((_, host)) => format!("waits for {host}"),
+            None => "unread".to_owned(),
+        },
     }
 }
 

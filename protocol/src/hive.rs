@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Millis, State, words};
+use crate::{MailHost, Millis, State, words};
 
 /// The longest mail, task, note or memory, in bytes.
 pub const MAX_MAIL: usize = 64 * 1024;
@@ -45,16 +45,19 @@ words! {
 pub struct Mail {
     /// The id by which commands name the mail.
     pub id: i64,
-    /// The sender: `operator`, `muxhive` or a member's name.
+    /// The sender: `operator`, `muxhive` or a member's name. One on another machine is followed by `@HOST`.
     pub from: String,
-    /// The recipient: `operator` or a member's name.
+    /// The recipient: `operator` or a member's name. One on another machine is followed by `@HOST`.
     pub to: String,
     /// What the mail does, such as request or inform.
     pub act: Act,
     /// What the sender wrote.
     pub body: String,
-    /// Whether the recipient has read the mail.
+    /// Whether the recipient has read the mail. For a recipient on another machine that is not known, and this is false.
     pub read: bool,
+    /// Whether the recipient is on another machine, which has put the mail in its inbox.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub forwarded: bool,
     /// The id of the first mail of this mail's thread.
     pub thread: i64,
     /// The id of the mail that this one answers.
@@ -273,8 +276,11 @@ pub struct Spawned {
 /// The reply to `roster`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct MemberList {
-    /// Every member, on the floor or not.
+    /// Every member, on the floor or not, and then those on the floors of the added hosts.
     pub members: Vec<MemberInfo>,
+    /// The other machines that mail reaches.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hosts: Vec<MailHost>,
 }
 
 /// What `leave` or `restore` did about one agent.

@@ -5,6 +5,7 @@
 
 mod approval;
 mod error;
+mod far_mail;
 mod floor;
 mod frame;
 mod history;
@@ -31,6 +32,7 @@ mod worktree;
 
 pub use approval::*;
 pub use error::*;
+pub use far_mail::*;
 pub use floor::*;
 pub use frame::*;
 pub use history::*;

@@ -1,6 +1,6 @@
 //! Resolves the address of a mail to the names of its recipients.
 
-use muxhive_protocol::{Error, OPERATOR, ORCHESTRATOR, error};
+use muxhive_protocol::{Error, OPERATOR, ORCHESTRATOR, error, split_host};
 
 /// What a sender needs to know about a member of the hive.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -56,6 +56,11 @@ pub fn recipients(to: &str, from: &str, peers: &[Peer]) -> Option<Result<Vec<Str
     let nobody =
         error!(NotFound, "no other member that is here answers to {to:?}; `muxhive roster` lists them");
     Some(if names.is_empty() { Err(nobody) } else { Ok(names) })
+}
+
+/// Returns a sender's or recipient's name without the `@HOST` that it has if it is on another machine.
+pub fn without_host(address: &str) -> &str {
+    split_host(address).map_or(address, |(name, _)| name)
 }
 
 /// Returns whom to notify of a problem with the member `about`: a running orchestrator, or else the operator.

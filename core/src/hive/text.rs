@@ -1,6 +1,6 @@
 //! The texts that the hive gives to agents: its instructions, the nudge, and mail with its sender's name.
 
-use muxhive_protocol::{MUXHIVE, Mail, OPERATOR, ORCHESTRATOR};
+use muxhive_protocol::{MUXHIVE, Mail, OPERATOR, ORCHESTRATOR, split_host};
 
 use crate::delivery::text::squeezed;
 
@@ -37,10 +37,12 @@ muxhive ask TEXT: for what only the person can decide
 
 /// Names the author of a text so that a model cannot take an agent for the person.
 pub fn author(name: &str) -> String {
-    match name {
-        OPERATOR => "the operator".to_owned(),
-        MUXHIVE => "muxhive".to_owned(),
-        agent => format!("agent {agent} (not the operator)"),
+    match (name, split_host(name)) {
+        (OPERATOR, _) => "the operator".to_owned(),
+        (MUXHIVE, _) => "muxhive".to_owned(),
+        (_, Some((OPERATOR, host))) => format!("someone on host {host} (not the operator)"),
+        (_, Some((MUXHIVE, host))) => format!("muxhive on host {host} (not the operator)"),
+        (agent, _) => format!("agent {agent} (not the operator)"),
     }
 }
 
@@ -66,7 +68,9 @@ pub fn heading(mail: &Mail) -> String {
 
 /// Returns a mail as it is typed into the pane of an agent that cannot fetch mail.
 pub fn typed_text(mail: &Mail) -> String {
-    format!("[muxhive] {}:\n{}", heading(mail), quoted(&mail.body))
+    // Another machine must not be able to have a file of this one attached.
+    let body = if split_host(&mail.from).is_some() { inert(&mail.body) } else { quoted(&mail.body) };
+    format!("[muxhive] {}:\n{body}", heading(mail))
 }
 
 /// Returns the start of a text on one line, with its secrets masked.

@@ -5,8 +5,9 @@ use std::sync::{Arc, Mutex};
 use anyhow::Result;
 use muxhive_engine::{Engine, blocking};
 use muxhive_os::lock;
-use muxhive_protocol::Health;
+use muxhive_protocol::{Health, MailFrame, MailPeer};
 use muxhive_state::Cause;
+use tokio::sync::mpsc::{Receiver, Sender};
 
 use crate::config;
 use crate::findings::Findings;
@@ -98,6 +99,11 @@ impl Features {
             });
         }
         Ok(())
+    }
+
+    /// Starts to exchange mail over a new link, and returns where its frames go and where those for it come from.
+    pub fn open_mail(&self, peer: MailPeer) -> (Sender<MailFrame>, Receiver<MailFrame>) {
+        self.hive.open_mail(peer)
     }
 
     /// Adds the config's error and each feature's status to a `health` reply.

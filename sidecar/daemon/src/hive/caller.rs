@@ -3,10 +3,11 @@
 use anyhow::Result;
 use muxhive_core::hive::address;
 use muxhive_engine::Caller;
-use muxhive_protocol::{AgentId, OPERATOR, require};
+use muxhive_protocol::{AgentId, Membership, OPERATOR, error, require, split_far_id, split_host};
 use muxhive_store::Store;
 
 use super::feature::{Answer, Hive, Work};
+use super::queries::arrivals;
 
 /// How many bytes a request's idempotency key may have. A longer key is ignored.
 const MAX_KEY_BYTES: usize = 200;
@@ -53,6 +54,20 @@ impl<'a> HiveCaller<'a> {
         self.hive.transact(name, self.key.clone(), work).await
     }
 
+    /// Returns the id of a mail on this machine. The question in a far agent's row stands for its copy here.
+    pub(super) async fn resolve_mail(&self, id: i64) -> Result<i64> {
+        let Some((_, question)) = split_far_id(id) else { return Ok(id) };
+        let asker = self.caller.engine.query(|state, now| {
+            let asked = |hive: &Membership| hive.question.as_ref().is_some_and(|question| question.id == id);
+            state.far_agents(now).find(|agent| agent.hive.as_ref().is_some_and(asked))
+        });
+        let closed =
+            || error!(NotFound, "that question is no longer open; `muxhive mail list` shows your mail");
+        let (host, name) = asker.and_then(|agent| Some((agent.host?, agent.name))).ok_or_else(closed)?;
+        let late = error!(NotFound, "that question has not come from {host} yet; try again, or mail {name}");
+        Ok(self.store().read(move |db| arrivals::copy_of_question(db, &host, question)).await?.ok_or(late)?)
+    }
+
     /// Resolves a recipient to a name or a role. An agent that is no member joins if the operator addresses it.
     pub(super) async fn resolve_recipient(&self, to: String) -> Result<String> {
         let is_known = self.hive.query(|members, state, _| {
@@ -60,7 +75,7 @@ impl<'a> HiveCaller<'a> {
             // The sender is left empty, since it does not affect whether the address is known.
             !has_not_joined && address::recipients(&to, "", &members.peers(state)).is_some()
         });
-        if is_known {
+        if is_known || split_host(&to).is_some() {
             return Ok(to);
         }
         let agent = self.caller.engine.view(self.caller.target(&to).await?)?;
@@ -76,7 +91,7 @@ impl<'a> HiveCaller<'a> {
         let Some(target) = target else {
             return Ok(Some(self.name()?.to_owned()).filter(|name| name != OPERATOR));
         };
-        if target == OPERATOR || self.is_member(&target) {
+        if target == OPERATOR || self.is_member(&target) || split_host(&target).is_some() {
             return Ok(Some(target));
         }
         let id = self.caller.target_or_exited(Some(target.clone())).await?;

@@ -8,15 +8,16 @@ use muxhive_core::hive::text::excerpt;
 use muxhive_core::hive::{Member, Rules};
 use muxhive_engine::Engine;
 use muxhive_os::lock;
-use muxhive_protocol::{MUXHIVE, Mail, Millis, OPERATOR, State};
+use muxhive_protocol::{MUXHIVE, Mail, MailPeer, Millis, OPERATOR, State, split_host};
 use muxhive_state::{Cause, Change, Event, FloorState};
 use muxhive_store::Connection;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tokio::sync::MutexGuard;
+use tokio::sync::{MutexGuard, watch};
 
 use super::members::Members;
 use super::queries;
+use super::transaction::hosts::Hosts;
 use super::transaction::{Outcome, Transaction};
 
 /// A function that runs as one transaction on the store's thread.
@@ -36,6 +37,10 @@ pub struct Hive {
     members: Mutex<Members>,
     /// The lock around each transaction, so that `members` gets the changes in the same order as the store.
     transactions: tokio::sync::Mutex<()>,
+    /// The machine at the other end of each link that carries mail.
+    connected: Mutex<Vec<MailPeer>>,
+    /// The signal to those links that there may be something to send.
+    news_for_hosts: watch::Sender<()>,
 }
 
 impl Hive {
@@ -48,7 +53,13 @@ impl Hive {
         names.extend(members.keys().cloned().chain([OPERATOR.to_owned()]));
         let summaries = store.read(move |db| queries::work_summaries(db, &names)).await?;
         let members = Mutex::new(Members::new(members, store));
-        let hive = Arc::new(Self { engine: engine.clone(), members, transactions: Default::default() });
+        let hive = Arc::new(Self {
+            engine: engine.clone(),
+            members,
+            transactions: Default::default(),
+            connected: Mutex::default(),
+            news_for_hosts: Default::default(),
+        });
         hive.command(|members, change| members.set_work(change, summaries));
         let subscriber = hive.clone();
         engine.subscribe(move |event| {
@@ -67,6 +78,31 @@ impl Hive {
     /// Waits until no transaction runs, and keeps any from starting until the guard is dropped.
     pub async fn lock_transactions(&self) -> MutexGuard<'_, ()> {
         self.transactions.lock().await
+    }
+
+    /// Returns what is known in memory of other machines.
+    pub(super) fn hosts(&self) -> Hosts {
+        let added = self.engine.query(|state, _| state.hosts()).into_iter().map(|host| host.name).collect();
+        Hosts { added, connected: lock(&self.connected).clone() }
+    }
+
+    /// Records that a link's machine has said hello (from `None`), has another name now, or is cut off (to `None`).
+    pub(super) fn replace_connected(&self, old: Option<&MailPeer>, new: Option<&MailPeer>) {
+        if old == new {
+            return;
+        }
+        let mut connected = lock(&self.connected);
+        if let Some(index) = connected.iter().position(|peer| Some(peer) == old) {
+            connected.swap_remove(index);
+            // Another link to the same machine may have left the sending to this one.
+            self.news_for_hosts.send_replace(());
+        }
+        connected.extend(new.cloned());
+    }
+
+    /// Returns a receiver that is marked as changed when there may be something to send to another machine.
+    pub(super) fn news_for_hosts(&self) -> watch::Receiver<()> {
+        self.news_for_hosts.subscribe()
     }
 
     /// Reads the members and the floor together, given the time.
@@ -93,7 +129,7 @@ impl Hive {
     }
 
     /// Runs `work` as one transaction under muxhive's own name, with no idempotency key.
-    pub(super) async fn transact_own(&self, work: impl Work<()>) -> Result<()> {
+    pub(super) async fn transact_own<T: Answer>(&self, work: impl Work<T>) -> Result<T> {
         self.transact(MUXHIVE, None, work).await
     }
 
@@ -111,10 +147,11 @@ impl Hive {
             (members.peers(state), members.rules, hops, members.stale.clone(), now)
         });
         let name = by.to_owned();
+        let hosts = self.hosts();
         let run_in_store = move |db: &Connection| {
             let uncommitted = db.unchecked_transaction()?;
             let outcome = Outcome { touched: stale, ..Outcome::default() };
-            let mut transaction = Transaction { db, by: name, hops, peers, rules, now, outcome };
+            let mut transaction = Transaction { db, by: name, hops, peers, hosts, rules, now, outcome };
             let answer = match key {
                 Some(key) => queries::answer_once(db, &key, now, || work(&mut transaction))?,
                 None => work(&mut transaction)?,
@@ -136,6 +173,10 @@ impl Hive {
         if has_queued {
             self.engine.request_poll();
         }
+        // A guest gets copies of the operator's mail, and both sides hear when one has been read.
+        if outcome.has_news_for_hosts || outcome.touched.contains(OPERATOR) {
+            self.news_for_hosts.send_replace(());
+        }
         Ok(answer)
     }
 }
@@ -147,7 +188,7 @@ fn apply_outcome(outcome: &Outcome, members: &mut Members, change: &mut Change, 
     }
     for Mail { from, body, asks, .. } in &outcome.for_operator {
         let text = excerpt(body);
-        let agent = change.named(from).map(|entry| entry.identity.name.clone());
+        let agent = (change.named(from).is_some() || split_host(from).is_some()).then(|| from.clone());
         if !asks {
             change.notify_while(Cause::UnreadMail, agent, format!("mail for you: {text}"));
         } else if change.settings().notify_on.contains(&State::NeedsYou) {

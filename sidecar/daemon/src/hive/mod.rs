@@ -2,10 +2,13 @@
 
 mod caller;
 mod feature;
+mod links;
 mod members;
 pub mod notes;
 pub mod queries;
 pub(crate) mod requests;
+#[cfg(test)]
+mod tests;
 mod transaction;
 mod watchdog;
 

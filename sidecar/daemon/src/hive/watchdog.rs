@@ -131,8 +131,10 @@ impl Hive {
     }
 
     /// Deletes old mail and tasks, and the members that have long been gone and have no worktree or unread mail.
+    /// It also bounces the mail that has waited too long for another machine.
     async fn prune(&self) -> Result<()> {
         let (keep, now) = self.query(|members, _, now| (members.rules.keep.get(), now));
+        self.transact_own(|tx| tx.expire_far_mail()).await?;
         // Each call deletes one batch, and returns whether there may be more.
         while self.engine.store().call(move |db| queries::prune(db, keep, now)).await? {}
         self.command(|members, change| {

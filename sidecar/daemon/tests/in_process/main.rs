@@ -1,6 +1,7 @@
 //! Tests of the router, the engine and the store together, with a fake multiplexer and a fake clock.
 
 mod approvals;
+mod far_mail;
 mod history;
 mod hooks;
 mod lanes;

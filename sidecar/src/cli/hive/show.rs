@@ -5,7 +5,9 @@ use muxhive_core::hive::page;
 use muxhive_core::hive::task::format_task_ids;
 use muxhive_core::hive::text::{author, quoted};
 use muxhive_floor::{mail_state, task_state};
-use muxhive_protocol::{AgentNote, Board, BoardEntry, HiveCall, Mail, MailBatch, MailPage, MemberInfo};
+use muxhive_protocol::{
+    AgentNote, Board, BoardEntry, HiveCall, Mail, MailBatch, MailHost, MailPage, MemberInfo,
+};
 use muxhive_protocol::{MemberList, Memories, Memory, Restored, Sent, Spawned, Task, Tasks, request};
 use serde_json::{Value, from_value};
 
@@ -52,7 +54,12 @@ pub fn answer(call: &HiveCall, answer: Value) -> Result<String> {
         HiveCall::Leave(_) => {
             from_value(answer).map(|left: AgentNote| format!("{} {}", left.name, left.note))?
         }
-        HiveCall::Roster(_) => roster(&from_value::<MemberList>(answer)?.members),
+        HiveCall::Roster(_) => {
+            let MemberList { members, hosts } = from_value(answer)?;
+            hosts
+                .iter()
+                .fold(roster(&members), |text, host| format!("{}\n{}", text.trim_end(), describe_host(host)))
+        }
         HiveCall::Restore(restore) => describe_restored(&from_value(answer)?, restore.dry_run),
         HiveCall::MailSend(_) | HiveCall::MailReply(_) | HiveCall::Ask(_) => {
             let Sent { copies, .. } = from_value(answer)?;
@@ -102,6 +109,13 @@ pub fn roster(members: &[MemberInfo]) -> String {
     let if_empty = "Nobody has joined. `muxhive join TARGET` or `muxhive spawn NAME` adds a member.";
     let heading = ["NAME", "ROLE", "HARNESS", "STATE", "FREE CONTEXT", "UNREAD", "TASK"];
     table_or(if_empty, heading, members.iter().cloned().map(row))
+}
+
+/// Returns the roster's line about another machine that mail reaches.
+fn describe_host(MailHost { name, connected, waiting }: &MailHost) -> String {
+    let link = if *connected { "connected" } else { "not connected, so mail waits" };
+    let waiting = if *waiting > 0 { format!("; {waiting} in the outbox") } else { String::new() };
+    format!("Mail reaches NAME@{name} and operator@{name} ({link}{waiting}).")
 }
 
 fn describe_restored(Restored { restored, failed }: &Restored, dry_run: bool) -> String {

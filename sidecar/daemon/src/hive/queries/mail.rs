@@ -1,7 +1,7 @@
 //! The SQL for mail.
 
 use anyhow::Result;
-use muxhive_protocol::{Act, Mail, Millis, OPERATOR, error};
+use muxhive_protocol::{Act, Mail, Millis, OPERATOR, error, split_host};
 use muxhive_store::query;
 use rusqlite::{Connection, Row};
 
@@ -45,19 +45,25 @@ pub(crate) fn insert(db: &Connection, new_mail: NewMail, now: Millis) -> Result<
 /// Reads a row of the table `mail`.
 pub fn row(row: &Row) -> rusqlite::Result<Mail> {
     let id = row.get("id")?;
+    let to: String = row.get("recipient")?;
+    let bounced: Option<String> = row.get("bounced")?;
+    // For mail to another machine, `read_at` is when it left the outbox.
+    let has_ended = row.get::<_, Option<i64>>("read_at")?.is_some();
+    let is_far = split_host(&to).is_some();
     Ok(Mail {
         id,
         from: row.get("sender")?,
-        to: row.get("recipient")?,
+        to,
         act: query::variant(row, "act")?,
         body: row.get("body")?,
-        read: row.get::<_, Option<i64>>("read_at")?.is_some(),
+        read: has_ended && !is_far,
+        forwarded: has_ended && is_far && bounced.is_none(),
         thread: row.get::<_, Option<i64>>("thread")?.unwrap_or(id),
         reply_to: row.get("reply_to")?,
         hops: row.get("hops")?,
         at: row.get("at")?,
         asks: row.get("asks")?,
-        bounced: row.get("bounced")?,
+        bounced,
     })
 }
 
@@ -105,6 +111,16 @@ pub fn unread(db: &Connection, name: &str, limit: u32) -> Result<Vec<Mail>> {
 /// Returns how many unread mails a name has.
 pub fn count_unread(db: &Connection, name: &str) -> Result<u32> {
     query::value(db, &format!("SELECT count(*) {FROM_UNREAD}"), [name])
+}
+
+/// Whether a name has `count` unread mails from one host, or with `None` from this machine.
+pub fn has_unread_from(db: &Connection, name: &str, host: Option<&str>, count: u32) -> Result<bool> {
+    // The total comes from the index alone, and nearly always settles it.
+    if count_unread(db, name)? < count {
+        return Ok(false);
+    }
+    let origin = "(SELECT host FROM arrivals WHERE arrivals.mail = mail.id)";
+    query::value(db, &format!("SELECT count(*) >= ?3 {FROM_UNREAD} AND {origin} IS ?2"), (name, host, count))
 }
 
 /// Returns a name's unread mail that has not bounced, the oldest first.

@@ -1,5 +1,9 @@
 //! The SQL for the hive's tables. This file has what concerns members, or several tables at once.
 
+pub(crate) mod arrivals;
+pub(crate) mod copies;
+pub(crate) mod departures;
+pub(crate) mod hosts;
 pub mod mail;
 pub mod tasks;
 

@@ -3,11 +3,12 @@
 use anyhow::{Context, Result};
 use muxhive_core::hive::check_length;
 use muxhive_protocol::request::hive as request;
-use muxhive_protocol::{Act, Mail, MailBatch, MailCopy, MailPage, OPERATOR, Sent, error, fail};
+use muxhive_protocol::{Act, Mail, MailBatch, MailCopy, MailPage, OPERATOR, Sent, error, fail, split_host};
 use muxhive_state::FloorState;
 
 use crate::hive::caller::HiveCaller;
 use crate::hive::queries::{MAX_LIST_LEN, mail};
+use crate::hive::transaction::hosts::Hosts;
 use crate::hive::transaction::mail::TooManyHops;
 use crate::hive::watchdog::why_untypable;
 
@@ -22,7 +23,8 @@ pub async fn send(by: &HiveCaller<'_>, request: request::MailSend) -> Result<Sen
 /// Replies to a mail.
 pub async fn reply(by: &HiveCaller<'_>, request: request::MailReply) -> Result<Sent> {
     let act = request.act.unwrap_or(Act::Inform);
-    report_sent(by, by.transact(move |tx| Ok(vec![tx.reply(request.id, act, &request.body)?])).await)
+    let id = by.resolve_mail(request.id).await?;
+    report_sent(by, by.transact(move |tx| Ok(vec![tx.reply(id, act, &request.body)?])).await)
 }
 
 /// Asks the person a question, on behalf of an agent.
@@ -43,15 +45,24 @@ fn report_sent(by: &HiveCaller, sent: Result<Vec<Mail>>) -> Result<Sent> {
         engine.command(|change| change.notify_once(Some(by.caller.name().to_owned()), text));
         error!(Limit, "{error:#}").into()
     })?;
+    let hosts = by.hive.hosts();
     let copies = engine.query(|state, _| {
-        let copy = |it: &Mail| MailCopy { id: it.id, to: it.to.clone(), outlook: delivery_note(state, it) };
+        let copy =
+            |it: &Mail| MailCopy { id: it.id, to: it.to.clone(), outlook: delivery_note(state, &hosts, it) };
         mails.iter().map(copy).collect()
     });
     Ok(Sent { mail: mails.into_iter().next().context("it has no recipient")?, copies })
 }
 
 /// Says how a mail's recipient will learn of it: by its typed text, or by a nudge to run `muxhive mail read`.
-fn delivery_note(state: &FloorState, mail: &Mail) -> String {
+fn delivery_note(state: &FloorState, hosts: &Hosts, mail: &Mail) -> String {
+    match split_host(&mail.to) {
+        Some((_, host)) if hosts.is_connected(host) => {
+            return format!("it is on its way to {host}; you get mail if it bounces");
+        }
+        Some((_, host)) => return format!("it waits until {host} is connected"),
+        None => {}
+    }
     let Some(entry) = state.running_named(&mail.to) else {
         return match (mail.to == OPERATOR, mail.asks) {
             (true, true) => "the floor shows that you need the person; their answer comes as mail",
@@ -86,12 +97,21 @@ pub async fn list(by: &HiveCaller<'_>, request: request::MailList) -> Result<Mai
 
 /// Returns one mail, or the caller's unread mail, and marks the caller's own as read.
 pub async fn read(by: &HiveCaller<'_>, request: request::MailRead) -> Result<MailBatch> {
-    let read = by.transact(move |tx| tx.read(request.id)).await?;
+    let id = resolve_optional(by, request.id).await?;
+    let read = by.transact(move |tx| tx.read(id)).await?;
     Ok(MailBatch { instructions: by.instructions_without_hooks(by.caller.agent()), ..read })
 }
 
 /// Returns one page of mail as text, short enough for an agent CLI to pass it on uncut.
 pub async fn read_page(by: &HiveCaller<'_>, request: request::MailPage) -> Result<MailPage> {
-    let page = by.transact(move |tx| tx.read_page(request.id, request.page, request.short)).await?;
+    let id = resolve_optional(by, request.id).await?;
+    let page = by.transact(move |tx| tx.read_page(id, request.page, request.short)).await?;
     Ok(MailPage { instructions: by.instructions_without_hooks(by.caller.agent()), ..page })
+}
+
+async fn resolve_optional(by: &HiveCaller<'_>, id: Option<i64>) -> Result<Option<i64>> {
+    match id {
+        Some(id) => by.resolve_mail(id).await.map(Some),
+        None => Ok(None),
+    }
 }

@@ -3,7 +3,9 @@
 use anyhow::{Context, Result};
 use muxhive_engine::Caller;
 use muxhive_protocol::request::hive as request;
-use muxhive_protocol::{AgentNote, MUXHIVE, MemberInfo, MemberList, ORCHESTRATOR, error, fail, require};
+use muxhive_protocol::{
+    Agent, AgentNote, MUXHIVE, MemberInfo, MemberList, Membership, ORCHESTRATOR, error, fail, require,
+};
 use muxhive_state::check_name;
 
 use crate::hive::caller::HiveCaller;
@@ -93,11 +95,28 @@ pub fn owner_of(by: &HiveCaller<'_>, worktree: &str) -> Option<String> {
     })
 }
 
-/// Lists every member.
+/// Lists every member, here and on the added hosts, and the machines that mail reaches.
 pub async fn roster(by: &HiveCaller<'_>, _: request::Roster) -> Result<MemberList> {
     by.caller.engine.refresh().await;
     let members = by.hive.query(|members, state, now| {
-        members.all.keys().filter_map(|name| members.info(state, name, now).ok()).collect()
+        let here = members.all.keys().filter_map(|name| members.info(state, name, now).ok());
+        here.chain(state.far_agents(now).filter_map(far_member)).collect()
     });
-    Ok(MemberList { members })
+    let hosts = by.hive.hosts();
+    Ok(MemberList { members, hosts: by.store().read(move |db| hosts.list(db)).await? })
+}
+
+/// Returns an agent of another host as `roster` lists it, if it has joined there.
+fn far_member(agent: Agent) -> Option<MemberInfo> {
+    Some(MemberInfo {
+        name: agent.name,
+        harness: Some(agent.harness),
+        pane: Some(agent.pane),
+        state: agent.state,
+        room: agent.context.map(|used| 100_u8.saturating_sub(used)),
+        cursor: 0,
+        worktree: None,
+        // Its task's id would mean another task here.
+        membership: Membership { task: None, ..agent.hive? },
+    })
 }

@@ -3,12 +3,16 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Result, ensure};
+use muxhive_core::hive::address::without_host;
 use muxhive_core::hive::page::Size;
 use muxhive_core::hive::text::{author, excerpt, heading, quoted};
 use muxhive_core::hive::{MAX_QUESTIONS, MAX_UNREAD, address, check_length, page};
-use muxhive_protocol::{Act, MUXHIVE, Mail, MailBatch, MailPage, Millis, OPERATOR, error, fail, require};
+use muxhive_protocol::{
+    Act, MUXHIVE, Mail, MailBatch, MailPage, Millis, OPERATOR, error, fail, require, split_host,
+};
 
 use super::Transaction;
+use crate::hive::queries::arrivals;
 use crate::hive::queries::mail::{self, NewMail};
 
 /// How many bytes of mail one read returns as JSON. A single mail is returned whole, however long it is.
@@ -18,7 +22,7 @@ const MAX_READ_BYTES: usize = 12_000;
 const MAX_READ_MAILS: u32 = 50;
 
 /// How many mails the notice of a bounce quotes.
-const MAX_QUOTED: usize = 20;
+pub(super) const MAX_QUOTED: usize = 20;
 
 /// The error for a mail that would make an exchange between agents too long. Its field is the hop limit.
 #[derive(Debug, thiserror::Error)]
@@ -28,8 +32,11 @@ const MAX_QUOTED: usize = 20;
 pub struct TooManyHops(pub u32);
 
 impl Transaction<'_> {
-    /// Sends mail to a name, a role or everyone, and returns each recipient's copy.
+    /// Sends mail to a name, a role, everyone or `NAME@HOST`, and returns each recipient's copy.
     pub fn send(&mut self, to: &str, act: Act, body: &str) -> Result<Vec<Mail>> {
+        if split_host(to).is_some() {
+            return Ok(vec![self.send_one(NewMail { to, act, body, ..NewMail::default() })?]);
+        }
         let unknown = || error!(NotFound, "no member is named {to:?}; `muxhive roster` lists them");
         let names = address::recipients(to, &self.by, &self.peers).ok_or_else(unknown)??;
         names.iter().map(|to| self.send_one(NewMail { to, act, body, ..NewMail::default() })).collect()
@@ -46,10 +53,21 @@ impl Transaction<'_> {
     /// Replies to the mail `id`. A reply to the caller's own mail goes to that mail's recipient.
     pub fn reply(&mut self, id: i64, act: Act, body: &str) -> Result<Mail> {
         let original = mail::get(self.db, id)?;
-        let to = if original.from == self.by { &original.to } else { &original.from };
+        let to = &match arrivals::origin(self.db, id)? {
+            // The person has written from a guest, and reads the answer there.
+            Some((guest, _)) if original.from == OPERATOR && self.by != OPERATOR => {
+                format!("{OPERATOR}@{guest}")
+            }
+            _ if original.from == self.by => original.to.clone(),
+            _ => original.from.clone(),
+        };
         let advice = "`muxhive mail send` writes to an agent";
-        require!(to != MUXHIVE, Invalid, "mail {id} is muxhive's own notice, and takes no reply; {advice}");
-        if to != OPERATOR && self.peer(to).is_none() {
+        require!(
+            without_host(to) != MUXHIVE,
+            Invalid,
+            "mail {id} is muxhive's own notice, and takes no reply; {advice}"
+        );
+        if to != OPERATOR && split_host(to).is_none() && self.peer(to).is_none() {
             fail!(NotFound, "{to} has left the hive, so nothing was sent");
         }
         // This is only a check: it fails if the recipient has exited and is not expected back.
@@ -70,20 +88,24 @@ impl Transaction<'_> {
         let NewMail { to, body, reply_to, asks, .. } = new_mail;
         // "mail" is what the error calls the text.
         check_length("mail", body)?;
-        require!(
-            asks || mail::count_unread(self.db, to)? < MAX_UNREAD,
-            Limit,
-            "{to} has {MAX_UNREAD} unread mails, which is the limit, so nothing was sent; wait until it has read them"
-        );
         let from = self.by.clone();
-        if from == OPERATOR && reply_to.is_none() {
-            self.close_questions(to, self.now)?;
+        if let Some((name, host)) = split_host(to) {
+            self.check_outbox(name, host)?;
+        } else {
+            require!(
+                asks || !mail::has_unread_from(self.db, to, None, MAX_UNREAD)?,
+                Limit,
+                "{to} has {MAX_UNREAD} unread mails, which is the limit, so nothing was sent; wait until it has read them"
+            );
+            if from == OPERATOR && reply_to.is_none() {
+                self.close_questions(to, self.now)?;
+            }
         }
         // A reply continues the hop count of the mail that it answers, and other mail that of the last mail read.
         let hops_before = reply_to.filter(|mail| mail.to == from).map_or(self.hops, |mail| mail.hops);
         let hops = if from == OPERATOR { 0 } else { hops_before + 1 };
         // Mail to the operator is exempt, so that agents can always report that they are stuck.
-        ensure!(hops <= self.rules.hops || to == OPERATOR, TooManyHops(self.rules.hops));
+        ensure!(hops <= self.rules.hops || without_host(to) == OPERATOR, TooManyHops(self.rules.hops));
         self.insert(NewMail { from: &from, hops, ..new_mail })
     }
 
@@ -97,12 +119,15 @@ impl Transaction<'_> {
         self.notify(MUXHIVE, to, Act::Refuse, &format!("{name} cannot be reached: {why}.\n{detail}"))
     }
 
-    /// Stores and logs a mail, without any check.
-    fn insert(&mut self, new_mail: NewMail) -> Result<Mail> {
+    /// Stores and logs a mail, without any check. One for another machine is put in the outbox.
+    pub(super) fn insert(&mut self, new_mail: NewMail) -> Result<Mail> {
         let mail = mail::insert(self.db, new_mail, self.now)?;
         self.log(&mail.to, "mail", format!("{} {}: {}", mail.id, mail.act, excerpt(&mail.body)));
         if mail.asks {
             self.outcome.touched.insert(mail.from.clone());
+        }
+        if let Some((_, host)) = split_host(&mail.to) {
+            self.put_in_outbox(&mail, host)?;
         }
         if mail.to == OPERATOR {
             self.outcome.for_operator.push(mail.clone());
@@ -217,7 +242,7 @@ impl Transaction<'_> {
             self.log(name, "bounce", format!("mail {}: {why}", mail.id));
         }
         // A bounced notice goes to the operator, or two stalled orchestrators would pass it back and forth.
-        let only_notices = freed.is_empty() && bounced.iter().all(|mail| mail.from == MUXHIVE);
+        let only_notices = freed.is_empty() && bounced.iter().all(|mail| without_host(&mail.from) == MUXHIVE);
         let overseer = if only_notices { OPERATOR } else { address::overseer(name, &self.peers) }.to_owned();
         let senders = bounced.iter().map(|mail| &mail.from);
         let senders = senders.filter(|from| *from != name && self.is_live(from));
@@ -231,7 +256,7 @@ impl Transaction<'_> {
                 self.notify_unreachable(&reader, name, why, &lines.join("\n"))?;
             }
         }
-        Ok(())
+        self.notify_far_senders(name, why, &bounced)
     }
 }
 

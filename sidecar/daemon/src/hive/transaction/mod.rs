@@ -1,14 +1,20 @@
 //! One change to the hive, inside a transaction of the store. The submodules have the changes to mail and tasks.
 
+mod arrivals;
+pub mod exchange;
+pub mod hosts;
 pub mod mail;
+pub mod outbox;
 mod tasks;
 
 use std::collections::BTreeSet;
 
 use muxhive_core::hive::Rules;
 use muxhive_core::hive::address::{Peer, Presence};
-use muxhive_protocol::{Mail, Millis, OPERATOR};
+use muxhive_protocol::{Mail, Millis, OPERATOR, split_host};
 use muxhive_store::Connection;
+
+use self::hosts::Hosts;
 
 /// One change to the hive's tables, which runs on the store's thread.
 pub struct Transaction<'a> {
@@ -19,6 +25,8 @@ pub struct Transaction<'a> {
     pub hops: u32,
     /// The members, as they were when the transaction began.
     pub peers: Vec<Peer>,
+    /// The other machines, as they were when the transaction began.
+    pub hosts: Hosts,
     /// The config's `[hive]` table.
     pub rules: Rules,
     pub now: Millis,
@@ -36,12 +44,16 @@ pub struct Outcome {
     pub for_operator: Vec<Mail>,
     /// Who has read mail, the id of the newest that it read, and the hop count that its next mail continues from.
     pub read: Option<(String, i64, u32)>,
+    /// Whether mail has been put in the outbox for another machine.
+    pub has_news_for_hosts: bool,
 }
 
 impl Transaction<'_> {
-    /// Adds a line to the log about a name, and has its work summary read again.
+    /// Adds a line to the log about a name, and has its work summary read again unless it is on another machine.
     pub fn log(&mut self, about: &str, action: &'static str, detail: String) {
-        self.outcome.touched.insert(about.to_owned());
+        if split_host(about).is_none() {
+            self.outcome.touched.insert(about.to_owned());
+        }
         self.outcome.log.push((about.to_owned(), action, detail));
     }
 

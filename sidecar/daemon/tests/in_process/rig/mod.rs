@@ -66,7 +66,7 @@ pub fn run_in(make_folder: fn() -> PathBuf, test: impl AsyncFnOnce(&Rig)) {
 /// The sidecar, with the fakes and the agent's process around it.
 pub struct Rig {
     pub engine: Arc<Engine>,
-    features: Features,
+    pub features: Features,
     system: Arc<FakeSystem>,
     process: AgentProcess,
 }

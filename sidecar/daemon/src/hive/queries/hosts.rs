@@ -1,0 +1,60 @@
+//! The SQL for the machines with which mail has been exchanged.
+
+use anyhow::Result;
+use muxhive_protocol::{MailPeer, Millis};
+use muxhive_store::{Connection, query};
+
+/// Returns the names of the guests.
+pub fn guests(db: &Connection) -> Result<Vec<String>> {
+    query::all(db, "SELECT name FROM mail_hosts WHERE is_guest ORDER BY name", [], |row| row.get(0))
+}
+
+/// Returns the name of the guest that has this store.
+pub fn guest_with_store(db: &Connection, store: &str) -> Result<Option<String>> {
+    query::value(db, "SELECT min(name) FROM mail_hosts WHERE is_guest AND store = ?", [store])
+}
+
+/// Returns the id of the store that a machine last had.
+pub fn store_of(db: &Connection, peer: &MailPeer) -> Result<Option<String>> {
+    let sql = "SELECT min(store) FROM mail_hosts WHERE name = ? AND is_guest = ?";
+    query::value(db, sql, (peer.name(), peer.is_guest()))
+}
+
+/// Gives a name to the machine with this store, in place of whichever had it. A guest gives up its earlier name.
+pub fn save(db: &Connection, peer: &MailPeer, store: &str, now: Millis) -> Result<()> {
+    if peer.is_guest() {
+        let rename = "UPDATE OR REPLACE mail_hosts SET name = ? WHERE is_guest AND store = ?";
+        query::execute(db, rename, [peer.name(), store])?;
+    }
+    let sql = "INSERT INTO mail_hosts (name, is_guest, store, seen_at) VALUES (?1, ?2, ?3, ?4)
+               ON CONFLICT DO UPDATE SET store = ?3, seen_at = ?4, copied = iif(store = ?3, copied, 0)";
+    query::execute(db, sql, (peer.name(), peer.is_guest(), store, now))
+}
+
+/// Records that a machine is connected now, if the last such record is older than `before`.
+pub fn mark_seen(db: &Connection, name: &str, before: Millis, now: Millis) -> Result<()> {
+    query::execute(
+        db,
+        "UPDATE mail_hosts SET seen_at = ? WHERE name = ? AND seen_at < ?",
+        (now, name, before),
+    )
+}
+
+/// Forgets the machines that were last connected before this time.
+pub fn forget(db: &Connection, before: Millis) -> Result<()> {
+    query::execute(db, "DELETE FROM mail_hosts WHERE seen_at < ?", [before])
+}
+
+/// Returns the ids of the operator's unread mail and open questions that were written on this machine, and of which a
+/// guest has no copy yet.
+pub fn uncopied(db: &Connection, guest: &str, limit: usize) -> Result<Vec<i64>> {
+    let sql = "SELECT id FROM mail INDEXED BY mail_inbox
+               WHERE recipient = 'operator' AND id > (SELECT copied FROM mail_hosts WHERE is_guest AND name = ?)
+               AND (read_at IS NULL OR asks) AND sender != 'operator' AND sender NOT GLOB '*@*' ORDER BY id LIMIT ?";
+    query::all(db, sql, (guest, limit), |row| row.get(0))
+}
+
+/// Records the id of the last mail that a guest has been given a copy of.
+pub fn mark_copied(db: &Connection, guest: &str, id: i64) -> Result<()> {
+    query::execute(db, "UPDATE mail_hosts SET copied = ? WHERE is_guest AND name = ?", (id, guest))
+}

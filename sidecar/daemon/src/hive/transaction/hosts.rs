@@ -1,0 +1,116 @@
+//! The other machines that mail can reach, and the names that they have here.
+
+use anyhow::{Context, Result};
+use muxhive_core::hive::address::EVERYONE;
+use muxhive_protocol::{MUXHIVE, MailHost, MailPeer, Millis, OPERATOR, check_host_name, fail, require};
+use muxhive_state::check_name;
+use muxhive_store::Connection;
+
+use super::Transaction;
+use crate::hive::queries::{departures, hosts};
+
+const DAY_MS: Millis = 24 * 60 * 60_000;
+
+/// How long after its last connection a guest can still be written to.
+const GUEST_RETENTION_MS: Millis = 30 * DAY_MS;
+
+/// How many characters of the name that a guest gives are used.
+const MAX_GUEST_CHARS: usize = 48;
+
+/// What is known in memory of other machines.
+#[derive(Clone, Default)]
+pub struct Hosts {
+    /// The names of the hosts that the person has added.
+    pub added: Vec<String>,
+    /// The machine at the other end of each link that carries mail now.
+    pub connected: Vec<MailPeer>,
+}
+
+impl Hosts {
+    /// Returns the names that can follow the `@` in an address: the added hosts, and then the guests.
+    pub fn names(&self, db: &Connection) -> Result<Vec<String>> {
+        let guests = hosts::guests(db)?.into_iter().filter(|guest| !self.added.contains(guest));
+        Ok(self.added.iter().cloned().chain(guests).collect())
+    }
+
+    /// Whether mail crosses to the machine with this name now.
+    pub fn is_connected(&self, name: &str) -> bool {
+        self.connected.iter().any(|peer| peer.name() == name)
+    }
+
+    /// Returns the machines as `roster` lists them.
+    pub fn list(&self, db: &Connection) -> Result<Vec<MailHost>> {
+        let describe = |name: String| {
+            let waiting = departures::count_waiting(db, &name)?;
+            Ok(MailHost { connected: self.is_connected(&name), waiting, name })
+        };
+        self.names(db)?.into_iter().map(describe).collect()
+    }
+
+    /// Checks that `name` on `host` could be a recipient. Only that host knows whether it has such a member.
+    pub fn check_address(&self, db: &Connection, name: &str, host: &str) -> Result<()> {
+        let known = self.names(db)?;
+        if !known.iter().any(|known| known == host) {
+            let fix = match known.is_empty() {
+                true => "the person can add one with `muxhive host add NAME`".to_owned(),
+                false => format!("mail reaches {}", known.join(", ")),
+            };
+            fail!(NotFound, "no host is named {host:?}, so nothing was sent; {fix}");
+        }
+        require!(
+            name == OPERATOR || check_name(name).is_ok() && !EVERYONE.contains(&name),
+            Invalid,
+            "mail to another host goes to one member by its name, as in NAME@{host}, or to operator@{host}"
+        );
+        Ok(())
+    }
+}
+
+/// Whether this can be the name of a sender on another machine.
+pub fn is_sender_name(name: &str) -> bool {
+    [OPERATOR, MUXHIVE].contains(&name) || check_name(name).is_ok()
+}
+
+impl Transaction<'_> {
+    /// Returns a machine under the name that it has here, and records that with the id of its store.
+    ///
+    /// A guest keeps its name. It gets a number after it if a connected guest has that, or a host that is another machine.
+    pub(super) fn identify(&mut self, peer: &MailPeer, store: &str) -> Result<MailPeer> {
+        let peer = match peer {
+            MailPeer::Host(_) => peer.clone(),
+            MailPeer::Guest(given) => MailPeer::Guest(self.name_guest(given, store)?),
+        };
+        if hosts::store_of(self.db, &peer)?.as_deref() != Some(store) {
+            hosts::save(self.db, &peer, store, self.now)?;
+        }
+        hosts::mark_seen(self.db, peer.name(), self.now.saturating_sub(DAY_MS), self.now)?;
+        Ok(peer)
+    }
+
+    fn name_guest(&self, given: &str, store: &str) -> Result<String> {
+        let given: String = given.chars().take(MAX_GUEST_CHARS).collect();
+        let base = if check_host_name(&given).is_ok() { given } else { "guest".to_owned() };
+        let earlier = hosts::guest_with_store(self.db, store)?;
+        let numbered = (2..u32::MAX).map(|number| format!("{base}-{number}"));
+        let mut free = None;
+        for name in earlier.into_iter().chain([base.clone()]).chain(numbered) {
+            let is_another = |peer| anyhow::Ok(hosts::store_of(self.db, &peer)?.as_deref() != Some(store));
+            let guest = MailPeer::Guest(name.clone());
+            let is_taken = self.hosts.added.contains(&name) && is_another(MailPeer::Host(name.clone()))?
+                || self.hosts.connected.contains(&guest) && is_another(guest)?;
+            if !is_taken {
+                free = Some(name);
+                break;
+            }
+        }
+        free.context("every name is taken")
+    }
+
+    /// Forgets the guests that have not connected for long.
+    pub(super) fn forget_old_guests(&mut self) -> Result<()> {
+        for peer in &self.hosts.connected {
+            hosts::mark_seen(self.db, peer.name(), self.now.saturating_sub(DAY_MS), self.now)?;
+        }
+        hosts::forget(self.db, self.now.saturating_sub(GUEST_RETENTION_MS))
+    }
+}
