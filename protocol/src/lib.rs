@@ -16,6 +16,7 @@ mod keys;
 mod lane;
 mod leash;
 mod light;
+pub mod lists;
 mod message;
 mod pane;
 mod quota;

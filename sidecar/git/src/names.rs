@@ -4,6 +4,8 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use muxhive_protocol::lists;
+
 /// The prefix of the branches that muxhive names itself.
 pub const BRANCH_PREFIX: &str = "muxhive/";
 
@@ -19,11 +21,7 @@ pub fn quote(name: impl AsRef<OsStr>) -> String {
 /// Names the first few of some files, for a message.
 pub fn some_of(names: &[impl AsRef<OsStr>]) -> String {
     const SHOWN: usize = 3;
-    let shown = names.iter().take(SHOWN).map(quote).collect::<Vec<_>>().join(", ");
-    match names.len().saturating_sub(SHOWN) {
-        0 => shown,
-        more => format!("{shown} and {more} more"),
-    }
+    lists::some_of(names.iter().map(quote), SHOWN)
 }
 
 /// Returns a prefix and a name as one argument.

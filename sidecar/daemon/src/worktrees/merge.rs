@@ -4,6 +4,7 @@ use anyhow::Result;
 use muxhive_engine::Caller;
 use muxhive_git::{MergeOutcome, Strategy, Worktree, quote};
 use muxhive_os::lock;
+use muxhive_protocol::lists::some_of;
 use muxhive_protocol::{MergeMethod, Merged, State, error, fail, request, require};
 
 use super::feature::{Subject, Worktrees, git, name_text, running_in};
@@ -97,8 +98,7 @@ impl Worktrees {
             }
             MergeOutcome::Conflict { base, files } => {
                 let files = Vec::from_iter(files.iter().map(quote));
-                let named = files[..files.len().min(NAMED_FILES)].join(", ");
-                let more = if files.len() > NAMED_FILES { " and more" } else { "" };
+                let named = some_of(&files, NAMED_FILES);
                 let base = quote(base);
                 let conflict =
                     Conflict { base: base.clone(), files, head: git(worktree, Worktree::head).await? };
@@ -106,7 +106,7 @@ impl Worktrees {
                 self.refresh(&worktree.path).await;
                 fail!(
                     Refused,
-                    "{name} conflicts with {base} in {named}{more}, so nothing is merged; have it merge {base} and \
+                    "{name} conflicts with {base} in {named}, so nothing is merged; have it merge {base} and \
                      resolve that, as ctrl-f on the floor asks it to"
                 )
             }

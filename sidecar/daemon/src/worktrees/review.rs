@@ -3,6 +3,7 @@
 use anyhow::Result;
 use muxhive_engine::Caller;
 use muxhive_git::{FileChange, Scope, Worktree};
+use muxhive_protocol::lists::some_of;
 use muxhive_protocol::{ChangedFile, Diff, FileStatus, UndoPlan, error, request};
 use muxhive_state::AgentEntry;
 
@@ -106,11 +107,9 @@ fn reminder(undone: &muxhive_git::UndoPlan) -> String {
         true => "The operator has taken back an undo, so the files and commits are as they were before it.",
     };
     // A CLI would attach the file that a word with `@` names.
-    let names =
-        undone.files.iter().take(NAMED_FILES).map(|file| format!(" {:?}", file.path).replace(" @", " \\@"));
-    let more = if undone.files.len() > NAMED_FILES { " and more" } else { "" };
+    let names = undone.files.iter().map(|file| format!("{:?}", file.path).replace(" @", " \\@"));
     let branch = undone.checks_out.as_ref().map_or(String::new(), |it| format!(" You are on {it:?} again."));
-    format!("{news}{branch} Read a file again before you edit it. Changed:{}{more}", String::from_iter(names))
+    format!("{news}{branch} Read a file again before you edit it. Changed: {}", some_of(names, NAMED_FILES))
 }
 
 fn changed_file(file: &FileChange) -> ChangedFile {

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use muxhive_core::edits::{Edits, Runs};
+use muxhive_protocol::lists::some_of;
 use muxhive_protocol::{AgentId, Millis, RefusedCommand};
 
 /// How long a refused command can be allowed, and how long an allowed one can then be run.
@@ -49,21 +50,15 @@ pub(crate) fn describe(harms: &BTreeSet<Harm>) -> String {
         }
     }
     if !files.is_empty() {
-        let owners =
-            files.into_iter().map(|(owner, files)| format!("the agent {owner} ({})", some_of(files)));
-        clauses.push(format!("destroy uncommitted edits of {}", some_of(owners.collect())));
+        let owners = files
+            .into_iter()
+            .map(|(owner, files)| format!("the agent {owner} ({})", some_of(files, MAX_NAMED)));
+        clauses.push(format!("destroy uncommitted edits of {}", some_of(owners, MAX_NAMED)));
     }
     if !killed.is_empty() {
-        clauses.push(format!("kill {}", some_of(killed)));
+        clauses.push(format!("kill {}", some_of(killed, MAX_NAMED)));
     }
     clauses.join(", and ")
-}
-
-fn some_of(items: Vec<String>) -> String {
-    match items.len().saturating_sub(MAX_NAMED) {
-        0 => items.join(", "),
-        more => format!("{} and {more} more", items[..MAX_NAMED].join(", ")),
-    }
 }
 
 /// The last command that an agent was refused.
