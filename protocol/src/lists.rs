@@ -10,6 +10,11 @@ pub fn some_of(items: impl IntoIterator<Item = impl ToString>, shown: usize) -> 
     }
 }
 
+/// Returns each note on a new line, to follow a sentence.
+pub fn lines(notes: &[String]) -> String {
+    notes.iter().map(|note| format!("\n{note}")).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

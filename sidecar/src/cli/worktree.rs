@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use clap::Subcommand;
 use muxhive_floor::printable;
+use muxhive_protocol::lists::lines;
 use muxhive_protocol::{
     CheckReport, CheckState, ErrorCode, MergeMethod, Merged, Operation, Pruned, RepositoryCommands, UndoPlan,
     WorktreeInfo, WorktreeNote, request, require,
@@ -133,11 +134,6 @@ fn undo(target: String, yes: bool, out: Out) -> Result<()> {
 
 fn describe_plan(UndoPlan { files, notes, .. }: &UndoPlan) -> String {
     diff::stat(files) + &lines(notes)
-}
-
-/// Returns each note on a new line.
-fn lines(notes: &[String]) -> String {
-    notes.iter().map(|note| format!("\n{note}")).collect()
 }
 
 fn check(target: String, out: Out) -> Result<()> {

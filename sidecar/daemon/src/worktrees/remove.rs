@@ -8,6 +8,7 @@ use muxhive_engine::requests::stop;
 use muxhive_engine::{Caller, blocking};
 use muxhive_git::{Repository, Worktree, quote};
 use muxhive_mux::drafts;
+use muxhive_protocol::lists::lines;
 use muxhive_protocol::{MUXHIVE, Pruned, WorktreeNote, error, fail, request, require};
 use muxhive_state::AgentEntry;
 
@@ -206,9 +207,4 @@ fn note(worktree: &Worktree, outcome: &str, notes: &[String]) -> WorktreeNote {
         path: name_text(&worktree.path),
         note: outcome.to_owned() + &lines(notes),
     }
-}
-
-/// Returns each note on a new line.
-fn lines(notes: &[String]) -> String {
-    notes.iter().map(|note| format!("\n{note}")).collect()
 }
