@@ -6,6 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use ignore::WalkBuilder;
+use muxhive_git::WorkingTree;
 use muxhive_os::text;
 
 /// How a worktree looked at one moment.
@@ -56,8 +57,7 @@ fn of_one(path: &Path, file: Option<Metadata>) -> u64 {
 
 /// Returns the top of the linked worktree that a folder is in. The main checkout is not one.
 pub fn linked_worktree(folder: &Path) -> Option<PathBuf> {
-    let top = folder.ancestors().find(|it| it.join(".git").exists())?;
-    git_folders(top).map(|_| top.to_owned())
+    WorkingTree::around(folder).map(|tree| tree.top).filter(|top| git_folders(top).is_some())
 }
 
 /// Returns a linked worktree's own git folder, and the one that it shares with the others.
