@@ -4,6 +4,7 @@ use muxhive_protocol::{Agent, Floor, State};
 use ratatui::text::Line;
 
 use crate::group::Group;
+use crate::hosts::cut_off;
 use crate::row::Row;
 use crate::text::{clip, short_duration, width};
 use crate::theme::{DIM, PLAIN, REVERSED, glyph, style, word};
@@ -78,7 +79,8 @@ pub fn message_line(text: &str, columns: usize) -> Line<'static> {
 pub(crate) fn put_summary(row: Row, floor: &Floor) -> Row {
     let columns = row.remaining;
     let counts = |detail| group_counts(floor.agents.iter(), detail);
-    let summary = |detail| spaced(counts(detail).into_iter().chain(unread_mail(floor)), detail);
+    let others = |detail| hosts_cut_off(floor, detail).into_iter().chain(unread_mail(floor));
+    let summary = |detail| spaced(counts(detail).into_iter().chain(others(detail)), detail);
     let mut with_words = [Detail::Words, Detail::Urgent].into_iter().map(summary);
     let fitting = with_words.find(|bar| total_width(bar) <= columns);
     put_segments(row, &fitting.unwrap_or_else(|| truncate(summary(Detail::Glyphs), columns)))
@@ -105,9 +107,21 @@ fn build_bar(floor: &Floor, max_named: usize, detail: Detail) -> Vec<Segment> {
     let others = floor.agents.iter().filter(|agent| !needs_you(agent));
     let (tripped, rest): (Vec<_>, Vec<_>) = others.partition(|agent| agent.is_tripped() && !agent.snoozed);
     segments.extend(stopped_by_breaker(&tripped, max_named));
+    segments.extend(hosts_cut_off(floor, detail));
     segments.extend(group_counts(rest.into_iter(), detail));
     segments.extend(unread_mail(floor));
     spaced(segments, detail)
+}
+
+/// Returns the segment that names or counts the hosts whose link is down, since their agents may need the person.
+fn hosts_cut_off(floor: &Floor, detail: Detail) -> Option<Segment> {
+    let text = match (&Vec::from_iter(cut_off(floor))[..], detail) {
+        ([], _) => return None,
+        (hosts, Detail::Glyphs) => format!("@?{}", hosts.len()),
+        ([only], _) => format!("@{} {}", clip(&only.name, MAX_NAME_WIDTH), only.state),
+        (hosts, _) => format!("{} hosts cut off", hosts.len()),
+    };
+    Some(Segment { text, state: Some(State::Unknown) })
 }
 
 fn unread_mail(floor: &Floor) -> Option<Segment> {

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use muxhive_protocol::{Agent, AgentId, Floor, Millis, Notice, Style};
+use muxhive_protocol::{Agent, AgentId, Floor, Host, Millis, Notice, Style};
 use serde::{Deserialize, Serialize};
 
 /// How far an age that the receiver advances by itself may drift before it is sent again.
@@ -25,6 +25,9 @@ pub struct Change {
     style: Option<Style>,
     /// The number of unread mails in the operator's inbox.
     mail: u32,
+    /// The new hosts, if they have changed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    hosts: Option<Vec<Host>>,
 }
 
 impl Change {
@@ -51,6 +54,7 @@ impl Change {
             notices: (!same_notices).then(|| new.notices.clone()),
             style: (old.style != new.style).then_some(new.style),
             mail: new.mail,
+            hosts: (old.hosts != new.hosts).then(|| new.hosts.clone()),
         }
     }
 
@@ -70,5 +74,6 @@ impl Change {
         floor.notices = self.notices.unwrap_or(std::mem::take(&mut floor.notices));
         floor.style = self.style.unwrap_or(floor.style);
         floor.mail = self.mail;
+        floor.hosts = self.hosts.unwrap_or(std::mem::take(&mut floor.hosts));
     }
 }

@@ -5,7 +5,7 @@ use ratatui::style::Style;
 
 use crate::text::{context, dollars, join_parts, membership, short_duration};
 use crate::theme::{self, ERROR, PLAIN, WARNING};
-use crate::{plan, trampling, worktree};
+use crate::{hosts, plan, trampling, worktree};
 
 /// The share of its context, in percent, from which an agent's context counts as nearly full.
 const NEARLY_FULL: u8 = 85;
@@ -60,7 +60,8 @@ pub(crate) fn headline(agent: &Agent) -> String {
             // Work that outlives the turn comes first, or a long answer would make the agent look finished.
             Some(join_parts([doing(agent), said]))
         }
-        State::Unknown | State::Gone => None,
+        State::Unknown => hosts::staleness(agent),
+        State::Gone => None,
     };
     main.filter(|text| !text.is_empty()).unwrap_or_else(|| theme::word(agent.state).to_owned())
 }
@@ -147,7 +148,7 @@ pub(crate) fn warnings(agent: &Agent) -> Vec<(String, Style)> {
         context(agent).filter(|_| is_nearly_full(agent)).map(|used| format!("context {used}: nearly full"));
     let queue_style = if agent.hold_overdue { WARNING } else { PLAIN };
     present([
-        (degraded(agent), WARNING),
+        (hosts::staleness(agent).map(|why| format!("stale: {why}")).or_else(|| degraded(agent)), WARNING),
         (control, WARNING),
         (plan::reset(agent), WARNING),
         (queue, queue_style),

@@ -5,6 +5,7 @@ use ratatui::style::Style;
 
 use crate::bar::put_summary;
 use crate::border::{Size, scroll_position};
+use crate::hosts::host_trouble;
 use crate::keys::{Command, Hint};
 use crate::row::{Row, paragraph};
 use crate::target::ClickTarget;
@@ -66,15 +67,17 @@ pub(crate) fn summary(floor: &Floor, filter: &str, marked: usize, cols: usize) -
     put_summary(row, floor)
 }
 
-/// Draws the latest notices, as many as a screen of this size can spare rows for.
+/// Draws what is wrong with hosts, and then the latest notices, as many as a screen of this size can spare rows for.
 pub(crate) fn notices(floor: &Floor, elapsed: Millis, Size { cols, rows }: Size) -> Vec<Row> {
-    let latest = floor.notices.iter().take(if rows < 12 { 0 } else { (rows / 6).min(3) });
-    let rows = latest.map(|notice| {
+    let room = if rows < 12 { 0 } else { (rows / 6).min(3) };
+    let troubles = floor.hosts.iter().filter_map(host_trouble).take(room.saturating_sub(1));
+    let troubles = troubles.map(|line| Row::new(cols).gap(1).put(&format!("@{line}"), WARNING));
+    let notices = floor.notices.iter().map(|notice| {
         let age = format!("{:>4} ", short_duration(notice.age_ms.saturating_add(elapsed)));
         let agent = notice.agent.as_ref().map(|name| format!("{name}: ")).unwrap_or_default();
         Row::new(cols).put(&age, DIM).put(&(agent + &notice.text), PLAIN)
     });
-    rows.collect()
+    troubles.chain(notices).take(room).collect()
 }
 
 /// Draws the feedback and the warning that letters are being ignored, in at most a third of the screen.

@@ -16,6 +16,7 @@ mod entries;
 mod facts;
 mod frame;
 mod group;
+mod hosts;
 mod input;
 mod keys;
 mod lane;
@@ -43,6 +44,7 @@ pub use ansi::{ansi, asciify};
 pub use approval::request_title;
 pub use bar::{Segment, bar, bar_line, message_line};
 pub use drafts::{Draft, DraftRequest};
+pub use hosts::{Sequence, host_state, host_trouble};
 pub use input::Input;
 pub use panel::review_draft;
 pub use plan::{limit_state, window_state};
@@ -52,4 +54,4 @@ pub use text::{
     context, dollars, mail_state, membership, printable, reveal, short_duration, task_state, width,
 };
 pub use theme::{glyph, word};
-pub use view::{Action, LOST_AFTER_MS, View, is_slow, runs_repository_command};
+pub use view::{Action, LOST_AFTER_MS, View, is_poll, is_slow, runs_repository_command};

@@ -1,9 +1,11 @@
-//! Decides when to ask the sidecar for what the screen shows. One request is pending at a time.
+//! Decides when to ask the sidecar for what the screen shows. One request is pending at a time for each machine.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use muxhive_protocol::{MessageId, Millis, Request};
+
+use crate::hosts::Sequence;
 
 /// How often something live, such as a pane's screen, is asked for while it is visible.
 const LIVE_INTERVAL_MS: Millis = 500;
@@ -76,8 +78,8 @@ impl Poll {
 /// The polls that have been sent.
 #[derive(Default)]
 pub(crate) struct Poller {
-    /// The poll whose answer is awaited, and when it was sent.
-    pending: Option<(Poll, Millis)>,
+    /// The poll whose answer is awaited from each machine, and when it was sent.
+    pending: BTreeMap<Sequence, (Poll, Millis)>,
     /// The last poll on each topic, and when it was answered.
     answered: BTreeMap<Topic, (Poll, Millis)>,
     /// The topics whose last poll has failed.
@@ -87,7 +89,10 @@ pub(crate) struct Poller {
 impl Poller {
     /// Returns the needed poll that is due first, and how long it is until then.
     pub fn next(&self, needed: Vec<Poll>, now: Millis) -> Option<(Poll, Millis)> {
-        let blocked = self.pending.as_ref().map_or(0, |(_, at)| TIMEOUT_MS.saturating_sub(now.abs_diff(*at)));
+        let blocked = |poll: &Poll| {
+            let pending = self.pending.get(&Sequence::of_first_target(&poll.request));
+            pending.map_or(0, |(_, at)| TIMEOUT_MS.saturating_sub(now.abs_diff(*at)))
+        };
         let wait = |poll: &Poll| match self.answered.get(&poll.topic).filter(|(last, _)| last == poll) {
             Some((_, at)) if poll.is_live => Some(LIVE_INTERVAL_MS.saturating_sub(now.abs_diff(*at))),
             Some((_, at)) => {
@@ -98,13 +103,17 @@ impl Poller {
         let waits = needed.into_iter().filter_map(|poll| wait(&poll).map(|wait| (poll, wait)));
         // Of those that are due, the one that has waited longest goes first, so that none is starved.
         let answered_at = |poll: &Poll| self.answered.get(&poll.topic).map(|(_, at)| *at);
-        let (poll, wait) = waits.min_by_key(|(poll, wait)| (*wait, answered_at(poll)))?;
-        Some((poll, wait.max(blocked)))
+        let (poll, wait) =
+            waits.min_by_key(|(poll, wait)| (blocked(poll).max(*wait), *wait, answered_at(poll)))?;
+        let wait = wait.max(blocked(&poll));
+        Some((poll, wait))
     }
 
     /// Notes that a poll is being sent, and returns its request.
     pub fn send(&mut self, poll: Poll, now: Millis) -> Request {
-        self.pending.insert((poll, now)).0.request.clone()
+        let request = poll.request.clone();
+        self.pending.insert(Sequence::of_first_target(&request), (poll, now));
+        request
     }
 
     /// Notes that a request has its answer. Returns its topic if it was the pending poll, and is still needed.
@@ -115,7 +124,7 @@ impl Poller {
         has_failed: bool,
         now: Millis,
     ) -> Option<Topic> {
-        let (poll, _) = self.pending.take_if(|(poll, _)| poll.request == *request)?;
+        let (_, (poll, _)) = self.pending.extract_if(.., |_, (poll, _)| poll.request == *request).next()?;
         let topic = needed.iter().find(|other| other.topic == poll.topic && other.request == *request)?.topic;
         self.answered.insert(topic, (poll, now));
         _ = if has_failed { self.failed.insert(topic) } else { self.failed.remove(&topic) };

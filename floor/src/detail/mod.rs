@@ -143,9 +143,9 @@ impl Detail {
         let turn = (agent.turn_ended_ms, &agent.answer);
         match self.tab {
             Tab::Answer => {
-                let request = agent
-                    .approval
-                    .map(|id| Poll::once(Topic::Request(id), request::Approvals { target: None }));
+                let request = agent.approval.map(|id| {
+                    Poll::once(Topic::Request(id), request::Approvals { target: Some(target.clone()) })
+                });
                 let last_turn =
                     Poll::once(Topic::LastTurn, history(&target, 1, MAX_ANSWER_CHARS)).again_on_change(turn);
                 request.into_iter().chain(agent.turn_ended_ms.map(|_| last_turn)).collect()

@@ -29,7 +29,10 @@ impl Detail {
     ) -> Body {
         let mut page = Page::new(size.cols);
         let error = self.polls(agent).iter().find_map(|poll| self.loaded.errors.get(&poll.topic).cloned());
-        if let Some(why) = &error {
+        // The header of a stale agent says why already.
+        if error.is_some() && crate::hosts::staleness(agent).is_some() {
+            page.note("More can be read once its host answers.", DIM);
+        } else if let Some(why) = &error {
             page.note(&format!("✗ {why}"), ERROR);
         }
         match (self.tab, &mut self.loaded) {

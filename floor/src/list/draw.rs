@@ -120,13 +120,13 @@ impl List {
             let end = if is_nearly_full(agent) { put_context(end, agent) } else { end.put(&age, DIM).gap(1) };
             let room = row.remaining.saturating_sub(end.used);
             let flags = badges(agent);
-            let name = clip(&agent.name, room.saturating_sub(width(&flags)).max(room / 2));
+            let name = clip(self.shown_name(agent), room.saturating_sub(width(&flags)).max(room / 2));
             let middle = Row::new(room).put(&name, name_style).gap(1).put(flags.trim_end(), WARNING);
             let changes = worktree::summary(agent, middle.remaining);
             return row.column(middle.append(changes), room).append(end);
         }
         let branch_width = if columns.branch > 0 { columns.branch + 2 } else { 0 };
-        let row = row.field(&agent.name, columns.name, name_style).gap(2);
+        let row = row.field(self.shown_name(agent), columns.name, name_style).gap(2);
         let figures = columns.changes + columns.resources;
         let room = row.remaining.saturating_sub(AGE_WIDTH + CONTEXT_WIDTH + 1 + branch_width + figures);
         let row = row.column(put_headline(Row::new(room).put(&badges(agent), WARNING), agent), room);

@@ -5,11 +5,13 @@
 
 mod draw;
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use muxhive_protocol::{Agent, AgentId, State};
 
 use crate::group::Group;
+use crate::hosts::own_name;
 use crate::keys::Command;
 use crate::page::Scroll;
 use crate::target::Place;
@@ -24,7 +26,7 @@ const NO_PROJECT: &str = "no project";
 /// The heading of the agents that have come since the list was sorted.
 const NEWCOMERS: &str = "just arrived";
 
-/// The agents under one heading.
+/// The agents under one heading: those of a project on this machine, or all those of another host.
 struct Project {
     name: String,
     members: Vec<AgentId>,
@@ -55,6 +57,8 @@ pub(crate) struct List {
     top: usize,
     /// How many lines the list had when it was sorted, with every project unfolded.
     sorted_lines: usize,
+    /// The agents that are listed under their host's heading.
+    under_host: BTreeSet<AgentId>,
     longest_name: usize,
     longest_branch: usize,
     /// The width of the longest summary of an agent's changes, check and pull request.
@@ -74,9 +78,9 @@ impl List {
         self.projects.clear();
         for agent in sorted {
             let name = project_of(agent);
-            let position = *positions.entry(name).or_insert(self.projects.len());
+            let position = *positions.entry(name.clone()).or_insert(self.projects.len());
             if position == self.projects.len() {
-                self.projects.push(Project { name: name.to_owned(), members: Vec::new() });
+                self.projects.push(Project { name: name.into_owned(), members: Vec::new() });
             }
             self.projects[position].members.push(agent.id);
         }
@@ -105,7 +109,10 @@ impl List {
                 self.projects.iter().flat_map(|project| &project.members).collect();
             self.marked.retain(|id| indices.contains_key(id) && listed.contains(id));
         }
-        self.longest_name = agents.iter().map(|agent| width(&agent.name)).max().unwrap_or(0);
+        let is_host = |project: &&Project| self.has_headings && !self.flat && project.name.starts_with('@');
+        self.under_host =
+            self.projects.iter().filter(is_host).flat_map(|host| &host.members).copied().collect();
+        self.longest_name = agents.iter().map(|agent| width(self.shown_name(agent))).max().unwrap_or(0);
         self.longest_branch =
             agents.iter().flat_map(|agent| &agent.branch).map(|b| width(b)).max().unwrap_or(0);
         let changes = agents.iter().map(|agent| worktree::summary(agent, MAX_CHANGES_WIDTH).used);
@@ -138,6 +145,11 @@ impl List {
         self.cursor.max = self.items.len().saturating_sub(1);
         self.cursor.at = found.unwrap_or(fallback).min(self.cursor.max);
         selected.is_some() && found.is_none() && !self.items.is_empty()
+    }
+
+    /// Returns an agent's name as its row has it, which leaves out a host that the heading names.
+    fn shown_name<'a>(&self, agent: &'a Agent) -> &'a str {
+        if self.under_host.contains(&agent.id) { own_name(agent) } else { &agent.name }
     }
 
     fn add_newcomers(&mut self, agents: &[Agent]) {
@@ -260,8 +272,12 @@ impl List {
     }
 }
 
-fn project_of(agent: &Agent) -> &str {
-    agent.project.as_deref().unwrap_or(NO_PROJECT)
+/// Returns the heading that an agent is listed under.
+fn project_of(agent: &Agent) -> Cow<'_, str> {
+    match &agent.host {
+        Some(host) => format!("@{host}").into(),
+        None => agent.project.as_deref().unwrap_or(NO_PROJECT).into(),
+    }
 }
 
 /// Returns the ids of the agents that still run.

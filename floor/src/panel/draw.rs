@@ -2,7 +2,7 @@
 
 use muxhive_protocol::{Act, Mail, OPERATOR, Task, TaskStatus};
 
-use super::{Content, Danger, Panel, Purpose, SpawnForm, help, landing};
+use super::{Content, Danger, Panel, Purpose, help, landing};
 use crate::border::{Border, Size};
 use crate::entries::{self, Entry};
 use crate::page::{Page, Rendered};
@@ -44,7 +44,7 @@ impl Panel {
         let inner = most.inner();
         let needed = match &self.content {
             Content::Receiver(picker) => picker.rows(),
-            Content::Spawn(form) => form.draw(inner).rows.len().max(SpawnForm::ROWS),
+            Content::Spawn(form) => form.draw(inner).rows.len().max(form.rows()),
             _ => self.draw_contents(inner).rows.len(),
         };
         self.draw(Size { rows: most.rows.min(needed.max(1) + 2), ..most })

@@ -169,7 +169,7 @@ impl Panel {
         Some(match &self.content {
             _ if self.awaited_mail.is_some() => once(MailRead { id: self.awaited_mail }.into()),
             Content::Answering(answering) if answering.request.is_none() => {
-                once(request::Approvals { target: None }.into())
+                once(request::Approvals { target: Some(self.target.clone()) }.into())
             }
             Content::Undo(None) => once(request::Undo { target: self.target.clone(), plan: None }.into()),
             Content::MailList(_) => Poll::live(

@@ -1,7 +1,7 @@
 //! The form that starts an agent.
 
-use muxhive_protocol::error;
 use muxhive_protocol::request::hive::Spawn;
+use muxhive_protocol::{Host, error};
 
 use super::outcome::{Outcome, send_and_close};
 use crate::border::Size;
@@ -23,16 +23,21 @@ enum Field {
     Harness,
     Folder,
     Worktree,
+    Host,
 }
 
 /// The fields from top to bottom, with their labels. Those that have no default come first.
-const FIELDS: [(Field, &str); 5] = [
+const FIELDS: [(Field, &str); 6] = [
     (Field::Name, "Name"),
     (Field::Prompt, "First prompt"),
     (Field::Harness, "Harness"),
     (Field::Folder, "Folder"),
     (Field::Worktree, "Worktree"),
+    (Field::Host, "Host"),
 ];
+
+/// The option of the host's field that means this machine.
+const HERE: &str = "this machine";
 
 /// What the person has filled in.
 pub(crate) struct SpawnForm {
@@ -46,11 +51,17 @@ pub(crate) struct SpawnForm {
     /// The index of the chosen harness.
     harness: usize,
     worktree: bool,
+    /// The options of the host's field: this machine, and then each host.
+    hosts: Vec<String>,
+    /// The index of the chosen host.
+    host: usize,
 }
 
 impl SpawnForm {
-    /// The rows that the form takes while its prompt has one line.
-    pub const ROWS: usize = FIELDS.len();
+    /// Returns the rows that the form takes while its prompt has one line. With no host, it lacks the last field.
+    pub fn rows(&self) -> usize {
+        FIELDS.len() - usize::from(self.hosts.len() == 1)
+    }
 
     /// Makes a form that offers `harnesses`. The first is chosen, unless `harness` is among them.
     pub fn new(
@@ -68,16 +79,25 @@ impl SpawnForm {
             harness: harnesses.iter().position(|known| Some(known.as_str()) == harness).unwrap_or(0),
             harnesses: harnesses.to_vec(),
             worktree,
+            hosts: vec![HERE.to_owned()],
+            host: 0,
         }
+    }
+
+    /// Offers these hosts too, and chooses the one with this name.
+    pub fn with_hosts(mut self, hosts: &[Host], chosen: Option<&str>) -> Self {
+        self.hosts.extend(hosts.iter().map(|host| host.name.clone()));
+        self.host = self.hosts.iter().position(|name| Some(name.as_str()) == chosen).unwrap_or(0);
+        self
     }
 
     /// Gives the keys to the field with this index, or to the last if there is no such field.
     pub fn focus_on(&mut self, index: usize) {
-        self.focus = index.min(FIELDS.len() - 1);
+        self.focus = index.min(self.rows() - 1);
     }
 
     pub fn input<Panel>(&mut self, input: Input) -> Outcome<Panel> {
-        let count = FIELDS.len();
+        let count = self.rows();
         let choices = self.harnesses.len().max(1);
         // A field's own key changes it from any other field, as the right arrow does in it.
         let (field, input) = match Command::of(&input) {
@@ -100,7 +120,9 @@ impl SpawnForm {
             (Field::Harness, Input::Left) => self.harness = (self.harness + choices - 1) % choices,
             (Field::Harness, Input::Right) => self.harness = (self.harness + 1) % choices,
             (Field::Worktree, Input::Left | Input::Right) => self.worktree = !self.worktree,
-            (Field::Harness | Field::Worktree, _) => {}
+            (Field::Host, Input::Left) => self.host = (self.host + self.hosts.len() - 1) % self.hosts.len(),
+            (Field::Host, Input::Right) => self.host = (self.host + 1) % self.hosts.len(),
+            (Field::Harness | Field::Worktree | Field::Host, _) => {}
         }
         Outcome::Stay
     }
@@ -111,7 +133,8 @@ impl SpawnForm {
         if name.is_empty() {
             return Outcome::Fail(error!(Invalid, "the agent needs a name"));
         }
-        if !cwd.starts_with('/') {
+        let host = (self.host > 0).then(|| self.hosts[self.host].clone());
+        if host.is_none() && !cwd.starts_with('/') {
             return Outcome::Fail(error!(Invalid, "the folder must be a full path, which starts with /"));
         }
         send_and_close(Spawn {
@@ -126,7 +149,7 @@ impl SpawnForm {
             model: None,
             no_join: false,
             command: Vec::new(),
-            host: None,
+            host,
         })
     }
 
@@ -135,7 +158,8 @@ impl SpawnForm {
         let mut rows = Vec::new();
         let mut focus_end = 0;
         let harnesses = Vec::from_iter(self.harnesses.iter().map(String::as_str));
-        for (index, (field, label)) in FIELDS.into_iter().enumerate() {
+        let hosts = Vec::from_iter(self.hosts.iter().map(String::as_str));
+        for (index, (field, label)) in FIELDS.into_iter().take(self.rows()).enumerate() {
             let focused = index == self.focus;
             let text = |editor: &Editor, rows: usize| match focused {
                 true => editor.draw(room, rows),
@@ -143,9 +167,10 @@ impl SpawnForm {
             };
             let values = match field {
                 Field::Name => text(&self.name, 1),
-                Field::Prompt => text(&self.prompt, height.saturating_sub(Self::ROWS) + 1),
+                Field::Prompt => text(&self.prompt, height.saturating_sub(self.rows()) + 1),
                 Field::Folder => text(&self.folder, 1),
                 Field::Harness => vec![options(&harnesses, self.harness, focused, room)],
+                Field::Host => vec![options(&hosts, self.host, focused, room)],
                 Field::Worktree => vec![options(&["no", "yes"], self.worktree.into(), focused, room)],
             };
             for (line, value) in values.into_iter().enumerate() {

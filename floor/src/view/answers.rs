@@ -98,7 +98,8 @@ impl View {
                     self.track_mail(serde_json::from_value::<Sent>(answer).ok()?.copies.pop()?, now);
                 }
                 HiveCall::Spawn(spawn) => {
-                    self.show_success(format!("{} has started.", spawn.name));
+                    let host = spawn.host.as_ref().map_or(String::new(), |host| format!("@{host}"));
+                    self.show_success(format!("{}{host} has started.", spawn.name));
                     self.feedback.extend(take_list(answer, "notes").into_iter().map(Feedback::Success));
                 }
                 HiveCall::TaskChange(task) if task.change == TaskChange::Cancel => {
@@ -113,7 +114,7 @@ impl View {
 }
 
 /// Whether a request is of a kind that only loads something for the screen.
-fn is_poll(request: &Request) -> bool {
+pub fn is_poll(request: &Request) -> bool {
     use Request::*;
     if let Hive(hive) = request {
         return matches!(hive.call, HiveCall::MailList(_) | HiveCall::MailRead(_) | HiveCall::TaskList(_));

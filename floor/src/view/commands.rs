@@ -5,6 +5,7 @@ use muxhive_protocol::{Agent, Control, Layout, State, request};
 use super::unsent::Unsent;
 use super::{Action, View};
 use crate::editor::Editor;
+use crate::hosts::own_name;
 use crate::keys::Command;
 use crate::list::List;
 use crate::office::Office;
@@ -164,6 +165,7 @@ impl View {
     /// Returns the form of the agent that has failed to start, or else one for an agent like the selected one.
     fn spawn_form(&self) -> SpawnForm {
         let harnesses = self.floor.as_ref().map_or(&[][..], |floor| &floor.harnesses);
+        let hosts = self.floor.as_ref().map_or(&[][..], |floor| &floor.hosts);
         if let Some(spawn) = &self.unsent.spawn {
             return SpawnForm::new(
                 harnesses,
@@ -171,12 +173,14 @@ impl View {
                 spawn.harness.as_deref(),
                 &spawn.cwd,
                 spawn.worktree,
-            );
+            )
+            .with_hosts(hosts, spawn.host.as_deref());
         }
         let like = self.list.selected_agents(self.agents()).next();
         let folder = like.and_then(|agent| agent.cwd.as_deref()).unwrap_or_default();
         let worktree = false;
         SpawnForm::new(harnesses, "", like.map(|agent| &*agent.harness), folder, worktree)
+            .with_hosts(hosts, like.and_then(|agent| agent.host.as_deref()))
     }
 
     /// Returns the outcome of a command that acts on the selected agent, whatever is marked.
@@ -198,7 +202,8 @@ impl View {
             (Command::WriteMail, _) => Panel::text_box(target, Purpose::Mail).open(),
             (Command::Steer, _) => Panel::text_box(target, Purpose::Steer).open(),
             (Command::Rename, _) => {
-                Panel::new(target, Content::TextBox(Purpose::Rename, Editor::with_text(&agent.name))).open()
+                Panel::new(target, Content::TextBox(Purpose::Rename, Editor::with_text(own_name(agent))))
+                    .open()
             }
             (Command::Handoff, _) => {
                 Panel::new(target, Content::Receiver(ReceiverPicker::new(agent, self.agents()))).open()

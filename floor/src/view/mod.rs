@@ -22,6 +22,7 @@ use crate::list::List;
 use crate::office::Office;
 use crate::panel::{Panel, Purpose};
 use crate::poll::{Poller, Topic};
+pub use answers::is_poll;
 use draw::Drawn;
 use sent::Tracked;
 use typing_lock::TypingLock;

@@ -6,6 +6,7 @@ mod drafts;
 mod drawing;
 mod failures;
 mod fixtures;
+mod hosts;
 mod list;
 mod many;
 mod office;

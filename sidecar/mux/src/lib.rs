@@ -6,6 +6,7 @@
 pub mod drafts;
 mod lights;
 mod multiplexer;
+mod request_threads;
 mod tmux;
 mod zellij;
 
@@ -16,6 +17,7 @@ use muxhive_protocol::{Error, MuxKind};
 
 pub use multiplexer::{Mux, NewWindow, RequestHandler};
 pub use muxhive_core::pane::Pane;
+pub use request_threads::RequestThreads;
 pub use tmux::follow_with_sidebar;
 pub use zellij::grant::revoke as revoke_zellij_grant;
 

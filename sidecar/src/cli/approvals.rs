@@ -79,7 +79,10 @@ fn parse_choice(text: &str) -> Result<Chosen, Error> {
 
 pub fn run(command: Command, out: Out) -> Result<()> {
     match command {
-        Command::Approvals => out.print(&call_once(request::Approvals { target: None })?, list),
+        Command::Approvals => {
+            super::host::warn_of_unlisted(None)?;
+            out.print(&call_once(request::Approvals { target: None })?, list)
+        }
         Command::Approve { id, always, answers: Answers(answers) } => {
             let approval = call_once(request::Approve { id: request_id(id)?, always, answers })?;
             out.print(&approval, |approval| {
@@ -102,9 +105,10 @@ fn request_id(word: String) -> Result<i64> {
     if let Ok(id) = word.parse() {
         return Ok(id);
     }
-    let agents = call_once(request::Status { target: Some(word.clone()) })?.agents;
-    let mut open = call_once(request::Approvals { target: None })?.approvals;
-    open.retain(|approval| agents.iter().any(|agent| agent.name == approval.agent));
+    let mut open = Vec::new();
+    for agent in call_once(request::Status { target: Some(word.clone()) })?.agents {
+        open.extend(call_once(request::Approvals { target: Some(agent.name) })?.approvals);
+    }
     only_id(&word, &open)
 }
 

@@ -21,9 +21,10 @@ const GROUPS: [(&str, &str); 8] = [
 ];
 
 /// The last lines of `--help`.
-pub const NOTES: &str = "TARGET is an agent's name, or a pane id (%3, terminal_3). A TEXT of - reads stdin.
+pub const NOTES: &str =
+    "TARGET is an agent's name, or a pane id (%3, terminal_3); on another host, AGENT@HOST.
 For status, wait, send, pause, halt and resume it may be several: api,web or @all or @ROLE.
-A SPAN is 90, 90s, 30m, 1.5h or 1d. A count is 500000 or 500k.
+A SPAN is 90, 90s, 30m, 1.5h or 1d. A count is 500000 or 500k. A TEXT of - reads stdin.
 Exit codes: 0 done, 1 failed, 2 bad usage, 3 timed out.";
 
 /// See which coding agent needs you, and talk to it safely, in tmux and zellij
@@ -56,6 +57,11 @@ pub enum Command {
     Harness {
         #[command(subcommand)]
         command: Option<harness::Command>,
+    },
+    /// Add, list or remove other machines, whose agents join this floor over ssh
+    Host {
+        #[command(subcommand)]
+        command: Option<super::host::Command>,
     },
     /// Show a floor of simulated agents; nothing real is touched
     Demo(floor::DemoArgs),

@@ -11,7 +11,7 @@ use muxhive_floor::short_duration;
 use muxhive_hooks::install::Installer;
 use muxhive_hooks::profiles;
 use muxhive_os::{self as os, paths, place, subprocess};
-use muxhive_protocol::{Agent, Degraded, Health, State, request};
+use muxhive_protocol::{Agent, Degraded, Health, Host, HostState, State, request};
 use muxhive_setup::{Diagnostic, Inspection, inspect};
 use serde_json::json;
 
@@ -20,11 +20,14 @@ use crate::client::call_once;
 
 pub fn run(out: Out) -> Result<()> {
     let mut findings = Findings::default();
-    let health = call_once(request::Health {});
+    let mut health = call_once(request::Health {});
+    // A far agent's process and files are on its own host, where `doctor` checks them.
+    health.iter_mut().for_each(|health| health.agents.retain(|agent| agent.host.is_none()));
     match &health {
         Ok(health) => {
             check_sidecar(health, &mut findings);
             check_multiplexers(health, &mut findings);
+            check_hosts(&mut findings);
             muxhive_daemon::diagnose_features(health, &mut findings);
         }
         Err(error) => findings.add_error(Fail, "socket", &format!("{error:#}")),
@@ -94,6 +97,18 @@ fn check_multiplexers(health: &Health, findings: &mut Findings) {
             findings.add(Warn, "multiplexer", "none is watched", "run `muxhive up` in tmux or zellij")
         }
         _ => {}
+    }
+}
+
+fn check_hosts(findings: &mut Findings) {
+    let hosts = call_once(request::HostList {}).map(|listed| listed.hosts).unwrap_or_default();
+    for Host { name, state, reason } in hosts {
+        let subject = format!("host {name}");
+        match reason {
+            Some(reason) => findings.add_error(Warn, &subject, &format!("{state}: {reason}")),
+            None if state == HostState::Connected => findings.ok(&subject, "connected"),
+            None => findings.add(Warn, &subject, state.word(), "see `muxhive host list` in a moment"),
+        }
     }
 }
 

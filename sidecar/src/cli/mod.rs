@@ -12,6 +12,7 @@ mod floor;
 mod harness;
 mod history;
 mod hive;
+mod host;
 mod lanes;
 mod leash;
 mod manual;
@@ -64,6 +65,7 @@ fn dispatch(command: Option<Command>, out: Out) -> Result<()> {
         Command::Doctor => doctor::run(out),
         Command::Config { command } => config::run(command, out),
         Command::Harness { command } => harness::run(command, out),
+        Command::Host { command } => host::run(command, out),
         Command::Uninstall { purge } => uninstall::run(purge, out),
         Command::Status { target, resources: false } => status::status(target, out),
         Command::Status { target, resources: true } => {

@@ -9,7 +9,7 @@ use muxhive_core::hive::text::quoted;
 use muxhive_core::screen::{Capture, Rules};
 use muxhive_protocol::request::names_several;
 use muxhive_protocol::{ErrorCode, Floor, Hold, MAX_MESSAGE, Message, MessageId, MessageState, Messages};
-use muxhive_protocol::{Operation, SentToMany, error, fail, request, require, units};
+use muxhive_protocol::{Operation, SentToMany, error, fail, request, require, split_far_id, units};
 
 use super::failure::Failure::TimedOut;
 use super::failure::classify;
@@ -157,7 +157,11 @@ fn await_all(messages: Vec<Message>, reply: bool, timeout: Option<Duration>) -> 
         }
         let time_left = timeout.map(|timeout| timeout.saturating_sub(began.elapsed()));
         let ended = client::wait_for(&request::Await { id: message.id, reply }, time_left)?;
-        ended.map_or_else(|| find_message(message.id), Ok)
+        // A host that has just been cut off lists nothing, and its message is then as it was last seen.
+        let is_far = split_far_id(message.id.0).is_some();
+        ended
+            .map_or_else(|| find_message(message.id), Ok)
+            .or_else(|error| if is_far { Ok(message) } else { Err(error) })
     };
     messages.into_iter().map(await_one).collect()
 }
@@ -218,7 +222,10 @@ pub fn queue(command: Option<QueueCommand>, out: Out) -> Result<()> {
         out.print(&floor, |floor| heading + &status::agents_table(&floor.agents, "No agents."))
     };
     match command.unwrap_or(QueueCommand::List { target: None }) {
-        QueueCommand::List { target } => out.print(&call_once(request::QueueList { target })?, listing),
+        QueueCommand::List { target } => {
+            super::host::warn_of_unlisted(target.as_deref())?;
+            out.print(&call_once(request::QueueList { target })?, listing)
+        }
         QueueCommand::Cancel { id } => print_one(call_once(request::QueueCancel { id: MessageId(id) })?),
         QueueCommand::First { id } => print_one(call_once(request::QueueFirst { id: MessageId(id) })?),
         QueueCommand::Retry { id } => print_one(call_once(request::QueueRetry { id: MessageId(id) })?),

@@ -24,7 +24,7 @@ pub fn up(out: Out) -> Result<()> {
     let mut report = client.call(request::Up {})?;
     let lacks_hooks = |id: &&str| {
         let inspection = muxhive_setup::inspect(id);
-        let is_running = report.agents.iter().any(|agent| agent.harness == *id);
+        let is_running = report.agents.iter().any(|agent| agent.harness == *id && agent.host.is_none());
         !inspection.installed && (inspection.present || is_running)
     };
     let lacking =

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use muxhive_floor::{remarks, short_duration};
-use muxhive_protocol::{Agent, Floor, Notice, Operation, State, first_line, request};
+use muxhive_floor::{host_state, remarks, short_duration};
+use muxhive_protocol::{Agent, Degraded, Evidence, Floor, Notice, Operation, State, first_line, request};
 
 use super::failure::Failure::BadUsage;
 use super::out::{Out, excerpt, table_or};
@@ -38,6 +38,10 @@ pub fn print_floor(request: impl Operation<Reply = Floor>, out: Out) -> Result<(
     out.print(&call_once(request)?, |floor| {
         let if_empty = "No agents. Run `muxhive up` in tmux or zellij, and start one in any pane.\n";
         let mut text = agents_table(&floor.agents, if_empty);
+        let troubles = super::host::troubles(&floor.hosts);
+        if !troubles.is_empty() {
+            text += &format!("\n{troubles}");
+        }
         if floor.mail > 0 {
             text += &format!("\nUnread mail for you: {} (muxhive mail read)", floor.mail);
         }
@@ -53,7 +57,7 @@ fn notice_line(notice: &Notice) -> String {
     notice.agent.as_ref().map_or(notice.text.clone(), |agent| format!("{agent}: {}", notice.text))
 }
 
-/// Returns the table of `status`, or the text `if_empty` if there are no agents.
+/// Returns the table of `status`, or the text `if_empty` if there are no agents. Each host's follow this machine's.
 pub fn agents_table(agents: &[Agent], if_empty: &str) -> String {
     let row = |agent: &Agent| {
         let Agent { name, harness, pane, .. } = agent.clone();
@@ -65,7 +69,9 @@ pub fn agents_table(agents: &[Agent], if_empty: &str) -> String {
     };
     let heading =
         ["NAME", "STATE", "FOR", "HARNESS", "PANE", "CONTEXT", "WORK", "ANSWER OR EVIDENCE", "NOTES"];
-    table_or(if_empty, heading, agents.iter().map(row))
+    let mut by_host = Vec::from_iter(agents);
+    by_host.sort_by_key(|agent| &agent.host);
+    table_or(if_empty, heading, by_host.into_iter().map(row))
 }
 
 /// Describes the changes, the check, the conflicts and the pull request of an agent's worktree.
@@ -88,7 +94,9 @@ pub fn state(agent: &Agent) -> String {
 }
 
 fn evidence(agent: &Agent) -> String {
-    format!("{}: {}", agent.evidence.source, excerpt(&agent.evidence.detail, 100))
+    let Evidence { source, detail, .. } = &agent.evidence;
+    let source = if agent.degraded.contains(&Degraded::Stale) { "its last report" } else { source.word() };
+    format!("{source}: {}", excerpt(detail, 100))
 }
 
 /// Returns the first line of the last answer in quotes, if the agent has finished its turn.
@@ -149,7 +157,7 @@ pub fn watch(out: Out) -> Result<()> {
     }
 }
 
-/// Returns a timestamped line for each agent that has changed or left since `last`, and each new notice.
+/// Returns a timestamped line for each host and agent that has changed or left since `last`, and each new notice.
 fn changes(last: &Floor, floor: &Floor) -> String {
     let before = |agent: &Agent| last.agents.iter().find(|other| other.id == agent.id).map(line);
     let changed = floor.agents.iter().filter(|agent| before(agent) != Some(line(agent))).map(line);
@@ -157,5 +165,6 @@ fn changes(last: &Floor, floor: &Floor) -> String {
     let left = left.map(|agent| format!("{} has left the floor", agent.name));
     let notices = floor.notices.iter().filter(|notice| !last.notices.contains(notice)).map(notice_line);
     let time = jiff::ZonedDateTime::now().strftime("%H:%M:%S").to_string();
-    changed.chain(left).chain(notices).map(|change| format!("{time} {change}\n")).collect()
+    let hosts = floor.hosts.iter().filter(|host| !last.hosts.contains(host)).map(host_state);
+    hosts.chain(changed).chain(left).chain(notices).map(|change| format!("{time} {change}\n")).collect()
 }

@@ -26,6 +26,9 @@ struct Report {
     cleared: Vec<PathBuf>,
     kept: Vec<PathBuf>,
     binary: PathBuf,
+    /// The hosts that were joined, on which nothing has been changed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    hosts: Vec<String>,
     errors: Vec<String>,
 }
 
@@ -85,6 +88,9 @@ impl Report {
                 self.down.push(socket);
             }
         }
+        // A sidecar of an earlier version knows no hosts.
+        let hosts = client.call(request::HostList {}).map(|listed| listed.hosts).unwrap_or_default();
+        self.hosts = hosts.into_iter().map(|host| host.name).collect();
         self.ok_or_record(client.call(request::Uninstall {}));
         client.stop()
     }
@@ -136,9 +142,12 @@ fn describe(report: &Report) -> String {
         paths.iter().map(|path| format!("{verb} {}\n", path.display())).collect()
     };
     let down: String = report.down.iter().map(|socket| format!("down in {socket}\n")).collect();
+    let as_it_was =
+        |host| format!("Host {host} keeps its own muxhive and leashes; run `muxhive uninstall` there too.\n");
+    let hosts: String = report.hosts.iter().map(as_it_was).collect();
     let has_store = report.kept.contains(&store::path());
     format!(
-        "{down}{}{}{}The binary is yours to remove: `cargo uninstall muxhive`, or delete {}{}",
+        "{down}{}{}{hosts}{}The binary is yours to remove: `cargo uninstall muxhive`, or delete {}{}",
         list("cleared", &report.cleared),
         list("kept   ", &report.kept),
         if has_store { "`muxhive uninstall --purge` removes the store too.\n" } else { "" },

@@ -71,6 +71,8 @@ pub enum Event {
     },
     /// A request has given this agent this name, whether or not it had it already.
     NameGiven(AgentId, String),
+    /// The person has gone back to the window that is attached to this agent of another host.
+    Revisited(String),
     /// A new process has taken the place of an agent that has ended.
     Continued {
         /// The agent that has ended.

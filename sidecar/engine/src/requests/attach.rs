@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use muxhive_mux::{NewWindow, Pane};
 use muxhive_os as os;
-use muxhive_protocol::{Attachment, Millis, ProcessKey, error, request, require};
+use muxhive_protocol::{Attachment, Millis, ProcessKey, error, request, require, split_host};
 use tokio::time::sleep;
 
 use super::focus::go_to_pane;
@@ -63,27 +63,8 @@ pub async fn reveal(caller: &Caller, request: request::Reveal) -> Result<bool> {
     caller.engine.mux_of(id)?.call(move |adapter| adapter.reveal(&pane)).await
 }
 
-/// A window that an earlier jump has opened, and that has had time to connect.
-pub struct OldWindow {
-    mux: Arc<Multiplexer>,
-    pane: String,
-    agent: String,
-}
-
-impl OldWindow {
-    /// Has the window connect afresh, unless it has closed meanwhile.
-    pub async fn reconnect(self) -> Result<()> {
-        self.mux.poll(QUICK_POLL_TIMEOUT).await;
-        if is_window_of(&self.mux.pane(&self.pane)?, &self.agent) {
-            let window = NewWindow { instead_of: Some(self.pane), ..new_window(&self.agent)? };
-            self.mux.call(move |adapter| adapter.open(&window)).await?;
-        }
-        Ok(())
-    }
-}
-
 /// Takes the person to the window that is attached to this agent of another host, and opens it if there is none.
-pub async fn go_to_window(caller: &Caller, agent: &str) -> Result<Option<OldWindow>> {
+pub(super) async fn go_to_window(caller: &Caller, agent: &str) -> Result<(Arc<Multiplexer>, String)> {
     let muxes = &caller.engine.muxes;
     let mux = match caller.place {
         Some(_) => caller.own_mux().await?,
@@ -94,16 +75,29 @@ pub async fn go_to_window(caller: &Caller, agent: &str) -> Result<Option<OldWind
     // Two jumps at once must not open two windows.
     let _socket_lock = muxes.lock_socket(&mux.socket).await;
     mux.poll(QUICK_POLL_TIMEOUT).await;
-    if let Some(pane) = mux.panes().into_iter().find(|pane| is_window_of(pane, agent)) {
-        go_to_pane(caller, &mux, pane.id.clone()).await?;
-        let age = pane.pid.and_then(os::process).and_then(|process| os::age(process.key));
-        let is_old = age.is_none_or(|age| age >= CONNECTING_MS);
-        return Ok(is_old.then(|| OldWindow { mux, pane: pane.id, agent: agent.to_owned() }));
+    let pane = if let Some(pane) = mux.panes().into_iter().find(|pane| is_window_of(pane, agent)) {
+        caller.engine.command(|change| change.note_revisit(agent.to_owned()));
+        pane.id
+    } else {
+        let window = NewWindow { near: caller.pane(), ..new_window(agent)? };
+        mux.call(move |adapter| adapter.open(&window)).await?
+    };
+    go_to_pane(caller, &mux, pane.clone()).await?;
+    Ok((mux, pane))
+}
+
+/// Has each window of this agent of another host connect afresh, unless it may still be connecting.
+pub async fn reconnect_windows(engine: &Engine, agent: &str) -> Result<()> {
+    let is_old = |pane: &Pane| {
+        pane.pid.and_then(os::process).and_then(|it| os::age(it.key)).is_some_and(|age| age >= CONNECTING_MS)
+    };
+    for mux in engine.muxes.all() {
+        for pane in mux.panes().into_iter().filter(|pane| is_window_of(pane, agent) && is_old(pane)) {
+            let window = NewWindow { instead_of: Some(pane.id), ..new_window(agent)? };
+            mux.call(move |adapter| adapter.open(&window)).await?;
+        }
     }
-    let window = NewWindow { near: caller.pane(), ..new_window(agent)? };
-    let pane = mux.call(move |adapter| adapter.open(&window)).await?;
-    go_to_pane(caller, &mux, pane).await?;
-    Ok(None)
+    Ok(())
 }
 
 fn new_window(agent: &str) -> Result<NewWindow> {
@@ -127,15 +121,21 @@ fn is_window_of(pane: &Pane, agent: &str) -> bool {
 /// Returns the name of the agent that `muxhive attach` shows in a pane, if that has the pane's keyboard.
 fn attached_agent(pane: &Pane) -> Option<String> {
     let mut arguments = os::arguments(occupant::foreground(pane.pid?)?.key.pid);
-    arguments.pop().filter(|_| arguments.get(1).is_some_and(|verb| verb == WINDOW_ARGUMENTS[0]))
+    let is_attach = arguments.get(1).is_some_and(|verb| verb == WINDOW_ARGUMENTS[0]);
+    arguments.pop().filter(|target| is_attach && split_host(target).is_some())
+}
+
+/// Returns the name of the agent of another host that a pane of the caller's multiplexer is attached to.
+pub fn shown_in(caller: &Caller, pane: &str) -> Option<String> {
+    attached_agent(&caller.engine.muxes.at_socket(&caller.place.as_ref()?.socket)?.pane(pane).ok()?)
 }
 
 /// Returns the name of the agent of another host that the caller's pane, or else the pane in focus, is attached to.
 pub(super) fn shown_to(caller: &Caller) -> Option<String> {
-    let Some((place, pane)) = caller.place.as_ref().zip(caller.pane()) else {
-        return watched(&caller.engine).pop().map(|(agent, _)| agent);
-    };
-    attached_agent(&caller.engine.muxes.at_socket(&place.socket)?.pane(&pane).ok()?)
+    match caller.pane() {
+        Some(pane) => shown_in(caller, &pane),
+        None => watched(&caller.engine).pop().map(|(agent, _)| agent),
+    }
 }
 
 /// Returns the name of each agent that a pane in focus is attached to, with the time of that pane's last input.

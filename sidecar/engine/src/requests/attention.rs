@@ -71,9 +71,18 @@ pub async fn shortcut(caller: &Caller, request: request::Shortcut) -> Result<Opt
         place.pane.clone_from(&request.pane);
     }
     let outcome = run_shortcut(&caller, request.shortcut, request.pane.clone()).await;
+    show_outcome(&caller, request.pane, outcome).await
+}
+
+/// Shows in a pane of the caller's multiplexer what a shortcut key has done, or why it has failed, and returns that.
+pub async fn show_outcome(
+    caller: &Caller,
+    pane: Option<String>,
+    outcome: Result<Option<String>>,
+) -> Result<Option<String>> {
     let outcome = outcome.unwrap_or_else(|error| Some(format!("{error:#}")));
     if let Some(text) = outcome.as_deref().map(|text| printable(&format!("muxhive: {text}"))) {
-        caller.own_mux().await?.call(move |mux| mux.show_message(&text, request.pane.as_deref())).await?;
+        caller.own_mux().await?.call(move |mux| mux.show_message(&text, pane.as_deref())).await?;
     }
     Ok(outcome)
 }
@@ -83,7 +92,9 @@ async fn run_shortcut(caller: &Caller, shortcut: Shortcut, pane: Option<String>)
         let Some(agent) = focus::next(caller, request::Next {}).await? else {
             return Ok(Some("nobody needs you".into()));
         };
-        let is_elsewhere = caller.place.as_ref().is_none_or(|place| place.socket != agent.mux_socket);
+        // An agent of another host has just been given a window here.
+        let is_elsewhere = agent.host.is_none()
+            && caller.place.as_ref().is_none_or(|place| place.socket != agent.mux_socket);
         let Agent { name, mux, position, .. } = agent;
         return Ok(is_elsewhere.then(|| format!("{name} is in another {mux}: {position}")));
     }
@@ -99,8 +110,13 @@ async fn run_shortcut(caller: &Caller, shortcut: Shortcut, pane: Option<String>)
         caller.must_be_operator("resume an agent")?;
         controls::resume(caller, request::Resume { target }).await?
     };
-    Ok(controlled.agents.first().map(|agent| match agent.control {
+    Ok(describe_control(&controlled))
+}
+
+/// Says how a shortcut key has left the agent that it has paused, resumed or halted.
+pub fn describe_control(controlled: &Controlled) -> Option<String> {
+    controlled.agents.first().map(|agent| match agent.control {
         Control::None => format!("{} goes on", agent.name),
         control => format!("{} is {control}", agent.name),
-    }))
+    })
 }

@@ -2,16 +2,17 @@
 
 use anyhow::Result;
 use muxhive_mux::Mux;
-use muxhive_protocol::{Agent, AgentId, request};
+use muxhive_protocol::{Agent, AgentId, request, split_host};
 
+use super::attach;
 use crate::caller::Caller;
 use crate::multiplexers::Multiplexer;
 
 /// Goes to the most urgent agent, or to the one after the focused agent. Returns `None` if nobody needs the person.
 pub async fn next(caller: &Caller, _: request::Next) -> Result<Option<Agent>> {
     caller.engine.refresh().await;
-    let attached = super::attach::shown_to(caller);
-    let id = caller.engine.query(|state, now| {
+    let attached = attach::shown_to(caller);
+    let chosen = caller.engine.query(|state, now| {
         let mut waiting = state.floor(now).agents;
         waiting.retain(Agent::needs_attention);
         let own_pane = caller.place.as_ref().and_then(|place| Some((&place.socket, place.pane.as_ref()?)));
@@ -20,16 +21,27 @@ pub async fn next(caller: &Caller, _: request::Next) -> Result<Option<Agent>> {
             Some(own_pane) => own_pane == (&agent.mux_socket, &agent.pane),
             None => state.get(agent.id).is_ok_and(|entry| entry.focused),
         });
-        waiting.get(current.map_or(0, |current| (current + 1) % waiting.len())).map(|agent| agent.id)
+        waiting.get(current.map_or(0, |current| (current + 1) % waiting.len())).cloned()
     });
-    let Some(id) = id else { return Ok(None) };
+    let Some(agent) = chosen else { return Ok(None) };
     caller.must_be_operator("move the focus")?;
-    go_to_agent(caller, id).await.map(Some)
+    if agent.host.is_some() {
+        return go_to_far_agent(caller, agent).await.map(Some);
+    }
+    go_to_agent(caller, agent.id).await.map(Some)
 }
 
 /// Goes to an agent's pane.
 pub async fn jump(caller: &Caller, request: request::Jump) -> Result<Agent> {
+    if split_host(&request.target).is_some() {
+        let agent = caller.engine.query(|state, now| state.reachable_far_agent(&request.target, now))?;
+        return go_to_far_agent(caller, agent).await;
+    }
     go_to_agent(caller, caller.target(&request.target).await?).await
+}
+
+async fn go_to_far_agent(caller: &Caller, agent: Agent) -> Result<Agent> {
+    attach::go_to_window(caller, &agent.name).await.map(|_| agent)
 }
 
 async fn go_to_agent(caller: &Caller, id: AgentId) -> Result<Agent> {

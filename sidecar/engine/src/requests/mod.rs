@@ -7,6 +7,7 @@ pub mod attention;
 pub mod controls;
 mod enforceable;
 pub mod evidence;
+mod far_wait;
 pub mod focus;
 pub mod handoff;
 pub mod identity;

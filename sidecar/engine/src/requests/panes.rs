@@ -7,7 +7,9 @@ use std::sync::Arc;
 use anyhow::Result;
 use muxhive_core::screen::{Capture, Rules, coloured_text};
 use muxhive_mux::Pane;
-use muxhive_protocol::{MAX_MESSAGE, PaneInfo, PaneScreen, PaneText, Panes, fail, request, require};
+use muxhive_protocol::{
+    MAX_MESSAGE, PaneInfo, PaneScreen, PaneText, Panes, fail, request, require, split_host,
+};
 use muxhive_state::{AgentEntry, is_pane_id};
 
 use super::focus::go_to_pane;
@@ -107,6 +109,12 @@ pub async fn split(caller: &Caller, request: request::PaneSplit) -> Result<PaneI
 
 /// Takes the person to a pane.
 pub async fn focus(caller: &Caller, request: request::PaneFocus) -> Result<PaneInfo> {
+    if split_host(&request.target).is_some() {
+        let agent = caller.engine.query(|state, now| state.reachable_far_agent(&request.target, now))?;
+        let (mux, id) = super::attach::go_to_window(caller, &agent.name).await?;
+        mux.poll(QUICK_POLL_TIMEOUT).await;
+        return Ok(describe(&caller.engine, &mux, mux.pane(&id)?));
+    }
     let (mux, pane) = find_pane(caller, &request.target).await?;
     go_to_pane(caller, &mux, pane.id.clone()).await?;
     mux.poll(QUICK_POLL_TIMEOUT).await;

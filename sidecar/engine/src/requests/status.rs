@@ -2,14 +2,15 @@
 
 use anyhow::Result;
 use muxhive_protocol::request::names_several;
-use muxhive_protocol::{Agent, AgentId, Control, Floor, Millis, State, fail, request};
+use muxhive_protocol::{Agent, AgentId, Control, Floor, Millis, State, fail, request, split_host};
 use muxhive_state::AgentEntry;
 use tokio::task::JoinSet;
 
+use super::far_wait;
 use crate::caller::Caller;
 use crate::engine::Engine;
 use crate::multiplexers::QUICK_POLL_TIMEOUT;
-use crate::targets::Selection;
+use crate::targets::{self, Selection};
 
 /// The states and controls that a wait is for. Any one of them ends it.
 #[derive(Clone)]
@@ -44,6 +45,9 @@ async fn select_and_poll(caller: &Caller, list: &str) -> Result<Vec<AgentId>> {
 
 /// Returns an agent once it is in one of these states.
 pub async fn wait(caller: &Caller, request::Wait { target, states }: request::Wait) -> Result<Agent> {
+    if split_host(&target).is_some() {
+        return far_wait::wait_for(&caller.engine, &target, &states, &[]).await;
+    }
     let agent = caller.engine.view(caller.resolve_and_poll(&target).await?)?;
     wait_for(&caller.engine, agent, &target, &Wanted { states, controls: Vec::new() }).await
 }
@@ -53,7 +57,14 @@ pub async fn wait_many(caller: &Caller, request: request::WaitMany) -> Result<Fl
     let request::WaitMany { target: list, states, controls, any } = request;
     let wanted = Wanted { states, controls };
     let mut waits = JoinSet::new();
-    for (position, id) in select_and_poll(caller, &list).await?.into_iter().enumerate() {
+    let (local, far) = split_by_machine(caller, &list)?;
+    let local = if local.is_empty() { Vec::new() } else { select_and_poll(caller, &local).await? };
+    for (position, target) in (local.len()..).zip(far) {
+        let (engine, Wanted { states, controls }) = (caller.engine.clone(), wanted.clone());
+        waits
+            .spawn(async move { (position, far_wait::wait_for(&engine, &target, &states, &controls).await) });
+    }
+    for (position, id) in local.into_iter().enumerate() {
         let (engine, wanted) = (caller.engine.clone(), wanted.clone());
         let agent = engine.view(id)?;
         let by_pane = list.split(',').any(|target| target.trim() == agent.pane);
@@ -75,6 +86,29 @@ pub async fn wait_many(caller: &Caller, request: request::WaitMany) -> Result<Fl
     }
     arrived.sort_by_key(|(position, _)| *position);
     Ok(Floor { agents: arrived.into_iter().map(|(_, agent)| agent).collect(), ..Floor::default() })
+}
+
+/// Returns the part of a list that is for this machine, and each target that the rest means on other hosts.
+fn split_by_machine(caller: &Caller, list: &str) -> Result<(String, Vec<String>)> {
+    let mut local = Vec::new();
+    let mut far = Vec::new();
+    for target in targets::split(list)? {
+        if split_host(target).is_some() {
+            far.push(target.to_owned());
+        } else if let Some(group) = target.strip_prefix('@').filter(|_| caller.is_operator()) {
+            caller.engine.query(|state, now| {
+                let members = state.far_group(group, now);
+                // A group that has nobody anywhere is left for this machine to refuse.
+                local.extend((members.is_empty() || state.group(group, None).is_ok()).then_some(target));
+                far.extend(members.into_iter().map(|agent| agent.name));
+            });
+        } else {
+            local.push(target);
+        }
+    }
+    far.sort();
+    far.dedup();
+    Ok((local.join(","), far))
 }
 
 /// Waits for the agent that was `last` seen like this, or for its successor under the name or pane id `target`.

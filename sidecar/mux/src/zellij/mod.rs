@@ -23,6 +23,7 @@ use muxhive_core::delivery::guard::Permit;
 use muxhive_core::delivery::{PaneWriter, WriteError};
 use muxhive_core::pane::Pane;
 use muxhive_core::screen::Capture;
+use muxhive_floor::Sequence;
 use muxhive_floor::link::{Instance, ToPlugin};
 use muxhive_os as os;
 use muxhive_protocol::{Attachment, Floor, Keys, Split, error, fail, require};
@@ -34,6 +35,7 @@ use self::plugin::Plugins;
 use self::popup::{PROMPT_TIMEOUT, Popup};
 use self::session::Session;
 use crate::multiplexer::{Mux, NewWindow, RequestHandler, Result, key_conflict, purpose};
+use crate::request_threads::RequestThreads;
 
 /// The greatest age of the list of panes from which a capture may take its cursor.
 const MAX_LIST_AGE: Duration = Duration::from_millis(50);
@@ -64,18 +66,19 @@ pub fn connect(socket: &Path, handler: RequestHandler, module: &'static [u8]) ->
     let zellij = Arc::new(Zellij { server, version, session });
     let weak = Arc::downgrade(&zellij);
     connection::spawn("zellij-plugin", move || {
+        let mut threads = RequestThreads::default();
         for request in plugin_requests {
             let Some(zellij) = weak.upgrade() else { return };
-            let is_slow = requests::is_slow(&request);
+            let sequence = requests::sequence(&request);
             let handler = handler.clone();
             let serve = move || {
                 if let Err(error) = requests::serve(&zellij.session, &handler, request) {
                     tracing::warn!("cannot answer the zellij plugin: {error}");
                 }
             };
-            if !is_slow {
+            if sequence == Some(Sequence::Local) {
                 serve();
-            } else if let Err(error) = connection::spawn("zellij-slow-request", serve) {
+            } else if let Err(error) = threads.run(sequence, serve) {
                 tracing::warn!("cannot serve the zellij plugin: {error}");
             }
         }

@@ -2,6 +2,7 @@
 
 use std::sync::Mutex;
 
+use muxhive_floor::Sequence;
 use muxhive_floor::link::{FromPlugin, ToPlugin};
 use muxhive_os::lock;
 use muxhive_protocol::{HiveCall, Request, Response, error};
@@ -11,9 +12,9 @@ use super::connection::PluginMessage;
 use super::session::Session;
 use crate::multiplexer::{RequestHandler, Result};
 
-/// Whether a request of the plugin takes so long that it must be served beside the others.
-pub fn is_slow((_, message): &PluginMessage) -> bool {
-    matches!(message, FromPlugin::Request(_, request) if muxhive_floor::is_slow(request))
+/// Returns the sequence in which a message of the plugin is served, or `None` if it is served beside all others.
+pub fn sequence((_, message): &PluginMessage) -> Option<Sequence> {
+    if let FromPlugin::Request(_, request) = message { Sequence::of(request) } else { Some(Sequence::Local) }
 }
 
 /// Carries out one request of the plugin, and sends it the answer. `handler` runs with the session unlocked.
@@ -21,8 +22,8 @@ pub fn serve(session: &Mutex<Session>, handler: &RequestHandler, received: Plugi
     let (from, message) = received;
     match message {
         FromPlugin::Request(id, request) => {
-            // A slow request moves no client, and runs beside requests that do.
-            let is_in_turn = !muxhive_floor::is_slow(&request);
+            // A slow or far request moves no client, and runs beside requests that do.
+            let is_in_turn = Sequence::of(&request) == Some(Sequence::Local);
             if is_in_turn {
                 lock(session).requester = Some(from.client);
             }
@@ -65,7 +66,7 @@ fn is_floor_request(request: &Request) -> bool {
         || matches!(request, QueueHold(_) | QueueRelease(_) | Pause(_) | Resume(_) | Halt(_) | Steer(_))
         || matches!(request, History(_) | Explain(_) | SendMany(_) | Handoff(_) | Stop(_) | MarkRead(_))
         || matches!(request, Diff(_) | Undo(_) | Check(_) | Merge(_) | SendFailure(_))
-        || matches!(request, QuotaResume(_))
+        || matches!(request, QuotaResume(_) | Allow(_))
 }
 
 /// Cuts a reply's messages to their starts, and drops the delivered ones of a listing, as plugins run slowly.

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use crossterm::event::{self, Event};
-use muxhive_floor::{Action, Input, View};
+use muxhive_floor::{Action, Input, View, is_poll};
 use muxhive_mux::drafts;
 use muxhive_os::{now, subprocess};
 use muxhive_protocol::{Floor, Millis, Request, Response, error, request};
@@ -138,7 +138,7 @@ impl Host {
     /// or gets no answer becomes a draft again.
     fn finish_requests(&mut self) {
         let is_textless =
-            |request: &Request| matches!(request, Request::Diff(_) | Request::Check(_) | Request::Merge(_));
+            |request: &Request| is_poll(request) || matches!(request, Request::Check(_) | Request::Merge(_));
         let all_textless = self.requests.unanswered.iter().all(is_textless);
         let deadline = Instant::now() + if all_textless { TEXTLESS_CLOSE_TIMEOUT } else { CLOSE_TIMEOUT };
         while !self.requests.unanswered.is_empty()

@@ -89,7 +89,7 @@ pub fn run(args: Args) -> Result<()> {
         let mut client = Client::connect()?;
         if runs_repository_command(&request) {
             client.set_timeout(REPOSITORY_COMMAND_TIMEOUT);
-        } else if is_slow(&request) {
+        } else if is_slow(&request) || request.is_far() {
             client.set_timeout(SLOW_REPLY_TIMEOUT);
         }
         client.call_any(request)

@@ -1,40 +1,29 @@
 //! Makes the floor's requests on other threads, so that a stuck sidecar cannot trap the person in the popup.
 
 use std::sync::Arc;
-use std::sync::mpsc::{self, Sender};
-use std::thread;
 
-use muxhive_floor::is_slow;
+use muxhive_floor::Sequence;
+use muxhive_mux::RequestThreads;
 use muxhive_protocol::Request;
 
-/// Makes requests in the order that they are given, except that a slow one holds up none after it.
+/// Makes each machine's requests in the order that they are given, except that a slow one holds up none after it.
 pub struct Requests {
-    queue: Sender<Request>,
+    make: Arc<dyn Fn(Request) + Send + Sync>,
+    threads: RequestThreads,
     /// The requests that have no answer yet, oldest first.
     pub unanswered: Vec<Request>,
 }
 
 impl Requests {
-    /// Starts the thread that calls `make` for each request.
+    /// Has other threads call `make` for each request.
     pub fn start(make: impl Fn(Request) + Send + Sync + 'static) -> Self {
-        let (queue, queued) = mpsc::channel();
-        let make = Arc::new(make);
-        thread::spawn(move || {
-            for request in queued {
-                if is_slow(&request) {
-                    let make = make.clone();
-                    thread::spawn(move || make(request));
-                } else {
-                    make(request);
-                }
-            }
-        });
-        Self { queue, unanswered: Vec::new() }
+        Self { make: Arc::new(make), threads: RequestThreads::default(), unanswered: Vec::new() }
     }
 
     pub fn send(&mut self, request: Request) -> anyhow::Result<()> {
         self.unanswered.push(request.clone());
-        Ok(self.queue.send(request)?)
+        let make = self.make.clone();
+        Ok(self.threads.run(Sequence::of(&request), move || make(request))?)
     }
 
     /// Notes that a request has its answer.
@@ -47,7 +36,7 @@ impl Requests {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Barrier;
+    use std::sync::{Barrier, mpsc};
     use std::time::Duration;
 
     use muxhive_protocol::request;
@@ -73,5 +62,28 @@ mod tests {
         requests.answered(&message);
         assert_eq!(requests.unanswered, [stop]);
         stopped.wait();
+    }
+
+    #[test]
+    fn a_silent_host_holds_up_only_its_own_requests_which_keep_their_order() {
+        let (made, all_made) = mpsc::channel();
+        let answered = Arc::new(Barrier::new(2));
+        let silent = answered.clone();
+        let mut requests = Requests::start(move |request| {
+            if request.target() == Some("first@gpu") {
+                silent.wait();
+            }
+            _ = made.send(request.target().unwrap().to_owned());
+        });
+        let mut send = |to: &str| requests.send(request::Resume { target: Some(to.into()) }.into()).unwrap();
+        let next_made = || all_made.recv_timeout(Duration::from_secs(60)).unwrap();
+        send("first@gpu");
+        send("second@gpu");
+        for target in ["web", "api@box", "api@gpu,web"] {
+            send(target);
+            assert_eq!(next_made(), target);
+        }
+        answered.wait();
+        assert_eq!([next_made(), next_made()], ["first@gpu", "second@gpu"]);
     }
 }

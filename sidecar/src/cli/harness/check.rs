@@ -107,7 +107,9 @@ fn describe(Report { ok, harness, folder, findings, skipped, .. }: &Report) -> S
 fn find_agent(id: &str, target: Option<String>, replies: &Receiver<Reply>) -> Result<Agent> {
     let running = || -> Result<Vec<Agent>> {
         let agents = call_once(request::Status { target: target.clone() })?.agents.into_iter();
-        Ok(agents.filter(|agent| agent.harness == id && agent.state != State::Gone).collect())
+        Ok(agents
+            .filter(|agent| agent.host.is_none() && agent.harness == id && agent.state != State::Gone)
+            .collect())
     };
     let mut agents = running()?;
     if agents.is_empty() && target.is_none() {
