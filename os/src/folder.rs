@@ -5,6 +5,10 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+use nix::fcntl::AT_FDCWD;
+use nix::sys::stat::{UtimensatFlags, utimensat};
+use nix::sys::time::TimeSpec;
+
 /// Returns the paths in a folder, or none if it cannot be read.
 pub fn list(dir: impl AsRef<Path>) -> impl Iterator<Item = PathBuf> {
     fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path())
@@ -40,6 +44,16 @@ pub fn close_to_others(dir: &Path) {
         {
             tracing::warn!("cannot close {} to others: {error}", path.display());
         }
+    }
+}
+
+/// Marks a folder, and what is directly in it, as just read. macOS deletes each night what in /tmp has not been used for
+/// three days, and systemd does so after ten.
+pub fn keep_from_cleaners(dir: &Path) {
+    for path in list(dir).chain([dir.to_owned()]) {
+        let (read_at, changed_at) = (&TimeSpec::UTIME_NOW, &TimeSpec::UTIME_OMIT);
+        // This fails only for what has gone since it was listed.
+        _ = utimensat(AT_FDCWD, &path, read_at, changed_at, UtimensatFlags::NoFollowSymlink);
     }
 }
 

@@ -2,10 +2,12 @@
 //! All code that differs between Linux and macOS is in this crate.
 
 pub mod atomic;
+pub mod case;
 pub mod ending;
 pub mod exits;
 pub mod folder;
 pub mod lines;
+pub mod owner;
 pub mod paths;
 pub mod place;
 pub mod shell;
@@ -29,12 +31,12 @@ mod processes;
 mod system;
 
 pub use processes::{
-    Process, ancestry, children, environment, find, has_ended, process, try_ancestry, try_children, try_find,
-    try_process, variable,
+    Process, ancestry, children, environment, find, has_ended, process, session, try_ancestry, try_children,
+    try_find, try_process, variable,
 };
 pub use system::{
-    HAS_RUNTIME_DIR, TerminalActivity, ZELLIJ_CACHE, age, arguments, cpu_time, cwd, desktop_notice,
-    executable, is_on_network, listening_ports, memory, peer_pid, terminal,
+    HAS_RUNTIME_DIR, TerminalActivity, ZELLIJ_CACHE, age, all_pids, arguments, cpu_time, cwd, desktop_notice,
+    executable, is_on_network, listening_ports, memory, names, peer, peer_pid, terminal,
 };
 
 /// Whether the process's terminal passes on each key, as for a full-screen program, and not whole lines.

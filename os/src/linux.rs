@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::{self, ErrorKind, Read};
+use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -13,6 +14,7 @@ use nix::sys::socket::{getsockopt, sockopt::PeerCredentials};
 use nix::sys::statfs::statfs;
 use nix::unistd::Pid;
 
+use crate::owner::Owner;
 use crate::{Process, folder};
 
 #[path = "linux_activity.rs"]
@@ -104,16 +106,31 @@ pub fn age(process: ProcessKey) -> Option<Millis> {
     Some(((uptime * 1000.0) as Millis).saturating_sub(process.started * 10))
 }
 
+/// Returns the pid of every process.
+pub fn all_pids() -> io::Result<Vec<u32>> {
+    let entries = fs::read_dir("/proc")?.flatten();
+    Ok(entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect())
+}
+
+/// Returns the names by which `pkill` and `killall` may know a process.
+pub fn names(process: &Process) -> Vec<String> {
+    vec![process.name.clone()]
+}
+
+/// Returns whom a process runs as.
+pub fn owner(pid: u32) -> Option<Owner> {
+    let status = String::from_utf8_lossy(&read_whole(pid, "status")).into_owned();
+    let id = |line: &str, index| status.split_once(line)?.1.split_whitespace().nth(index)?.parse().ok();
+    Some(Owner { user: id("\nUid:", 0)?, effective_user: id("\nUid:", 1)?, group: id("\nGid:", 0)? })
+}
+
 /// Returns the pids of a process's direct children.
 pub fn read_children(pid: u32) -> io::Result<Vec<u32>> {
-    let mut children = Vec::new();
     if !fs::exists("/proc/thread-self/children")? {
-        for entry in fs::read_dir("/proc")? {
-            let Ok(other) = entry?.file_name().to_string_lossy().parse() else { continue };
-            children.extend(crate::process(other).filter(|it| it.parent == pid).map(|it| it.key.pid));
-        }
-        return Ok(children);
+        let is_child = |other: &u32| crate::process(*other).is_some_and(|other| other.parent == pid);
+        return Ok(all_pids()?.into_iter().filter(is_child).collect());
     }
+    let mut children = Vec::new();
     for thread in fs::read_dir(format!("/proc/{pid}/task"))? {
         match fs::read_to_string(thread?.path().join("children")) {
             Ok(list) => children.extend(list.split(' ').filter_map(|child| child.parse::<u32>().ok())),
@@ -169,8 +186,14 @@ pub fn terminal(pid: u32) -> Option<PathBuf> {
 
 /// Returns the pid of the process at the other end of a socket.
 pub fn peer_pid(stream: &UnixStream) -> Option<u32> {
+    peer(stream).ok()?.1
+}
+
+/// Returns the user at the other end of a socket, and that process's pid unless it is in another sandbox.
+pub fn peer(socket: &impl AsFd) -> io::Result<(u32, Option<u32>)> {
+    let peer = getsockopt(socket, PeerCredentials)?;
     // The kernel gives 0 for a peer outside this process's pid namespace.
-    u32::try_from(getsockopt(stream, PeerCredentials).ok()?.pid()).ok().filter(|pid| *pid != 0)
+    Ok((peer.uid(), u32::try_from(peer.pid()).ok().filter(|pid| *pid != 0)))
 }
 
 /// Returns the TCP ports on which these processes listen.

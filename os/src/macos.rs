@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::io;
+use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
@@ -18,10 +19,11 @@ use muxhive_protocol::{Millis, ProcessKey};
 use nix::errno::Errno;
 use nix::sys::signal::kill;
 use nix::sys::socket::{getsockopt, sockopt::LocalPeerPid};
-use nix::unistd::Pid;
+use nix::unistd::{Pid, getpeereid};
 
 use crate::Process;
 use crate::macos_formats::{self as formats, Kinfo, Launch};
+use crate::owner::Owner;
 
 #[path = "macos_calls.rs"]
 mod calls;
@@ -67,6 +69,25 @@ pub fn read_process(pid: i32) -> io::Result<Option<Process>> {
 /// Returns how long ago the process started, which is known to the second.
 pub fn age(process: ProcessKey) -> Option<Millis> {
     Some(crate::now().saturating_sub(process.started * 1000))
+}
+
+/// Returns the pid of every process.
+pub fn all_pids() -> io::Result<Vec<u32>> {
+    pids_by_type(ProcFilter::All)
+}
+
+/// Returns the names by which `pkill` and `killall` may know a process: that of its file, and the one it was run by.
+pub fn names(process: &Process) -> Vec<String> {
+    let command = arguments(process.key.pid);
+    let run_by = command.first().and_then(|program| program.rsplit('/').next());
+    run_by.into_iter().chain([&*process.name]).map(str::to_owned).collect()
+}
+
+/// Returns whom a process runs as.
+pub fn owner(pid: u32) -> Option<Owner> {
+    let record = kproc_info_raw(pid.cast_signed()).ok()?.kp_eproc;
+    let effective_user = record.e_ucred.cr_uid;
+    Some(Owner { user: record.e_pcred.p_ruid, effective_user, group: record.e_pcred.p_rgid })
 }
 
 /// Returns the pids of a process's direct children.
@@ -131,6 +152,14 @@ pub fn peer_pid(stream: &UnixStream) -> Option<u32> {
     u32::try_from(getsockopt(stream, LocalPeerPid).ok()?).ok()
 }
 
+/// Returns the user at the other end of a socket, and that process's pid.
+///
+/// macOS forgets the pid of a peer that has hung up. It is then given as 0, which counts as a process that has ended.
+pub fn peer(socket: &impl AsFd) -> io::Result<(u32, Option<u32>)> {
+    let (user, _) = getpeereid(socket)?;
+    Ok((user.as_raw(), Some(getsockopt(socket, LocalPeerPid).unwrap_or(0).cast_unsigned())))
+}
+
 /// Returns the TCP ports on which these processes listen.
 pub fn listening_ports(pids: &[u32]) -> Vec<u16> {
     let sockets_of = |pid: i32| {
@@ -163,6 +192,11 @@ impl TerminalActivity {
 
     /// Starts to watch the terminals of `panes`.
     pub fn listen(&mut self, _panes: &[&Path], _now: Millis) {
+        match *self {}
+    }
+
+    /// Returns a descriptor that is readable once a watched terminal has been used.
+    pub fn descriptor(&self) -> Option<std::os::fd::OwnedFd> {
         match *self {}
     }
 

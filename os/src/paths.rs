@@ -108,3 +108,14 @@ pub fn digest(bytes: &[u8]) -> String {
     let step = |hash: u64, byte: &u8| (hash ^ u64::from(*byte)).wrapping_mul(0x0100_0000_01b3);
     format!("{:016x}", bytes.iter().fold(0xcbf2_9ce4_8422_2325, step))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_longest_sockets_path_fits_the_104_bytes_of_macos() {
+        let longest = format!("/private{}/run-{}", run_dir().display(), u32::MAX);
+        assert!(longest.len() + u32::MAX.to_string().len() < 104, "{longest}, with the longest uid");
+    }
+}

@@ -8,6 +8,7 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 
 use muxhive_protocol::ProcessKey;
+use nix::unistd::{Pid, getsid};
 
 use crate::system;
 
@@ -91,6 +92,11 @@ pub fn try_children(pid: u32) -> io::Result<Vec<Process>> {
 /// Returns the pids of a process's direct children, or none if they cannot be listed.
 pub fn children(pid: u32) -> Vec<u32> {
     system::read_children(pid).unwrap_or_default()
+}
+
+/// Returns the id of a process's session.
+pub fn session(pid: u32) -> Option<u32> {
+    Some(getsid(Some(Pid::from_raw(pid.try_into().ok()?))).ok()?.as_raw().cast_unsigned())
 }
 
 /// Returns a variable of a process's [`environment`].

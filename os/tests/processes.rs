@@ -114,8 +114,14 @@ fn listening_ports_and_the_peer_of_a_socket_are_found() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let _connection = std::net::TcpStream::connect(listener.local_addr().unwrap()).unwrap();
     assert_eq!(os::listening_ports(&[pid]), [listener.local_addr().unwrap().port()]);
-    let (near, _far) = UnixStream::pair().unwrap();
+    let (near, far) = UnixStream::pair().unwrap();
     assert_eq!(os::peer_pid(&near), Some(pid));
+    drop(far);
+    let (user, peer) = os::peer(&near).unwrap();
+    assert!(
+        user == nix::unistd::getuid().as_raw() && peer.is_some(),
+        "a peer that has hung up is no stranger"
+    );
 }
 
 #[test]

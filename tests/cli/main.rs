@@ -16,6 +16,7 @@ mod recovery;
 mod setup;
 mod shim;
 mod support;
+mod tmux;
 mod units;
 mod upgrades;
 mod worktrees;

@@ -6,8 +6,6 @@ use serde_json::Value;
 
 use crate::home::{Home, finish};
 
-const ZELLIJ_PERMISSIONS: &str = ".cache/zellij/permissions.kdl";
-
 #[track_caller]
 fn run_ok(home: &Home, args: &[&str]) -> String {
     let output = finish(&mut home.muxhive(args), b"");
@@ -16,11 +14,11 @@ fn run_ok(home: &Home, args: &[&str]) -> String {
 }
 
 #[test]
-#[cfg(target_os = "linux")]
 fn uninstall_leaves_only_the_store_and_purge_leaves_nothing() {
     let home = Home::new();
+    let permissions = format!("{}/permissions.kdl", muxhive_os::ZELLIJ_CACHE.unwrap_or(".cache/zellij"));
     let other_plugin = "\"/plugins/a.wasm\" {\n    ReadApplicationState\n}\n";
-    home.write(ZELLIJ_PERMISSIONS, other_plugin.repeat(2));
+    home.write(&permissions, other_plugin.repeat(2));
     home.write(".claude/settings.json", "{\n  \"model\": \"opus\"\n}\n");
     home.write(".config/muxhive/config.toml", "gates = ['WebFetch']\n");
     let before = home.snapshot();
@@ -29,7 +27,7 @@ fn uninstall_leaves_only_the_store_and_purge_leaves_nothing() {
     let plugin = home.path(".local/share/muxhive/muxhive.wasm");
     home.write(".local/share/muxhive/muxhive.wasm", "\0asm");
     home.write(
-        ZELLIJ_PERMISSIONS,
+        &permissions,
         format!("{other_plugin}\"{}\" {{\n    WriteToStdin\n}}\n{other_plugin}", plugin.display()),
     );
 

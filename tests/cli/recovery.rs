@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
+use std::time::UNIX_EPOCH;
 
 use muxhive_os::paths;
 use rusqlite::Connection;
@@ -106,6 +107,23 @@ fn a_deleted_leash_file_is_written_again() {
         fs::remove_file(&file).unwrap();
         until("the file", || fs::read_to_string(&file).is_ok_and(|text| text.contains("pause")));
     }
+}
+
+#[test]
+fn a_cleaner_of_tmp_finds_nothing_unused_and_a_lock_that_it_takes_is_made_again() {
+    let machine = Machine::new();
+    let run_dir = muxhive_os::folder::ensure_private(machine.home.run_dir()).unwrap();
+    let [draft, lock] = ["draft-1", "lock"].map(|name| run_dir.join(name));
+    let long_ago = fs::FileTimes::new().set_accessed(UNIX_EPOCH).set_modified(UNIX_EPOCH);
+    File::create(&draft).unwrap().set_times(long_ago).unwrap();
+    let pid = machine.json(&["ping"])["pid"].take();
+    until("the draft to be marked", || draft.metadata().unwrap().accessed().unwrap() > UNIX_EPOCH);
+    assert_eq!(draft.metadata().unwrap().modified().unwrap(), UNIX_EPOCH);
+
+    fs::remove_file(&lock).unwrap();
+    until("the lock", || fs::exists(&lock).unwrap());
+    assert_eq!(machine.json(&["ping"])["pid"], pid);
+    assert!(File::open(&lock).unwrap().try_lock().is_err());
 }
 
 #[test]

@@ -122,7 +122,6 @@ fn each_damaged_store_is_set_aside_whole_and_the_person_is_told() {
 }
 
 #[test]
-#[cfg(target_os = "linux")]
 fn a_sidecar_hands_over_to_a_new_binary_but_not_to_a_broken_one() {
     let machine = Machine::new();
     let binary = machine.home.path("muxhive");
@@ -143,7 +142,7 @@ fn a_sidecar_hands_over_to_a_new_binary_but_not_to_a_broken_one() {
     until("the notice", || machine.run(&["status"]).1.contains("runs on: no such library"));
 
     install(env!("CARGO_BIN_EXE_muxhive").as_ref());
-    until("the new binary to run", || os::executable(pid).as_ref() == Some(&binary));
+    until("the new binary to run", || os::executable(pid) == binary.canonicalize().ok());
     until("it to listen", || machine.home.run_dir().join("sock").exists());
     assert_eq!(machine.json(&["ping"])["pid"], pid);
 }

@@ -3,10 +3,17 @@
 use std::path::{Component, Path, PathBuf};
 
 use globset::{Glob, GlobBuilder, GlobSet};
-use muxhive_os::paths;
+use muxhive_os::{case, paths};
 
 /// A path pattern, tied to the folders of one agent. A pattern that names a folder covers all that is in it.
 pub struct PathPattern {
+    as_written: Matcher,
+    /// The same in lower case, for a file system that ignores case.
+    in_lower_case: Matcher,
+}
+
+/// One spelling of a [`PathPattern`].
+struct Matcher {
     /// The folders that the pattern starts from. With none, it matches in any folder.
     bases: Vec<PathBuf>,
     /// The compiled pattern, or `None` for one that is too large to compile, which then covers everything.
@@ -31,10 +38,20 @@ impl PathPattern {
             _ => Vec::new(),
         };
         let bases = bases.iter().map(|base| base.ancestors().nth(parents).unwrap_or(Path::new("/")));
-        let bases: Vec<PathBuf> = bases.flat_map(|base| [base.to_owned(), follow_links(base)]).collect();
+        let bases: Vec<PathBuf> = bases.map(Path::to_owned).collect();
+        // The links in a pattern's own folders are followed too: on macOS, /tmp and /etc are in /private.
+        let (folders, rest) = if bases.is_empty() { ("", &*rest) } else { split_plain_names(&rest) };
+        let bases = bases.iter().map(|base| base.join(folders));
+        let bases: Vec<PathBuf> = bases.flat_map(|base| [follow_links(&base), base]).collect();
         let rest = if rest.is_empty() { "**" } else { rest.trim_end_matches("/**") };
-        let globs = compile_globs(&if bases.is_empty() { format!("**/{rest}") } else { rest.to_owned() });
-        Self { bases, globs, repository }
+        let glob = if bases.is_empty() { format!("**/{rest}") } else { rest.to_owned() };
+        let (globs, lower_glob) = (compile_globs(&glob), glob.to_lowercase());
+        let in_lower_case = Matcher {
+            bases: bases.iter().map(|base| lower_case(base)).collect(),
+            globs: if lower_glob == glob { globs.clone() } else { compile_globs(&lower_glob) },
+            repository: repository.as_deref().map(lower_case),
+        };
+        Self { as_written: Matcher { bases, globs, repository }, in_lower_case }
     }
 
     /// Whether the pattern covers an absolute path, as it is written or through its symbolic links.
@@ -42,10 +59,17 @@ impl PathPattern {
         self.covers_as_written(path) || self.covers_as_written(&follow_links(path))
     }
 
-    /// Whether the pattern covers an absolute path, without reading the disk.
+    /// Whether the pattern covers an absolute path, without following its links.
     pub fn covers_as_written(&self, path: &Path) -> bool {
-        let Some(globs) = &self.globs else { return true };
         let path = Path::new("/").join(normalize(path).1);
+        self.as_written.matches(&path)
+            || self.in_lower_case.matches(&lower_case(&path)) && case::is_ignored_at(&path)
+    }
+}
+
+impl Matcher {
+    fn matches(&self, path: &Path) -> bool {
+        let Some(globs) = &self.globs else { return true };
         let matches_below = |base: &Path| path.strip_prefix(base).is_ok_and(|rest| globs.is_match(rest));
         if !self.bases.is_empty() {
             return self.bases.iter().any(|base| matches_below(base));
@@ -54,6 +78,16 @@ impl PathPattern {
         let above = self.repository.as_deref().filter(|root| path.starts_with(root)).and_then(Path::parent);
         matches_below(above.filter(|above| globs.is_match(above)).unwrap_or(Path::new("/")))
     }
+}
+
+fn lower_case(path: &Path) -> PathBuf {
+    path.to_string_lossy().to_lowercase().into()
+}
+
+/// Splits a relative pattern into its first names, which have no special character, and the rest.
+fn split_plain_names(pattern: &str) -> (&str, &str) {
+    let Some(special) = pattern.find(['*', '?', '[', '{', '\\']) else { return (pattern, "") };
+    pattern.split_at(pattern[..special].rfind('/').map_or(0, |slash| slash + 1))
 }
 
 /// Compiles a glob in which `*` stands for any text, and which may have `?`, `[a-z]` and `{a,b}`.

@@ -59,6 +59,29 @@ fn each_form_of_path_pattern_matches_what_it_names_and_no_more() {
 }
 
 #[test]
+fn a_pattern_whose_own_folder_is_a_link_covers_the_real_files() {
+    let (_folder, root) = repository(&[("private/etc/hosts", "")]);
+    std::os::unix::fs::symlink("private/etc", format!("{root}/etc")).unwrap();
+    for pattern in [format!("/{root}/etc/**"), format!("{root}/etc/hosts"), "/etc/h*".to_owned()] {
+        assert!(refuses_edit(&pattern, "private/etc/hosts", &root), "{pattern}");
+        assert!(!refuses_edit(&pattern, "private/hosts", &root), "{pattern}");
+    }
+}
+
+#[test]
+fn case_counts_in_a_pattern_only_where_it_does_to_the_file_system() {
+    let (_folder, root) = repository(&[("conf/a", "")]);
+    let other_spelling = std::path::Path::new(&root).join("CONF");
+    let cases = [(".env", "conf/.ENV"), ("*.PEM", "conf/new.pem"), ("/Conf/É*", "conf/été")];
+    let refusals = || cases.map(|(pattern, path)| refuses_edit(pattern, path, &root));
+    assert_eq!(refusals(), [other_spelling.exists(); 3]);
+    // Where case counts, a link makes the folder look as it does on macOS.
+    _ = std::os::unix::fs::symlink("conf", other_spelling);
+    assert_eq!(refusals(), [true; 3]);
+    assert!(!refuses_edit(".env", "conf/.ENVY", &root));
+}
+
+#[test]
 fn a_pattern_is_relative_to_the_repository_whatever_the_agents_working_directory() {
     let (_folder, root) = repository(&[("src/a.rs", ""), ("docs/a.md", "")]);
     assert!(refuses_edit("/src/**", "../src/a.rs", &format!("{root}/docs")));

@@ -104,6 +104,7 @@ impl Plan {
             && git.run(&["check-ref-format"]).arg(branch_ref(&branch)).optional()?.is_some();
         let shown = quote(&branch);
         require!(is_valid, Invalid, "git allows no branch to be named {shown}; give another with --branch");
+        require_exact_case(&git, [&*branch].into_iter().chain(new.base))?;
         if let Some((_, other)) = repository.checkout_of(&branch)? {
             fail!(
                 Refused,
@@ -182,6 +183,27 @@ impl Plan {
         self.repository.remove_folder_if_empty();
         Ok(())
     }
+}
+
+/// Fails if a name differs from a branch's only in case, where the file system ignores that. git would take the two
+/// for one branch, and yet not see that it is checked out.
+fn require_exact_case<'a>(git: &Git, names: impl Iterator<Item = &'a OsStr>) -> Result<()> {
+    let ignores_case = git.run(&["config", "--type=bool", "core.ignoreCase"]).optional()?;
+    if !ignores_case.is_some_and(|value| value.starts_with(b"true")) {
+        return Ok(());
+    }
+    let listing = git.run(&["for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads"]).text()?;
+    for name in names.map(OsStr::to_string_lossy).filter(|name| listing.lines().all(|it| it != name)) {
+        if let Some(other) = listing.lines().find(|other| other.to_lowercase() == name.to_lowercase()) {
+            fail!(
+                Refused,
+                "this file system cannot tell {} from the branch {}; spell it so, or choose another name",
+                quote(&*name),
+                quote(other)
+            );
+        }
+    }
+    Ok(())
 }
 
 /// Returns the branch to land on, if the base names one, and the commit to start from.

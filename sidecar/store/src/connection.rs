@@ -19,9 +19,10 @@ pub const MIGRATIONS: &[&str] = &[
 ];
 
 /// The settings of every connection. `synchronous` is FULL, because a message that went back to `queued` in a
-/// power cut would be typed twice.
+/// power cut would be typed twice. Without `fullfsync`, macOS leaves a synced write in the drive's cache.
 const PRAGMAS: &str = "PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL; PRAGMA journal_mode = WAL;
-                        PRAGMA journal_size_limit = 4194304; PRAGMA cache_size = -512; PRAGMA secure_delete = ON";
+                        PRAGMA journal_size_limit = 4194304; PRAGMA cache_size = -512; PRAGMA secure_delete = ON;
+                        PRAGMA fullfsync = ON";
 
 /// Opens or creates the store at `path`, and brings its schema up to date.
 pub fn open(path: &Path) -> Result<Connection> {
@@ -91,4 +92,20 @@ pub fn is_damage(error: &rusqlite::Error) -> bool {
 /// Returns the path of the connection's file.
 pub fn path(db: &Connection) -> &str {
     db.path().unwrap_or("the store")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_commit_is_flushed_through_the_drives_cache_even_after_reopening() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut db = open(&folder.path().join("hive.db")).unwrap();
+        for _ in 0..2 {
+            let setting = |name| db.pragma_query_value(None, name, |row| row.get::<_, u8>(0)).unwrap();
+            assert_eq!([setting("synchronous"), setting("fullfsync")], [2, 1]);
+            reopen(&mut db).unwrap();
+        }
+    }
 }

@@ -29,9 +29,8 @@ pub struct Connection {
 impl Connection {
     /// Takes over an accepted socket, unless its peer is another user.
     pub fn new(stream: UnixStream) -> Result<Self> {
-        let peer = stream.peer_cred()?;
-        ensure!(peer.uid() == nix::unistd::getuid().as_raw(), "it came from user {}", peer.uid());
-        let pid = peer.pid().and_then(|pid| u32::try_from(pid).ok()).filter(|pid| *pid != 0);
+        let (user, pid) = muxhive_os::peer(&stream)?;
+        ensure!(user == nix::unistd::getuid().as_raw(), "it came from user {user}");
         Ok(Self { stream: BufReader::new(stream), peer: pid })
     }
 

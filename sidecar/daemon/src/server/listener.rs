@@ -7,7 +7,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use muxhive_os::{folder, paths};
+use muxhive_os::{self as os, folder, paths};
+use muxhive_protocol::Millis;
 use tokio::net::UnixListener;
 
 use super::admission::Admission;
@@ -19,12 +20,17 @@ use crate::instance;
 /// How long accepting pauses after it has failed, so that a lack of file descriptors does not make it spin.
 const ACCEPT_BACKOFF: Duration = Duration::from_millis(20);
 
+/// How often the files in the socket's folder are marked as in use, by the wall clock.
+const MARK_INTERVAL_MS: Millis = 3_600_000;
+
 /// The sidecar's socket.
 pub struct Listener {
     socket: UnixListener,
     /// The inode of the socket's file, which shows whether that file has been replaced.
     inode: u64,
     folder_lock: File,
+    /// When the folder's files were last marked as in use.
+    marked_at: Millis,
     admission: Arc<Admission>,
 }
 
@@ -37,7 +43,7 @@ impl Listener {
     /// Starts to listen, given the lock of the socket's folder.
     pub fn bind(folder_lock: File) -> Result<Self> {
         let (socket, inode) = bind()?;
-        Ok(Self { socket, inode, folder_lock, admission: Arc::new(Admission::new()) })
+        Ok(Self { socket, inode, folder_lock, marked_at: 0, admission: Arc::new(Admission::new()) })
     }
 
     /// Accepts one connection, and serves it in a task of its own.
@@ -55,12 +61,20 @@ impl Listener {
         }
     }
 
-    /// Listens again if the socket's file is gone. Cleaners of /tmp remove what has not been touched for days.
+    /// Keeps the socket's folder from the cleaners of /tmp, and makes the lock and the socket again if one has taken
+    /// them all the same, as after days of sleep.
     pub fn rebind_if_removed(&mut self) -> Result<()> {
-        if fs::metadata(paths::socket()).map_or(true, |socket| socket.ino() != self.inode) {
+        let is_unbound = fs::metadata(paths::socket()).map_or(true, |socket| socket.ino() != self.inode);
+        if is_unbound || !paths::run_dir().join(instance::LOCK_FILE).exists() {
             self.folder_lock.unlock()?;
             self.folder_lock = Self::lock_folder()?;
+        }
+        if is_unbound {
             (self.socket, self.inode) = bind()?;
+        }
+        if os::now().abs_diff(self.marked_at) >= MARK_INTERVAL_MS {
+            folder::keep_from_cleaners(&paths::run_dir());
+            self.marked_at = os::now();
         }
         Ok(())
     }

@@ -48,7 +48,7 @@ async fn follow_visit(mux: Arc<Multiplexer>, visitor: ProcessKey) {
         sleep(FAST_INTERVAL).await;
         mux.request_poll();
     }
-    while os::find(visitor).is_some() {
+    while !os::has_ended(visitor) {
         sleep(DEPARTURE_INTERVAL).await;
     }
     if let Err(error) = mux.call(move |adapter| adapter.end_visit(visitor.pid)).await {

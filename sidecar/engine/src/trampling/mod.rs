@@ -1,6 +1,7 @@
 //! Refuses a shell command that would destroy another agent's edits, or kill another agent or the multiplexer.
 
 mod processes;
+mod search;
 mod trees;
 mod watch;
 

@@ -1,23 +1,19 @@
 //! Works out whether a signal would reach another agent or the multiplexer. Nothing here sends one.
 
 use std::collections::BTreeSet;
-use std::process::Command;
-use std::time::Duration;
 
 use anyhow::Result;
 use muxhive_core::profile::LaunchMode;
 use muxhive_core::stored::Identity;
 use muxhive_hooks::gate::hazard::Victims;
 use muxhive_hooks::profiles::Profiles;
-use muxhive_os::{self as os, Process, subprocess};
+use muxhive_os::{self as os, Process};
 use muxhive_protocol::AgentId;
 use muxhive_state::Harm;
 
+use super::search;
 use crate::blocking::blocking;
 use crate::engine::Engine;
-
-/// How long one search of the processes may take.
-const PGREP_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// How far below an agent's launcher the program that it starts may be.
 const LAUNCHER_DEPTH: usize = 3;
@@ -42,7 +38,7 @@ pub async fn harms(engine: &Engine, agent: AgentId, victims: Vec<Victims>) -> Re
         for victims in &victims {
             let pids = match victims {
                 Victims::Process(pid) => BTreeSet::from([*pid]),
-                Victims::Matching(searches) => matching(searches),
+                Victims::Matching(searches) => search::matching(searches)?,
                 Victims::Group(_) | Victims::All => BTreeSet::new(),
             };
             let is_hit = |process: &Process| {
@@ -77,18 +73,4 @@ fn agents_run_by<'a>(pid: u32, agents: &[&'a Identity], profiles: &Profiles) -> 
         LaunchMode::Headless => false,
     };
     agents.iter().copied().filter(|agent| agent.harness == harness).filter(is_run).collect()
-}
-
-/// Returns the ids that `pgrep` lists for every one of the searches. A search that it rejects finds none.
-fn matching(searches: &[Vec<String>]) -> BTreeSet<u32> {
-    let found = searches.iter().map(|arguments| {
-        let output = subprocess::output(Command::new("pgrep").args(arguments), None, PGREP_TIMEOUT);
-        let output =
-            output.inspect_err(|error| tracing::warn!("cannot tell whom a kill would reach: {error}"));
-        let listing = output.map(|output| output.stdout).unwrap_or_default();
-        BTreeSet::from_iter(
-            String::from_utf8_lossy(&listing).lines().filter_map(|line| line.parse::<u32>().ok()),
-        )
-    });
-    found.reduce(|all, one| &all & &one).unwrap_or_default()
 }

@@ -59,6 +59,20 @@ fn odd_files_are_copied_shown_undone_and_merged() {
 }
 
 #[test]
+fn where_case_is_ignored_a_branch_is_not_taken_under_another_spelling() {
+    with_shop(|shop| {
+        git(&shop.main, "config core.ignoreCase true");
+        git(&shop.main, "branch muxhive/api");
+        let main = Some("Main".as_ref());
+        for (name, branch, base) in [("API", None, None), ("web", main, None), ("web", None, main)] {
+            assert_refused(create(&shop.main, &NewWorktree { name, branch, base }), "cannot tell");
+        }
+        let exact = NewWorktree { name: "api", branch: None, base: Some("main".as_ref()) };
+        assert!(create(&shop.main, &exact).unwrap().reused_branch);
+    });
+}
+
+#[test]
 fn odd_branches_are_made_landed_on_and_deleted() {
     with_shop(|shop| {
         let names = allowed(&[b"-D", b"--force", b"-", b"it's\"so\"", b"\xff\xfe", b"$(id);x", b"a.txt"]);

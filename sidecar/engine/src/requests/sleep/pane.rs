@@ -24,7 +24,9 @@ const START_TIMEOUT: Duration = Duration::from_secs(30);
 const START_INTERVAL: Duration = Duration::from_millis(50);
 
 /// Runs its arguments as a job. No shell could resume a job that Ctrl-Z has stopped, so the script does.
-const RUN_AS_JOB: &str = r#"trap : INT; "$@"; while [ $? -gt 128 ]; do fg >/dev/null 2>&1; done"#;
+/// It has no loop, since bash, which is `sh` on macOS, leaves every loop when a job stops.
+const RUN_AS_JOB: &str =
+    r#"resume() { [ $? -gt 128 ] || return; fg >/dev/null 2>&1; resume; }; trap : INT; "$@"; resume"#;
 
 /// Fails if ending the processes of the agent's pane would cut short anything but the agent's rest. It blocks.
 pub fn check_processes(subject: &Subject, pane_pid: u32, profiles: &Profiles) -> Result<()> {
@@ -128,5 +130,48 @@ impl Handover {
 impl Drop for Handover {
     fn drop(&mut self) {
         _ = std::fs::remove_file(&self.0);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::process::CommandExt;
+    use std::process::Command;
+
+    use super::*;
+
+    #[test]
+    fn a_job_that_stops_again_and_again_is_resumed_by_sh_and_by_bash() {
+        for shell in ["/bin/sh", "bash"] {
+            let terminal = nix::pty::openpty(None, None).unwrap();
+            let job = "for round in 1 2 3; do kill -TSTP $$; done; echo job";
+            let mut command = Command::new(shell);
+            command.arg0("sh").args([
+                "-m",
+                "-c",
+                &format!("{RUN_AS_JOB}; echo shell"),
+                "sh",
+                "sh",
+                "-c",
+                job,
+            ]);
+            command.stdin(terminal.slave.try_clone().unwrap()).stderr(terminal.slave);
+            let take_terminal = || {
+                rustix::process::setsid()?;
+                Ok(rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?)
+            };
+            #[expect(unsafe_code, reason = "both system calls are safe after a fork")]
+            unsafe {
+                command.pre_exec(take_terminal);
+            }
+            // On macOS a process cannot exit until its terminal's output has been read.
+            let mut screen = std::fs::File::from(terminal.master);
+            std::thread::spawn(move || std::io::copy(&mut screen, &mut std::io::sink()));
+            assert_eq!(
+                String::from_utf8(command.output().unwrap().stdout).unwrap(),
+                "job\nshell\n",
+                "{shell}"
+            );
+        }
     }
 }
