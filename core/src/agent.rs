@@ -81,7 +81,9 @@ impl Agent {
     }
 
     /// Handles a jump of the clock. A jump back resets the light, whose deadlines are then far in the future.
-    fn handle_clock_jump(&mut self, now: Millis) {
+    ///
+    /// Hooks and polls call it. While there are none, it has to be called every few seconds.
+    pub fn handle_clock_jump(&mut self, now: Millis) {
         let last = self.last_event_at.replace(now).unwrap_or(self.light.since());
         if now + SKEW_MS < last {
             // `false` says that the process has not only just started.

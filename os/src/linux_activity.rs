@@ -1,6 +1,7 @@
 //! Detects the use of terminals with inotify, which reveals nothing of what was typed or printed.
 
 use std::collections::HashMap;
+use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Path, PathBuf};
 
 use muxhive_protocol::Millis;
@@ -75,6 +76,11 @@ impl TerminalActivity {
             }
         }
         self.is_active
+    }
+
+    /// Returns a descriptor that becomes readable when [`Self::has_activity`] may have a new answer.
+    pub fn descriptor(&self) -> Option<OwnedFd> {
+        self.inotify.as_fd().try_clone_to_owned().ok()
     }
 
     /// Returns since when a pane's terminal has printed nothing, as of the last call of another method.

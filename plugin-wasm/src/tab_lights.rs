@@ -6,7 +6,7 @@ use zellij_tile::prelude::*;
 
 use crate::{TIMER_SLACK_MS, now, set_timer};
 
-/// How long a light stays without a poll from the sidecar, which comes at least every 5 s.
+/// How long a light stays without a poll from the sidecar, which comes at least every 6 s.
 const VALID_FOR_MS: Millis = 15_000;
 
 /// The tabs whose names have a light.

@@ -29,6 +29,7 @@ mod panes;
 mod proxy;
 mod quota;
 mod replay;
+mod rest;
 mod rig;
 mod schedule;
 mod send;
@@ -66,6 +67,7 @@ fn main() -> std::process::ExitCode {
         proxy::journeys(),
         quota::journeys(),
         replay::journeys(),
+        rest::journeys(),
         stress::journeys(),
         newcomer::journeys(),
         panes::journeys(),

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use muxhive_protocol::{Control, State};
 
+use crate::benchmark::meters::ProcessCounter;
 use crate::rig::{CLAUDE, HOME, Journey, Latch, MuxKind, PROJECT, REST, Rig, Tier, step, until, until_some};
 
 /// The releases that tests/lab/install-tmux installs.
@@ -42,6 +43,7 @@ pub fn journeys() -> Vec<Journey> {
             ("up_and_down_keep_the_persons_status_line", keeps_the_persons_status_line),
             ("split_opens_in_the_panes_folder_whatever_its_name", split_opens_in_the_panes_folder),
             ("panes_redraw_during_a_notice", panes_redraw_during_a_notice),
+            ("a_poll_starts_no_process", a_poll_starts_no_process),
         ];
         for (behaviour, body) in short_journeys {
             let name = format!("tmux-{release}::{behaviour}");
@@ -56,6 +58,19 @@ fn rig_for(release: &str) -> Rig {
     assert_eq!(rig.mux.command(&["display", "-p", "#{version}"]).trim(), release);
     rig.person.sees("/home/dev mine");
     rig
+}
+
+fn a_poll_starts_no_process(rig: &Rig) {
+    rig.up();
+    let shell = rig.shell();
+    shell.run("echo é$((6 * 7))");
+    shell.shows("é42");
+    // `up` may still be binding its keys at first.
+    until("a poll with no process", || {
+        let processes = ProcessCounter::start([rig.muxhive.sidecar_pid() as u32]);
+        assert!(rig.muxhive.ok(&["pane", "read", &shell.id]).contains("é42"));
+        processes.at_most() == 0
+    });
 }
 
 /// Lists every option, hook, key and buffer.

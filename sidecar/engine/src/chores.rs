@@ -14,21 +14,25 @@ use muxhive_setup::Inspection;
 use muxhive_state::{AgentEntry, Cause, FloorState};
 use muxhive_store::muxes::{Mode, MuxRow};
 use tokio::task::JoinSet;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
 use crate::agent_files::{read_key_settings, read_surroundings};
 use crate::blocking::blocking;
 use crate::engine::Engine;
+use crate::poll::pace;
 use crate::{processes, watch, writer};
 
-/// The longest time between two rounds of chores.
+/// The longest time between two rounds of chores, unless every multiplexer rests.
 const INTERVAL: Duration = Duration::from_secs(1);
 
-/// How many rounds pass between two readings of settings files, branches and ports.
-const ROUNDS_PER_READ: u32 = 5;
+/// The time between two readings of settings files, branches and ports.
+const READ_INTERVAL: Duration = Duration::from_secs(5);
 
-/// How many rounds pass between two readings of settings files, branches and ports while every multiplexer is idle.
-const IDLE_ROUNDS_PER_READ: u32 = 30;
+/// The time between two such readings while every multiplexer is idle.
+const IDLE_READ_INTERVAL: Duration = Duration::from_secs(30);
+
+/// The time between two such readings while every multiplexer rests.
+const RESTING_READ_INTERVAL: Duration = Duration::from_secs(120);
 
 /// Adds `restrained`, the leash file's rows, to the floor, connects to the stored multiplexers, and starts the tasks.
 ///
@@ -79,19 +83,27 @@ pub(crate) fn tick(engine: &Engine) {
     let mut ended: BTreeSet<_> =
         engine.query(|state, _| state.watched().map(|it| it.identity.server).collect());
     ended.retain(|server| muxhive_os::has_ended(*server));
-    engine.command(|change| change.tick(&ended));
+    let resting =
+        Vec::from_iter(engine.muxes.all().iter().filter(|mux| mux.is_resting()).map(|mux| mux.server));
+    engine.command(|change| {
+        resting.into_iter().for_each(|server| change.pass_time_unpolled(server));
+        change.tick(&ended)
+    });
 }
 
 async fn keep_doing_chores(engine: Arc<Engine>) {
-    for round in (0..IDLE_ROUNDS_PER_READ).cycle() {
-        let until_deadline = engine.query(|state, now| Some(state.next_deadline(now)? - now));
-        sleep(until_deadline.map_or(INTERVAL, Duration::from_millis).min(INTERVAL)).await;
+    let mut all_read_at: Option<Instant> = None;
+    loop {
+        await_next_round(&engine).await;
         for place in engine.muxes.prune_and_list_unreached(engine.store()) {
             watch::connect_soon(&engine, place);
         }
         engine.leash_file.invalidate_if_changed().await;
         tick(&engine);
-        let read_all = round == 0 || round % ROUNDS_PER_READ == 0 && !engine.muxes.are_idle();
+        let read_all = all_read_at.is_none_or(|at| at.elapsed() >= read_interval(&engine));
+        if read_all {
+            all_read_at = Some(Instant::now());
+        }
         let reloaded = reload(&engine, read_all).await;
         let needs_keys =
             |it: &AgentEntry| read_all || !it.agent.has_key_settings() || it.agent.queue.open_count() > 0;
@@ -100,6 +112,26 @@ async fn keep_doing_chores(engine: Arc<Engine>) {
         if let Err(error) = reloaded.and(keys).and(surroundings) {
             tracing::error!("cannot reload: {error:#}");
         }
+    }
+}
+
+async fn await_next_round(engine: &Engine) {
+    let until_deadline = engine.query(|state, now| Some(state.next_deadline(now)? - now));
+    let at_most = |longest| until_deadline.map_or(longest, Duration::from_millis).min(longest);
+    if engine.is_resting() {
+        _ = timeout(at_most(pace::IDLE_INTERVAL), engine.muxes.rest_ended.notified()).await;
+    } else {
+        sleep(at_most(INTERVAL)).await;
+    }
+}
+
+fn read_interval(engine: &Engine) -> Duration {
+    if engine.is_resting() {
+        RESTING_READ_INTERVAL
+    } else if engine.muxes.are_idle() {
+        IDLE_READ_INTERVAL
+    } else {
+        READ_INTERVAL
     }
 }
 
@@ -117,6 +149,7 @@ pub async fn reload(engine: &Engine, hook_folders: bool) -> Result<()> {
     if let Some(profiles) = profiles {
         tracing::info!("reloaded the profiles");
         engine.set_profiles(Arc::new(profiles));
+        engine.request_poll();
     }
     if let Some(folders) = installed.filter(|new| engine.query(|state, _| state.hook_folders() != new)) {
         engine.command(|change| change.set_hook_folders(folders));

@@ -275,6 +275,11 @@ impl Engine {
         self.muxes.all().iter().for_each(|mux| mux.request_poll());
     }
 
+    /// Whether nothing happens in any multiplexer, so that none is polled until something does.
+    pub fn is_resting(&self) -> bool {
+        self.muxes.are_resting()
+    }
+
     /// Waits briefly for a fresh poll of every multiplexer that does not hang, so that an answer is about the live panes.
     pub async fn refresh(&self) {
         let poll = async |mux: Arc<Multiplexer>| {

@@ -55,8 +55,10 @@ pub struct Polling {
     pub agents_requested: Mutex<Vec<(AgentId, oneshot::Sender<()>)>>,
     /// Whether a hook has moved a light since the last poll of every pane began.
     pub hook_arrived: AtomicBool,
-    /// Whether polls are at their slowest, because nothing happens.
+    /// Whether polls have slowed down, because nothing happens.
     pub is_idle: AtomicBool,
+    /// Whether polls have all but stopped, because nothing happens and the system would tell if anything did.
+    pub is_resting: AtomicBool,
     /// Since when the multiplexer has been asked for its panes without an answer.
     pub unanswered_since: Mutex<Option<Instant>>,
     /// When the last finished poll of every pane began.
@@ -104,7 +106,7 @@ impl Multiplexer {
         self.polling.all_requested.notify_one();
     }
 
-    /// Asks for a poll after a hook. Hundreds may come in a second, so this keeps to the fast interval.
+    /// Asks for a poll after a hook or a drawing. Hundreds may come in a second, so this keeps to the fast interval.
     pub fn request_poll_after_hook(&self) {
         let is_first = !self.polling.hook_arrived.swap(true, Ordering::Relaxed);
         let is_due = self.polling.last_began.borrow().is_none_or(|began| began.elapsed() >= FAST_INTERVAL);
@@ -128,6 +130,11 @@ impl Multiplexer {
         lock(&self.polling.agents_requested).push((agent, done));
         self.polling.agent_requested.notify_one();
         _ = timeout(limit, polled).await;
+    }
+
+    /// Whether the multiplexer is left unpolled until something happens.
+    pub fn is_resting(&self) -> bool {
+        self.polling.is_resting.load(Ordering::Relaxed)
     }
 
     /// Whether the multiplexer has left a request for its panes unanswered for too long.
@@ -181,6 +188,8 @@ pub struct Multiplexers {
     /// When a connection to each socket was last begun in the background, until it succeeds.
     attempts: Mutex<HashMap<String, Instant>>,
     socket_locks: Mutex<HashMap<String, Arc<tokio::sync::Mutex<()>>>>,
+    /// Wakes whoever waits for a multiplexer that does not rest.
+    pub rest_ended: Notify,
 }
 
 impl Multiplexers {
@@ -235,6 +244,12 @@ impl Multiplexers {
     pub fn are_idle(&self) -> bool {
         let all = self.all();
         !all.is_empty() && all.iter().all(|mux| mux.polling.is_idle.load(Ordering::Relaxed))
+    }
+
+    /// Whether there are multiplexers, and all of them rest.
+    pub fn are_resting(&self) -> bool {
+        let all = self.all();
+        !all.is_empty() && all.iter().all(|mux| mux.is_resting())
     }
 
     /// Locks a socket, so that one connection, `up`, `down` or drawing of the bar is in progress at a time.

@@ -1,7 +1,7 @@
 //! The two tasks of each multiplexer: one polls its panes and starts deliveries, and one draws its bar.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -10,19 +10,23 @@ use muxhive_mux::Mux;
 use muxhive_os::{self as os, lock};
 use muxhive_protocol::{AgentId, Place, error};
 use muxhive_store::muxes::Mode;
+use tokio::sync::watch;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use crate::blocking::blocking;
 use crate::engine::Engine;
 use crate::feed::Feed;
 use crate::multiplexers::{FAST_INTERVAL, Multiplexer};
-use crate::poll::{self, Plan, Poller, pace};
+use crate::poll::{self, Alarms, Plan, Poller, pace};
 use crate::writer;
 
 /// The least time between two polls, however many are asked for.
 const MIN_INTERVAL: Duration = Duration::from_millis(15);
 
-/// How often the bar may be drawn. In tmux, each redraw starts a process.
+/// How long after a sign of life a rest ends. A key has had its effect by then, and a new pane has its program.
+const WAKE_DELAY: Duration = Duration::from_millis(100);
+
+/// How often the bar may be drawn. tmux redraws the whole screen each time.
 const DRAW_RATE: Rate = Rate { burst: 40, per_second: 10 };
 
 /// Returns the multiplexer at this place, connecting to it and starting its tasks if it is not watched yet.
@@ -112,26 +116,61 @@ async fn keep_polling((engine, mux): (Arc<Engine>, Arc<Multiplexer>)) {
 /// `last` is when every pane was last read.
 async fn await_next_poll(engine: &Engine, mux: &Multiplexer, poller: &mut Poller, last: Instant) -> bool {
     let polling = &mux.polling;
+    let mut changes = engine.changes();
+    // They are set up at most once between two polls, since only a poll changes what there is to watch.
+    let alarms = OnceLock::new();
     loop {
         poller.activity.record_activity(engine.now());
+        changes.mark_unchanged();
         let interval = match polling.hook_arrived.load(Ordering::Relaxed) {
             true => FAST_INTERVAL,
             false => engine.query(|state, now| pace::interval(state, mux.server, &poller.activity, now)),
         };
-        polling.is_idle.store(interval == pace::IDLE_INTERVAL, Ordering::Relaxed);
-        if last.elapsed() >= interval {
+        let is_idle = interval == pace::IDLE_INTERVAL;
+        let may_rest = is_idle && mux.error().is_none();
+        let resting =
+            may_rest.then(|| engine.query(|state, _| pace::resting_processes(state, mux.server))).flatten();
+        let alarms =
+            resting.and_then(|it| alarms.get_or_init(|| Alarms::new(&poller.activity, &it)).as_ref());
+        polling.is_idle.store(is_idle, Ordering::Relaxed);
+        polling.is_resting.store(alarms.is_some(), Ordering::Relaxed);
+        if alarms.is_none() {
+            engine.muxes.rest_ended.notify_waiters();
+        }
+        let due = last + if alarms.is_some() { pace::RESTING_INTERVAL } else { interval };
+        if Instant::now() >= due {
             return true;
         }
-        // Working out whether a poll is due costs far less than a poll, so it is done at the fast interval.
+        // A hook that closely follows a poll wakes nothing, so the alarms are relied on only after that time.
+        let alarms = alarms.filter(|_| last.elapsed() >= FAST_INTERVAL);
         tokio::select! {
             biased;
             () = polling.all_requested.notified() => return true,
             () = polling.agent_requested.notified() => if !lock(&polling.agents_requested).is_empty() {
                 return false;
             },
-            () = sleep_until((last + interval).min(Instant::now() + FAST_INTERVAL)) => {}
+            () = sleep_until(due) => {}
+            has_exited = await_news(alarms, &mut changes) => if has_exited {
+                return true;
+            },
         }
     }
+}
+
+/// Waits until it is worth working out again whether a poll is due. Returns whether a process has exited.
+async fn await_news(alarms: Option<&Alarms>, changes: &mut watch::Receiver<()>) -> bool {
+    let Some(alarms) = alarms else {
+        // Working that out costs far less than a poll, so it is done at the fast interval.
+        sleep(FAST_INTERVAL).await;
+        return false;
+    };
+    tokio::select! {
+        () = alarms.exit() => return true,
+        () = alarms.activity() => {}
+        _ = changes.changed() => {}
+    }
+    sleep(WAKE_DELAY).await;
+    false
 }
 
 /// Draws the floor in a multiplexer that is up. It is a task of its own, so that a slow bar delays no light.
@@ -153,9 +192,13 @@ async fn keep_drawing((engine, mux): (Arc<Engine>, Arc<Multiplexer>)) {
         let keys_changed = bound_keys.replace(keys.clone()).as_ref() != Some(&keys);
         let draw = move |adapter: &dyn Mux| {
             let bound = if keys_changed { adapter.bind(&keys) } else { Ok(()) };
-            bound.and(adapter.show(&floor))
+            bound.and(adapter.show(&floor)).map(|()| adapter.needs_poll())
         };
         let drawn = mux.call(draw).await;
+        // A multiplexer that rests is found to hang only by a poll.
+        if drawn.as_ref().map_or(mux.is_resting(), |needs_poll| *needs_poll) {
+            mux.request_poll_after_hook();
+        }
         if let (Err(error), false) = (&drawn, failing) {
             tracing::warn!(socket = mux.socket, "cannot show the floor: {error:#}");
         }

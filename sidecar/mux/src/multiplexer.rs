@@ -39,6 +39,12 @@ pub trait Mux: PaneWriter {
     /// Updates the bar, the windows' lights and the floor's views. Call it at each change, and at least every 5 s.
     fn show(&self, floor: &Floor) -> Result<()>;
 
+    /// Whether the last [`Mux::show`] came upon a change since the panes were listed, or left something to show that
+    /// only a listing can place. While the agents rest, nothing else reveals what a script does to the focus.
+    fn needs_poll(&self) -> bool {
+        false
+    }
+
     /// Returns the warnings that `muxhive doctor` prints about this multiplexer, each with its fix.
     fn diagnostics(&self) -> Vec<String>;
 

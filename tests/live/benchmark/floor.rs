@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use muxhive_core::light::SETTLE_MS;
 use muxhive_protocol::{Hold, MessageState, State, request};
 
-use super::meters::{self, TerminalOutput, Times, print_row, sleep_randomly};
+use super::meters::{self, ProcessCounter, TerminalOutput, Times, print_row, sleep_randomly};
 use super::stand_in::{Action, PROMPT, STOP};
 use super::stand_ins::{self, StandIn};
 use crate::rig::{MuxKind, Rig, step, until, write_file};
@@ -14,7 +14,7 @@ use crate::rig::{MuxKind, Rig, step, until, write_file};
 const AGENTS: usize = 50;
 
 /// How long idle cost is measured. The sidecar's slowest periodic task runs once in this time.
-const IDLE_SPAN: Duration = Duration::from_secs(30);
+const IDLE_SPAN: Duration = Duration::from_secs(120);
 
 pub fn measure_floor(mux: MuxKind) {
     let (rig, mut stand_ins) = (stand_ins::start_rig(mux), Vec::new());
@@ -26,7 +26,7 @@ pub fn measure_floor(mux: MuxKind) {
     measure_transitions(&rig, std::slice::from_mut(in_focus), "the focused pane", 500.0);
     measure_transitions(&rig, &mut stand_ins[..5], "another pane", 2000.0);
     measure_pastes(&rig, &mut stand_ins[10..30]);
-    measure_bar(&rig, &mut stand_ins[30]);
+    measure_bar_and_opening(&rig, &mut stand_ins[30]);
 }
 
 fn measure_idle_cost(rig: &Rig, stand_ins: &mut [StandIn]) {
@@ -34,14 +34,18 @@ fn measure_idle_cost(rig: &Rig, stand_ins: &mut [StandIn]) {
     let (mux, server) = (rig.mux.kind, meters::server_pid(rig));
     // The server's start-up work must be over before it is measured, and it gives no sign of being done.
     sleep(Duration::from_secs(if mux == MuxKind::Tmux { 1 } else { 10 }));
-    let [server_alone] = meters::percent_of_a_core([server], IDLE_SPAN / 3);
+    let processes = ProcessCounter::start([server]);
+    let [server_alone] = meters::percent_of_a_core([server], IDLE_SPAN / 4);
+    let started_alone = processes.at_most();
     rig.up();
     stand_ins::warm_up(rig, stand_ins);
     let sidecar = rig.muxhive.sidecar_pid() as u32;
     // The sidecar slows down after 10 s of rest. Asking whether it has would make it poll again.
     sleep(Duration::from_secs(15));
+    let processes = ProcessCounter::start([sidecar, server]);
     let [sidecar_cpu, server_cpu] = meters::percent_of_a_core([sidecar, server], IDLE_SPAN);
-    let (added, goal) = ((server_cpu - server_alone).max(0.0), if mux == MuxKind::Tmux { 0.5 } else { 1.0 });
+    let started = processes.at_most();
+    let (added, goal) = ((server_cpu - server_alone).max(0.0), if mux == MuxKind::Tmux { 0.1 } else { 0.5 });
     print_row(
         6,
         &format!("{AGENTS} idle agents in {mux}"),
@@ -53,6 +57,19 @@ fn measure_idle_cost(rig: &Rig, stand_ins: &mut [StandIn]) {
         &format!("Under {goal}%"),
         sidecar_cpu + added < goal,
     );
+    print_row(
+        6,
+        &format!("Processes started in an idle minute, in {mux}"),
+        per_minute(started, IDLE_SPAN),
+        format!("{mux} alone: {}", per_minute(started_alone, IDLE_SPAN / 4)),
+        "None",
+        started == 0,
+    );
+}
+
+fn per_minute(at_most: u32, span: Duration) -> String {
+    let rate = (u64::from(at_most) * 60).div_ceil(span.as_secs());
+    if rate == 0 { "0".into() } else { format!("at most {rate}") }
 }
 
 /// Returns the time from the start of `cause` until `muxhive watch` shows the stand-in as working, or with
@@ -166,7 +183,7 @@ fn measure_pastes(rig: &Rig, stand_ins: &mut [StandIn]) {
     }
 }
 
-fn measure_bar(rig: &Rig, stand_in: &mut StandIn) {
+fn measure_bar_and_opening(rig: &Rig, stand_in: &mut StandIn) {
     step("the bar");
     let mux = rig.mux.kind;
     if mux == MuxKind::Zellij {
@@ -187,17 +204,48 @@ fn measure_bar(rig: &Rig, stand_in: &mut StandIn) {
         took
     });
     let hooks: Times = hooks.collect();
-    let echoes = ('α'..='κ').map(String::from).map(|key| {
-        sleep_randomly(50, 150);
-        scope(|scope| terminal.time_until(&key, || drop(scope.spawn(|| rig.person.types(&key)))))
-    });
-    let baseline = format!("A key's echo: {}", echoes.collect::<Times>());
-    print_row(
-        3,
-        &format!("From a hook to the bar, in {mux}"),
-        &hooks,
-        baseline,
-        "Under 50 ms at p99",
-        hooks.p99() < 50.0,
-    );
+    let echoes: Times =
+        ('α'..='κ').map(String::from).map(|key| time_key(rig, &mut terminal, &key, &key)).collect();
+    let openings = time_openings(rig, &mut terminal, stand_in);
+    let rows = [
+        (format!("From a hook to the bar, in {mux}"), hooks.p99(), hooks, 3.0, "at p99"),
+        (
+            format!(
+                "Opening the floor, from the key to the first full frame, with {AGENTS} agents, in {mux}"
+            ),
+            openings.median(),
+            openings,
+            5.0,
+            "at the median",
+        ),
+    ];
+    for (what, judged, times, factor, which) in rows {
+        let ratio = judged / echoes.median();
+        let measured = format!("{times}: {ratio:.1}× {which}");
+        let goal = format!("Under {factor}× the echo's median");
+        print_row(3, &what, measured, format!("A key's echo: {echoes}"), &goal, ratio < factor);
+    }
+}
+
+/// Returns the time from typing `key` until the person's terminal is sent `text`.
+fn time_key(rig: &Rig, terminal: &mut TerminalOutput, key: &str, text: &str) -> Duration {
+    sleep_randomly(50, 150);
+    scope(|scope| terminal.time_until(text, || drop(scope.spawn(|| rig.person.types(key)))))
+}
+
+/// Times the floor's key until the first agent's name shows. The name is new each time, so an old frame cannot have it.
+fn time_openings(rig: &Rig, terminal: &mut TerminalOutput, stand_in: &mut StandIn) -> Times {
+    step("the floor");
+    // An agent at work is listed above those at rest.
+    stand_in.set_working(true);
+    let open = |number| {
+        let name = format!("opening{number}");
+        rig.muxhive.ok(&["name", &std::mem::replace(&mut stand_in.name, name.clone()), &name]);
+        rig.person.press(&[if rig.mux.kind == MuxKind::Tmux { "C-b" } else { "C-o" }]);
+        let took = time_key(rig, terminal, "F", &name);
+        rig.person.press(&["q"]);
+        rig.person.no_longer_sees(&name);
+        took
+    };
+    (0..10).map(open).collect()
 }

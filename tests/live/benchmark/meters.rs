@@ -86,6 +86,40 @@ pub fn percent_of_a_core<const N: usize>(pids: [u32; N], span: Duration) -> [f64
     std::array::from_fn(|index| (hundredths(pids[index]) - before[index]) / span.as_secs_f64())
 }
 
+/// Counts the processes that some others start, however briefly those run.
+pub struct ProcessCounter<const N: usize> {
+    parents: [u32; N],
+    traces: [(Vec<u32>, String); N],
+    last_pid: u32,
+}
+
+impl<const N: usize> ProcessCounter<N> {
+    pub fn start(parents: [u32; N]) -> Self {
+        Self { parents, traces: parents.map(traces_of_children), last_pid: last_pid() }
+    }
+
+    /// Returns 0 if none was started, and else how many processes and threads have begun in the whole sandbox.
+    pub fn at_most(&self) -> u32 {
+        if self.parents.map(traces_of_children) == self.traces {
+            0
+        } else {
+            last_pid().abs_diff(self.last_pid).max(1)
+        }
+    }
+}
+
+/// Returns a process's children, and the page faults of those that it has waited for. Every child has some.
+fn traces_of_children(pid: u32) -> (Vec<u32>, String) {
+    let mut children = os::children(pid);
+    children.sort();
+    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
+    (children, stat.rsplit(") ").next().unwrap().split(' ').nth(8).unwrap().to_owned())
+}
+
+fn last_pid() -> u32 {
+    fs::read_to_string("/proc/loadavg").unwrap().split_whitespace().last().unwrap().parse().unwrap()
+}
+
 /// Returns a process's resident memory, including the pages of its binary and libraries.
 pub fn resident_megabytes(pid: u32) -> f64 {
     memory(pid, "VmRSS:")

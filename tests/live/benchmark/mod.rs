@@ -5,10 +5,10 @@ mod floor;
 mod history;
 mod lanes;
 mod load;
-mod meters;
+pub mod meters;
 mod sleep;
 pub mod stand_in;
-mod stand_ins;
+pub mod stand_ins;
 mod worktrees;
 
 use crate::rig::{Journey, MuxKind, Tier};

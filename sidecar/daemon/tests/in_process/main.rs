@@ -7,6 +7,8 @@ mod hooks;
 mod lanes;
 mod pull_requests;
 mod requests;
+#[cfg(target_os = "linux")]
+mod rest;
 mod rig;
 mod several;
 mod sleep;

@@ -1,6 +1,7 @@
 //! Which panes of one multiplexer have printed or been typed at since the last poll, where the system can tell.
 
 use std::collections::BTreeMap;
+use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 
 use muxhive_mux::Pane;
@@ -14,6 +15,8 @@ pub struct PaneActivity {
     terminal_activity: Option<TerminalActivity>,
     /// The terminal device of each pane, by the pane's id.
     terminals: BTreeMap<String, PathBuf>,
+    /// Whether every pane in which something runs is in `terminals`.
+    has_all_terminals: bool,
     /// When anything was last typed or printed, or might have been.
     pub last_at: Millis,
 }
@@ -26,6 +29,8 @@ impl PaneActivity {
         let Some(terminal_activity) = &mut self.terminal_activity else { return };
         let terminal = |pane: &Pane| Some((pane.id.clone(), os::terminal(pane.pid?)?));
         self.terminals = panes.iter().filter_map(terminal).collect();
+        self.has_all_terminals =
+            panes.iter().all(|it| it.pid.is_none() || self.terminals.contains_key(&it.id));
         terminal_activity.listen(&self.terminals.values().map(PathBuf::as_path).collect::<Vec<&Path>>(), now);
     }
 
@@ -34,6 +39,11 @@ impl PaneActivity {
         if self.terminal_activity.as_mut().is_none_or(TerminalActivity::has_activity) {
             self.last_at = now;
         }
+    }
+
+    /// Returns a descriptor that becomes readable at activity, unless some pane's would go unnoticed.
+    pub fn descriptor(&self) -> Option<OwnedFd> {
+        self.terminal_activity.as_ref().filter(|_| self.has_all_terminals)?.descriptor()
     }
 
     /// Returns since when a pane is known to have been quiet.

@@ -4,8 +4,10 @@ mod activity;
 mod apply;
 pub mod pace;
 mod poller;
+mod rest;
 mod transcript;
 mod viewers;
 
 pub use apply::{apply, move_to_background_worker, watch_process};
 pub use poller::{Plan, Poller};
+pub use rest::Alarms;

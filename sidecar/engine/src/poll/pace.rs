@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use muxhive_core::light::Life;
 use muxhive_protocol::{Hold, Millis, ProcessKey, State};
 use muxhive_state::{AgentEntry, FloorState};
 
@@ -19,6 +20,9 @@ const DEFAULT_INTERVAL: Duration = Duration::from_millis(1000);
 
 /// The interval while nothing happens. It is too short to be mistaken for the machine having slept.
 pub const IDLE_INTERVAL: Duration = Duration::from_millis(5000);
+
+/// The interval while the system would tell of any change. Such a poll is a net for what it does not tell.
+pub const RESTING_INTERVAL: Duration = Duration::from_secs(60);
 
 /// How long after a person's input polls stay fast, since a light may change with no hook.
 const FAST_AFTER_KEYS_MS: Millis = 5000;
@@ -43,6 +47,18 @@ pub fn interval(state: &FloorState, server: ProcessKey, activity: &PaneActivity,
         DEFAULT_INTERVAL if is_idle() => IDLE_INTERVAL,
         interval => interval,
     }
+}
+
+/// Returns the processes of an idle multiplexer and its agents, if polls can wait until one exits or a terminal is used.
+///
+/// They cannot while an agent runs where its pane does not show it, or waits for a time that only a poll notices.
+pub fn resting_processes(state: &FloorState, server: ProcessKey) -> Option<Vec<ProcessKey>> {
+    let agents = state.watched().filter(|entry| entry.identity.server == server && !entry.has_ended());
+    let resting_process = |entry: &AgentEntry| {
+        let is_waiting = entry.agent.quota.stop.is_some() || entry.is_falling_asleep() || entry.is_loading();
+        (entry.agent.light.life() == Life::Foreground && !is_waiting).then_some(entry.identity.process)
+    };
+    agents.map(resting_process).chain([Some(server)]).collect()
 }
 
 /// Whether nothing about an agent can change unless its pane prints or a hook comes.

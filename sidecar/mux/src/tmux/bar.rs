@@ -3,7 +3,7 @@
 use muxhive_floor::Segment;
 use muxhive_protocol::{Floor, State, Style};
 
-use super::panes::fields;
+use super::panes::{self, Client, fields};
 use super::server::Server;
 use crate::multiplexer::Result;
 
@@ -21,6 +21,8 @@ const VALID_FOR_SECS: u64 = 15;
 pub struct SentBar {
     text: String,
     until: u64,
+    /// The clients as they were when the bar was sent. Listing them then costs tmux far less than a call of its own.
+    pub clients: Option<Vec<Client>>,
 }
 
 /// Prepends the bar to `status-right` and makes room for it.
@@ -77,8 +79,8 @@ pub fn show(tmux: &Server, floor: &Floor, sent: &mut SentBar) -> Result<()> {
     if sent.text != text || now + VALID_FOR_SECS / 2 >= sent.until {
         let until = now + VALID_FOR_SECS;
         let set_until = ["set", "-g", "@muxhive_until", &until.to_string()];
-        tmux.run(&[&["set", "-g", "--", "@muxhive", &text], &set_until])?;
-        *sent = SentBar { text, until };
+        let clients = panes::clients_after(tmux, &[&["set", "-g", "--", "@muxhive", &text], &set_until])?;
+        *sent = SentBar { text, until, clients: Some(clients) };
     }
     Ok(())
 }

@@ -1,10 +1,11 @@
-//! The tmux adapter, which runs tmux's command line.
+//! The tmux adapter, which runs tmux's commands: the frequent ones on its socket, and the rest through its binary.
 //!
-//! Control mode would be faster, but it counts as a client: it changes where `tmux attach` goes, and stops
+//! Control mode is not used, since it counts as a client: it changes where `tmux attach` goes, and stops
 //! applications from getting focus events.
 
 mod bar;
 mod capabilities;
+mod client;
 mod escapes;
 mod keys;
 mod notice;
@@ -146,6 +147,11 @@ impl Mux for Tmux {
         // The lights go first, since the bar's time also makes those of an earlier sidecar count as current.
         let shown = window_lights::show(&self.server, &lights, &floor.style, &mut lock(&self.sent_lights));
         shown.and(bar::show(&self.server, floor, &mut lock(&self.sent_bar)))
+    }
+
+    fn needs_poll(&self) -> bool {
+        let clients = lock(&self.sent_bar).clients.take();
+        clients.is_some_and(|clients| !lock(&self.input).has_seen(&clients))
     }
 
     fn diagnostics(&self) -> Vec<String> {

@@ -32,7 +32,7 @@ const MAX_BATCH: usize = 40;
 pub type Windows = HashMap<String, String>;
 
 /// A terminal that is attached to tmux.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Client {
     pub name: String,
     pub pane: String,
@@ -53,6 +53,11 @@ pub struct InputTracker {
 }
 
 impl InputTracker {
+    /// Whether the clients were exactly these at the previous poll.
+    pub fn has_seen(&self, clients: &[Client]) -> bool {
+        self.clients == clients
+    }
+
     fn update(&mut self, clients: &[Client]) {
         for client in clients {
             let previous = self.clients.iter().find(|old| old.name == client.name);
@@ -87,7 +92,13 @@ pub fn fields<const N: usize>(line: &str) -> Option<[&str; N]> {
 
 /// Lists the terminals that are attached to a server.
 pub fn clients(tmux: &Server) -> Result<Vec<Client>> {
-    Ok(tmux.run(&[&["list-clients", "-F", CLIENT_FORMAT]])?.lines().filter_map(parse_client).collect())
+    clients_after(tmux, &[])
+}
+
+/// Runs commands that print nothing, and lists the attached terminals in the same call.
+pub fn clients_after(tmux: &Server, commands: &[&[&str]]) -> Result<Vec<Client>> {
+    let listing = tmux.run(&[commands, &[&["list-clients", "-F", CLIENT_FORMAT]]].concat())?;
+    Ok(listing.lines().filter_map(parse_client).collect())
 }
 
 /// Returns the format for the session of a sidebar. It is empty for any other pane, even one respawned in its place.

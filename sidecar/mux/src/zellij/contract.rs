@@ -286,6 +286,12 @@ pub struct Cells {
 
 #[derive(Clone, PartialEq, Message)]
 pub struct ListPanes {
+    #[prost(bool, tag = "1")]
+    pub tab: bool,
+    #[prost(bool, tag = "3")]
+    pub state: bool,
+    #[prost(bool, tag = "4")]
+    pub geometry: bool,
     #[prost(bool, tag = "5")]
     pub all: bool,
     #[prost(bool, tag = "6")]

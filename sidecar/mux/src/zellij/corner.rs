@@ -26,8 +26,14 @@ pub struct Placement {
     width: u16,
 }
 
+impl Placement {
+    fn fits(&self, bar: &PaneInfo) -> bool {
+        (self.x, self.width) == (bar.pane_x, bar.pane_columns)
+    }
+}
+
 /// The position of the bar in each tab that should have one, by tab id.
-type Placements = BTreeMap<u32, Placement>;
+pub type Placements = BTreeMap<u32, Placement>;
 
 /// Returns the bars that the session at `socket` should have.
 pub fn wanted(floor: &Floor, notice: Option<&str>, socket: &Path, listing: &Listing) -> Placements {
@@ -57,6 +63,13 @@ pub fn wanted(floor: &Floor, notice: Option<&str>, socket: &Path, listing: &List
     listing.clients.iter().filter_map(placement).collect()
 }
 
+/// Whether the bars that were last listed are the wanted ones.
+pub fn are_arranged(plugins: &Plugins, wanted: &Placements) -> bool {
+    let bars = plugins.corners();
+    let is_placed = |bar: &PaneInfo| wanted.get(&bar.tab_id).is_some_and(|placement| placement.fits(bar));
+    bars.len() == wanted.len() && bars.iter().all(is_placed)
+}
+
 /// Opens, moves and closes bars until only the wanted ones exist.
 pub fn arrange(
     connection: &mut Connection,
@@ -67,7 +80,7 @@ pub fn arrange(
     for bar in plugins.corners() {
         let pane = PaneId::of_plugin(bar.id);
         let action = match wanted.remove(&bar.tab_id) {
-            Some(placement) if (placement.x, placement.width) == (bar.pane_x, bar.pane_columns) => continue,
+            Some(placement) if placement.fits(&bar) => continue,
             Some(placement) => Action::MoveFloating(MoveFloating { pane, to: coordinates(&placement) }),
             None => Action::ClosePlugin(bar.id),
         };

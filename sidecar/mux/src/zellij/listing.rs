@@ -1,6 +1,6 @@
 //! Queries a zellij session for its panes, its clients and each pane's screen.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
 use muxhive_core::screen::Capture;
@@ -31,6 +31,8 @@ pub struct PaneInfo {
     pub pane_columns: u16,
     pub pane_content_columns: u16,
     pane_content_rows: u16,
+    pane_rows: u16,
+    is_focused: bool,
     exited: bool,
     is_held: bool,
     pane_content_x: u16,
@@ -42,6 +44,17 @@ impl PaneInfo {
     /// Whether this is a terminal pane whose command runs. Once the command has ended, Enter starts it again.
     pub fn is_running(&self) -> bool {
         !self.is_plugin && !self.exited && !self.is_held
+    }
+
+    /// Returns the pane's row of zellij's short table, as [`parse_outlines`] gives it.
+    fn outline(&self) -> String {
+        let Self {
+            tab_id, id, is_focused, is_floating, exited, pane_x, pane_y, pane_rows, pane_columns, ..
+        } = self;
+        let kind = if self.is_plugin { "plugin" } else { "terminal" };
+        format!(
+            "{tab_id} {kind}_{id} {is_focused} {is_floating} {exited} {pane_x} {pane_y} {pane_rows} {pane_columns}"
+        )
     }
 
     /// Returns the name of the pane's tab, without the light that muxhive may have put after it.
@@ -62,14 +75,28 @@ pub struct Listing {
 }
 
 impl Listing {
-    /// Lists the clients and then the panes again.
-    pub fn refresh(&mut self, connection: &mut Connection) -> Result<()> {
+    pub fn refresh_clients(&mut self, connection: &mut Connection) -> Result<()> {
         self.clients = parse_clients(&connection.query(Action::ListClients(()))?)?;
-        self.refresh_panes(connection)
+        Ok(())
+    }
+
+    /// Whether the panes that can take the focus are still the listed ones, in the same places and with the same focus.
+    ///
+    /// It asks for zellij's short table, for which zellij does not look up each pane's command and folder. That leaves
+    /// out the bars, but one that is closed gives its room to other panes, or goes with its tab.
+    pub fn has_same_outline(&self, connection: &mut Connection) -> Result<bool> {
+        let short = ListPanes { tab: true, state: true, geometry: true, ..ListPanes::default() };
+        let table = connection.query(Action::ListPanes(short))?;
+        let listed = self.panes.iter().filter(|pane| pane.is_selectable).map(PaneInfo::outline);
+        Ok(parse_outlines(&table) == Some(listed.collect()))
     }
 
     pub fn refresh_panes(&mut self, connection: &mut Connection) -> Result<()> {
-        let json = connection.query(Action::ListPanes(ListPanes { all: true, json: true }))?;
+        let json = connection.query(Action::ListPanes(ListPanes {
+            all: true,
+            json: true,
+            ..ListPanes::default()
+        }))?;
         self.panes = serde_json::from_str(&json)
             .map_err(|error| error!(Failed, "cannot read zellij's list of panes: {error}"))?;
         self.panes_listed_at = Some(Instant::now());
@@ -108,6 +135,20 @@ pub fn terminal_number(id: &str) -> Option<u32> {
     id.strip_prefix("terminal_")?.parse().ok()
 }
 
+/// Returns the rows of zellij's short table of panes without the names and titles, which change all the time.
+fn parse_outlines(table: &str) -> Option<BTreeSet<String>> {
+    /// How many columns follow the title.
+    const LAST_COLUMNS: usize = 7;
+    let outline = |row: &str| {
+        let words = Vec::from_iter(row.split_whitespace());
+        let (first, last) = words.split_at(words.len().checked_sub(LAST_COLUMNS)?);
+        // A pane's id, such as `plugin_3`, is followed by its kind.
+        let is_id = |pair: &&[&str]| pair[0].split_once('_').is_some_and(|(kind, _)| kind == pair[1]);
+        Some(format!("{} {} {}", first.first()?, first.windows(2).find(is_id)?[0], last.join(" ")))
+    };
+    table.lines().skip(1).map(outline).collect()
+}
+
 fn parse_clients(table: &str) -> Result<Clients> {
     require!(table.starts_with("CLIENT_ID"), Failed, "cannot read zellij's list of clients");
     // The last column is a command line, which may go on over further lines.
@@ -136,9 +177,22 @@ mod tests {
     }
 
     #[test]
+    fn an_outline_leaves_out_the_tabs_name_and_the_panes_title() {
+        let table = |name, title| {
+            format!("TAB_ID\n4  0  {name}  terminal_7  terminal  {title}  true  false  false  0  1  20  80")
+        };
+        let outline = BTreeSet::from(["4 terminal_7 true false false 0 1 20 80".to_owned()]);
+        for (name, title) in [("Tab #1", "✳ plugin_2  plugin"), ("my_tab ●", "")] {
+            assert_eq!(parse_outlines(&table(name, title)).as_ref(), Some(&outline));
+        }
+        assert_eq!(parse_outlines(&table("two\nlines", "")), None);
+    }
+
+    #[test]
     fn fuzzed_tables_give_no_client_that_they_do_not_list() {
         let table = "CLIENT_ID ZELLIJ_PANE_ID RUNNING_COMMAND\n1         terminal_3     vim é\n2         plugin_1       x";
         muxhive_fuzz::fuzz_text(&[table], |table, _| {
+            assert!(parse_outlines(table).unwrap_or_default().len() <= table.lines().count());
             for client in parse_clients(table).unwrap_or_default().keys() {
                 assert!(table.contains(&client.to_string()));
             }

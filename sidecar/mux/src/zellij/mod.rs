@@ -33,7 +33,7 @@ use self::contract::{Action, Call, FirstPane, Focus, OpenInPlace, OpenTab, OpenT
 use self::listing::{PaneInfo, terminal_number};
 use self::plugin::Plugins;
 use self::popup::{PROMPT_TIMEOUT, Popup};
-use self::session::Session;
+use self::session::{NewFloor, Session};
 use crate::multiplexer::{Mux, NewWindow, RequestHandler, Result, key_conflict, purpose};
 use crate::request_threads::RequestThreads;
 
@@ -49,6 +49,7 @@ struct Zellij {
     server: u32,
     version: String,
     session: Mutex<Session>,
+    new_floor: NewFloor,
 }
 
 /// Connects to the zellij session at `socket`, and starts the thread that serves the plugin's requests.
@@ -62,8 +63,9 @@ pub fn connect(socket: &Path, handler: RequestHandler, module: &'static [u8]) ->
     let server = connection.server;
     let version = version::of_server(server).unwrap_or_else(|| "unknown".into());
     version::require_supported(&version)?;
-    let session = Mutex::new(Session::new(connection, Plugins::new(module), version::has_no_focus(&version)));
-    let zellij = Arc::new(Zellij { server, version, session });
+    let session = Session::new(connection, Plugins::new(module), version::has_no_focus(&version));
+    let new_floor = session.new_floor.clone();
+    let zellij = Arc::new(Zellij { server, version, session: Mutex::new(session), new_floor });
     let weak = Arc::downgrade(&zellij);
     connection::spawn("zellij-plugin", move || {
         let mut threads = RequestThreads::default();
@@ -230,14 +232,14 @@ impl Mux for Zellij {
     }
 
     fn show(&self, floor: &Floor) -> Result<()> {
+        *os::lock(&self.new_floor) = Some(floor.clone());
         let mut session = self.session();
-        session.floor = Some((floor.clone(), Instant::now()));
-        // A poll tells the plugin of a new light, and finds out whether a person is renaming a tab.
-        if session.has_outdated_tab_lights() {
-            session.poll()?;
-        }
-        // While every view is hidden nothing is sent, since a popup asks for the floor when it opens.
-        if session.plugins.panes.iter().all(|pane| pane.is_suppressed) { Ok(()) } else { session.push() }
+        session.show_new_floor()?;
+        session.keep_alive()
+    }
+
+    fn needs_poll(&self) -> bool {
+        self.session().needs_poll()
     }
 
     fn diagnostics(&self) -> Vec<String> {

@@ -46,6 +46,7 @@ pub fn serve(session: &Mutex<Session>, handler: &RequestHandler, received: Plugi
         _ => {
             let mut session = lock(session);
             session.plugins.forget_sent_floors();
+            session.relist()?;
             session.push()
         }
     }

@@ -1,11 +1,13 @@
 //! The known state of one zellij session, and the polling that keeps it and muxhive's panes up to date.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use muxhive_floor::LOST_AFTER_MS;
 use muxhive_floor::link::{Instance, ToPlugin};
 use muxhive_os as os;
-use muxhive_protocol::{Floor, fail};
+use muxhive_protocol::{Floor, Millis, fail};
 
 use super::connection::Connection;
 use super::contract::Call;
@@ -21,6 +23,13 @@ use crate::multiplexer::Result;
 
 /// How long a notice replaces the corner bar.
 const NOTICE_DURATION: Duration = Duration::from_secs(4);
+
+/// How long after a poll of the plugin a new floor brings another. Floors come every 4 s, and the plugin takes a
+/// sidecar that is silent for 8 s to be lost.
+const KEEP_ALIVE_MS: Millis = 2000;
+
+/// A floor that has yet to be shown. It is outside the session's lock, so that a poll under way can show it.
+pub type NewFloor = Arc<Mutex<Option<Floor>>>;
 
 /// One zellij session: the connection to it, and what the last poll found.
 pub struct Session {
@@ -39,6 +48,13 @@ pub struct Session {
     pub floor: Option<(Floor, Instant)>,
     /// The notice that replaces the corner bar, and when it appeared.
     pub notice: Option<(String, Instant)>,
+    pub new_floor: NewFloor,
+    /// When the listing was last known to have the plugin's panes as they are, unless muxhive has changed them since.
+    listing_checked_at: Option<Millis>,
+    /// When the plugin was last asked for its clients' states.
+    plugin_polled_at: Millis,
+    /// Whether the panes or a client's state have been seen to change since the last poll.
+    has_changed: bool,
 }
 
 impl Session {
@@ -55,24 +71,51 @@ impl Session {
             visits: Visits::default(),
             floor: None,
             notice: None,
+            new_floor: NewFloor::default(),
+            listing_checked_at: None,
+            plugin_polled_at: 0,
+            has_changed: false,
         }
     }
 
     /// Lists the clients, the panes and the plugin's instances again, without changing the session.
     pub fn relist(&mut self) -> Result<()> {
-        self.listing.refresh(&mut self.connection)?;
+        self.listing.refresh_clients(&mut self.connection)?;
+        self.relist_panes()
+    }
+
+    fn relist_panes(&mut self) -> Result<()> {
+        self.listing.refresh_panes(&mut self.connection)?;
+        self.listing_checked_at = Some(os::now());
         self.plugins.discover(&mut self.connection, &self.listing)
+    }
+
+    /// Does what [`Self::relist`] does, unless a much cheaper question shows that the panes are as they were.
+    fn relist_if_changed(&mut self) -> Result<()> {
+        // A corner bar closes itself once the sidecar has been silent, as it is while the machine sleeps.
+        let is_recent = self.listing_checked_at.is_some_and(|at| os::now().abs_diff(at) < LOST_AFTER_MS);
+        if is_recent && self.listing.has_same_outline(&mut self.connection)? {
+            self.listing_checked_at = Some(os::now());
+            return self.plugins.discover(&mut self.connection, &self.listing);
+        }
+        self.has_changed = true;
+        self.relist()
     }
 
     /// Refreshes the listing, the pids and people's input, and then updates the popup, bars and views.
     pub fn poll(&mut self) -> Result<()> {
-        self.relist()?;
+        // Each list takes long with many panes, so a new floor waits for one at most.
+        self.show_new_floor()?;
+        self.listing.refresh_clients(&mut self.connection)?;
+        self.show_new_floor()?;
+        self.relist_panes()?;
+        self.show_new_floor()?;
+        self.has_changed = false;
         self.visits.update(&mut self.connection, &self.listing.clients)?;
         let running: Vec<u32> = self.listing.running().collect();
         self.pids.refresh(self.connection.server, &running);
         let without_pid = running.iter().copied().find(|pane| self.pids.of(*pane).is_none());
-        let lit_tabs = self.tab_lights().into_keys().collect();
-        let reported_pid = self.plugins.poll(&mut self.connection, without_pid, lit_tabs)?;
+        let reported_pid = self.poll_plugin(without_pid)?;
         if let (Some(pane), Some(pid)) = (without_pid, reported_pid) {
             self.pids.record(self.connection.server, pane, pid);
         }
@@ -82,6 +125,7 @@ impl Session {
             before.step(&mut self.connection, &mut self.plugins, !self.listing.clients.is_empty())?;
         // The step may have opened or closed a pane, so the rest waits for the next poll's listing.
         if self.popup != before {
+            self.has_changed = true;
             return Ok(());
         }
         self.arrange_corners()?;
@@ -89,15 +133,61 @@ impl Session {
         if self.plugins.needs_push { self.push() } else { Ok(()) }
     }
 
+    /// Asks the popup for its clients' states, and for the pid of the pane `pid_of`.
+    fn poll_plugin(&mut self, pid_of: Option<u32>) -> Result<Option<u32>> {
+        self.plugin_polled_at = os::now();
+        let lit_tabs = self.tab_lights().into_keys().collect();
+        self.plugins.poll(&mut self.connection, pid_of, lit_tabs)
+    }
+
+    /// Sends the new floor, if there is one, to every view that can be seen.
+    pub fn show_new_floor(&mut self) -> Result<()> {
+        let Some(floor) = os::lock(&self.new_floor).take() else { return Ok(()) };
+        self.floor = Some((floor, Instant::now()));
+        // While every view is hidden nothing is sent, since a popup asks for the floor when it opens.
+        if self.plugins.panes.iter().all(|pane| pane.is_suppressed) { Ok(()) } else { self.push() }
+    }
+
+    /// Stands in for polls while there are none. The popup keeps its keys and the tabs' lights, and reports any input.
+    pub fn keep_alive(&mut self) -> Result<()> {
+        if os::now().abs_diff(self.plugin_polled_at) < KEEP_ALIVE_MS {
+            return Ok(());
+        }
+        self.relist_if_changed()?;
+        let before = self.plugins.clients.clone();
+        self.poll_plugin(None)?;
+        self.has_changed |= self.plugins.clients != before;
+        Ok(())
+    }
+
+    /// Whether a poll would find a change, or has something to open, move, rename or close.
+    pub fn needs_poll(&self) -> bool {
+        self.has_changed
+            || matches!(self.popup, Popup::Starting { .. } | Popup::Asking { .. })
+            || self.popup == Popup::Serving && self.plugins.clients.len() < self.listing.clients.len()
+            || self.notice.is_some()
+            || self.has_outdated_tab_lights()
+            || !corner::are_arranged(&self.plugins, &self.wanted_corners())
+    }
+
     /// Opens, moves and closes the corner bars. There are none until the plugin has its permissions.
     pub fn arrange_corners(&mut self) -> Result<()> {
         let serving = self.popup == Popup::Serving;
-        let floor = self.floor().filter(|_| serving).unwrap_or_default();
         let expired = self.notice.take_if(|(_, since)| since.elapsed() > NOTICE_DURATION || !serving);
         self.plugins.needs_push |= expired.is_some();
-        let notice = self.notice.as_ref().map(|(text, _)| text.as_str());
-        let wanted = corner::wanted(&floor, notice, &self.connection.socket, &self.listing);
+        let wanted = self.wanted_corners();
+        if corner::are_arranged(&self.plugins, &wanted) {
+            return Ok(());
+        }
+        // An outline does not show a corner bar.
+        self.listing_checked_at = None;
         corner::arrange(&mut self.connection, &mut self.plugins, wanted, self.has_no_focus)
+    }
+
+    fn wanted_corners(&self) -> corner::Placements {
+        let floor = self.floor().filter(|_| self.popup == Popup::Serving).unwrap_or_default();
+        let notice = self.notice.as_ref().map(|(text, _)| text.as_str());
+        corner::wanted(&floor, notice, &self.connection.socket, &self.listing)
     }
 
     /// Brings the lights after the tabs' names up to date with the last poll.
@@ -107,7 +197,7 @@ impl Session {
     }
 
     /// Whether the latest floor gives a tab another light than it had at the last poll.
-    pub fn has_outdated_tab_lights(&self) -> bool {
+    fn has_outdated_tab_lights(&self) -> bool {
         let (lights, is_renaming) = self.tab_lights_to_show();
         !tab_lights::renames(&self.listing, &lights, is_renaming).is_empty()
     }
@@ -162,7 +252,7 @@ impl Session {
     pub fn push(&mut self) -> Result<()> {
         let Some(floor) = self.floor().filter(|_| !self.plugins.panes.is_empty()) else { return Ok(()) };
         // A message to a pane that has just been closed would start it again.
-        self.relist()?;
+        self.relist_if_changed()?;
         self.plugins.push(&mut self.connection, &floor, self.notice.as_ref().map(|(text, _)| text.as_str()))
     }
 

@@ -124,6 +124,15 @@ impl Change<'_> {
         Ok(())
     }
 
+    /// Runs the rules for the agents of a multiplexer that is not being polled, so that their timers advance and the
+    /// gap is not taken for a jump of the clock. Their snapshots age, so nothing is typed before the next poll.
+    pub fn pass_time_unpolled(&mut self, server: ProcessKey) {
+        let now = self.now;
+        for id in self.ids(|entry| entry.identity.server == server && !entry.has_ended()) {
+            _ = self.entry_mut(id).map(|entry| entry.agent.handle_clock_jump(now));
+        }
+    }
+
     /// Lets time pass: agents whose multiplexer is among `ended_servers` end, and what has expired is dropped.
     pub fn tick(&mut self, ended_servers: &BTreeSet<ProcessKey>) {
         let now = self.now;

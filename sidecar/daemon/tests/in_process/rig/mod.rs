@@ -4,7 +4,7 @@ mod fakes;
 mod scratch;
 mod shim;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, MutexGuard};
 use std::time::Duration;
@@ -38,21 +38,32 @@ const TEST_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Runs a test against a sidecar of its own, in a process of its own that has a scratch HOME.
 pub fn run(test: impl AsyncFnOnce(&Rig)) {
-    let make_folder = || {
-        let folder = muxhive_os::paths::home().join(AGENT);
-        std::fs::create_dir(&folder).unwrap();
-        folder
-    };
-    run_in(make_folder, test);
+    run_in(make_agents_folder, test);
+}
+
+/// Runs a test as [`run`] does, with an agent whose terminal is watched. While that is silent, its screen is not read.
+#[cfg(target_os = "linux")]
+pub fn run_on_terminal(test: impl AsyncFnOnce(&Rig)) {
+    run_with(|| AgentProcess::start(&make_agents_folder(), /* holds_terminal */ true), test);
+}
+
+fn make_agents_folder() -> PathBuf {
+    let folder = muxhive_os::paths::home().join(AGENT);
+    std::fs::create_dir(&folder).unwrap();
+    folder
 }
 
 /// Runs a test as [`run`] does, with the agent in the folder that `make_folder` returns, whose name it gets.
 pub fn run_in(make_folder: fn() -> PathBuf, test: impl AsyncFnOnce(&Rig)) {
+    run_with(|| AgentProcess::start(&make_folder(), /* holds_terminal */ false), test);
+}
+
+fn run_with(start_agent: impl FnOnce() -> AgentProcess, test: impl AsyncFnOnce(&Rig)) {
     // The test runner's process gets `None`, and runs this test again in a child that has the scratch HOME.
     let Some(_folders) = Folders::create() else { return scratch::rerun_current_test() };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     runtime.block_on(async {
-        let rig = Rig::start(&make_folder()).await.unwrap();
+        let rig = Rig::start(start_agent).await.unwrap();
         let steps = async {
             rig.discover_agent().await;
             test(&rig).await;
@@ -72,10 +83,10 @@ pub struct Rig {
 }
 
 impl Rig {
-    async fn start(folder: &Path) -> anyhow::Result<Self> {
+    async fn start(start_agent: impl FnOnce() -> AgentProcess) -> anyhow::Result<Self> {
         // A control is refused unless the agent's hooks are installed.
         Setup::plan(&Options { harnesses: vec![HARNESS.into()], ..Options::default() }).apply()?;
-        let process = AgentProcess::start(folder);
+        let process = start_agent();
         let mux = Arc::new(FakeMux::new(process.pid()));
         let system = Arc::new(FakeSystem { clock: muxhive_os::now().into(), mux });
         let db = muxhive_store::open(&muxhive_store::file::path())?;

@@ -56,19 +56,20 @@ pub struct AgentProcess(Child);
 
 impl AgentProcess {
     /// Starts the process in a folder, which gives the agent its name. A test can start only one.
-    pub fn start(folder: &Path) -> Self {
+    pub fn start(folder: &Path, holds_terminal: bool) -> Self {
         let terminal = nix::pty::openpty(None, None).unwrap();
         // The test's process takes the terminal as its controlling one, so that it can set the foreground job.
         setsid().unwrap();
         rustix::process::ioctl_tiocsctty(&terminal.slave).unwrap();
-        // Its streams are not the terminal, or the engine would see a silent pane and stop reading its screen.
+        // If one of its streams is the terminal, the engine sees a silent pane and stops reading its screen.
+        let stderr = if holds_terminal { terminal.slave.try_clone().unwrap().into() } else { Stdio::null() };
         let child = Command::new("cat")
             .arg0("claude")
             .current_dir(folder)
             .process_group(0)
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
-            .stderr(Stdio::null())
+            .stderr(stderr)
             .spawn()
             .unwrap();
         let agent = Self(child);
