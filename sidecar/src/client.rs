@@ -160,6 +160,13 @@ impl Client {
         }
     }
 
+    /// Gives up the connection's socket, in blocking mode. The sidecar must have sent nothing since its last reply.
+    pub fn into_socket(self) -> Result<UnixStream> {
+        let socket = self.lines.stream().try_clone()?;
+        socket.set_nonblocking(false)?;
+        Ok(socket)
+    }
+
     /// Ends the sidecar, which stores everything as it stops.
     pub fn stop(self) -> Result<()> {
         let sidecar = os::peer_pid(self.lines.stream()).and_then(os::process);

@@ -8,6 +8,7 @@ mod hive;
 mod home;
 mod installer;
 mod limits;
+mod link;
 mod packaging;
 mod privacy;
 mod programs;

@@ -32,6 +32,8 @@ pub struct QueuedMessage {
     pub note: Option<String>,
     /// The answer that ended the message's turn. It is empty if the turn gave none.
     pub reply: Option<String>,
+    /// The key with which another machine has sent the message, and by which it can ask about it.
+    pub send_key: Option<String>,
 }
 
 impl QueuedMessage {

@@ -92,10 +92,14 @@ impl Request {
 
     /// Returns the host that the request names: that of its first far target, or the one to spawn on.
     pub fn host(&self) -> Option<&str> {
-        if let Self::Hive(hive) = self
-            && let HiveCall::Spawn(spawn) = &hive.call
-        {
-            return spawn.host.as_deref();
+        if let Self::Hive(hive) = self {
+            match &hive.call {
+                HiveCall::Spawn(spawn) => return spawn.host.as_deref(),
+                HiveCall::Restore(restore) => {
+                    return restore.names.iter().find_map(|name| Some(split_host(name)?.1));
+                }
+                _ => {}
+            }
         }
         self.target()?.split(',').find_map(|target| split_host(target.trim())).map(|(_, host)| host)
     }

@@ -117,7 +117,7 @@ operations! {
     /// Ends the link to a host, and takes its rows off the floor. Its agents go on.
     HostRemove { name: String } -> crate::Host, Operator("remove a host");
     /// Turns the connection into the far end of a link, once it has been answered.
-    Bridge {} -> Empty, Operator("open a bridge");
+    Bridge {} -> crate::FarHello, Operator("open a bridge");
 
     /// Asks for the floor, or with a target for a floor of those one or several agents alone.
     Status { target: Option<String> } -> Floor, Anyone;

@@ -13,6 +13,7 @@ use crate::config;
 use crate::findings::Findings;
 use crate::history::History;
 use crate::hive::Hive;
+use crate::hosts::Hosts;
 use crate::notices::Notices;
 use crate::retention::Retention;
 use crate::schedule::Scheduler;
@@ -36,6 +37,7 @@ pub struct Features {
     /// The engine that the features share.
     pub engine: Arc<Engine>,
     pub(crate) hive: Arc<Hive>,
+    pub(crate) hosts: Arc<Hosts>,
     pub(crate) scheduler: Arc<Scheduler>,
     pub(crate) worktrees: Arc<Worktrees>,
     history: Arc<History>,
@@ -50,8 +52,11 @@ pub struct Features {
 impl Features {
     /// Reads each feature's state from the store, and subscribes it to the engine's events.
     pub async fn load(engine: Arc<Engine>) -> Result<Self> {
+        let hive = Hive::load(&engine).await?;
+        let for_mail = hive.clone();
         Ok(Self {
-            hive: Hive::load(&engine).await?,
+            hive,
+            hosts: Hosts::load(&engine, Arc::new(move |peer| for_mail.open_mail(peer))).await?,
             scheduler: Scheduler::load(&engine).await?,
             worktrees: Worktrees::new(&engine),
             history: History::new(&engine),
@@ -67,6 +72,7 @@ impl Features {
     /// Starts each feature's tasks.
     pub fn start(&self) {
         self.hive.start();
+        self.hosts.start();
         self.scheduler.start();
         self.worktrees.start();
         self.history.start();

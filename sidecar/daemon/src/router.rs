@@ -1,6 +1,9 @@
 //! The check of who may make a request, and the table from each request to its handler.
 
+use std::sync::Arc;
+
 use anyhow::Result;
+use futures_util::future::BoxFuture;
 use muxhive_engine::Caller;
 use muxhive_engine::requests::{
     allow, approvals, attention, controls, evidence, focus, handoff, identity, panes, queue, quota, records,
@@ -11,14 +14,40 @@ use muxhive_protocol::request::hive::{HiveCall, HiveRequest};
 use muxhive_protocol::{Access, Error, Operation, Pong, Request, Response, fail};
 use muxhive_state::QueueEdit;
 use serde_json::Value;
+use tokio::io::{AsyncBufRead, AsyncWrite};
 
 use crate::features::Features;
 use crate::hive::{self, HiveCaller, notes};
 use crate::workflows;
 
-/// Answers a request that has a single reply.
+/// Answers a request that has a single reply, on this machine or on the hosts that it is for.
 pub async fn answer(features: &Features, caller: &Caller, request: Request) -> Response {
-    respond(route(features, caller, request).await)
+    if let Err(refusal) = check_access(caller, &request) {
+        return respond(Err(refusal));
+    }
+    respond(features.hosts.route(caller, request, |request| route_here(features, caller, request)).await)
+}
+
+/// Is the far end of a link, for a caller that may open one. Its requests never go on to this machine's own hosts.
+pub async fn serve_bridge(
+    features: &Arc<Features>,
+    caller: Caller,
+    stream: (impl AsyncBufRead + Unpin, impl AsyncWrite + Unpin),
+) {
+    let answer = |caller, request| {
+        let features = features.clone();
+        async move { respond(route_here(&features, &caller, request).await) }
+    };
+    features.hosts.serve_guest(caller, stream, answer).await;
+}
+
+/// Answers a request on this machine. The future is boxed, since it has room for every handler.
+fn route_here<'a>(
+    features: &'a Features,
+    caller: &'a Caller,
+    request: Request,
+) -> BoxFuture<'a, Result<Value>> {
+    Box::pin(route(features, caller, request))
 }
 
 /// Turns a handler's result into a line for the socket.
@@ -54,6 +83,7 @@ async fn route(features: &Features, caller: &Caller, request: Request) -> Result
         }
         Request::Up(op) => {
             features.reload_config().await?;
+            features.hosts.try_again(caller).await;
             run(caller, op, session::up).await
         }
         Request::Down(op) => run(caller, op, session::down).await,
@@ -144,9 +174,9 @@ async fn route(features: &Features, caller: &Caller, request: Request) -> Result
             route_hive(features, &HiveCaller::new(&features.hive, caller, key), call).await
         }
         Request::History(op) => run(caller, op, crate::history::list).await,
-        Request::HostAdd(_) | Request::HostList(_) | Request::HostRemove(_) => {
-            fail!(Unavailable, "this sidecar cannot link to hosts")
-        }
+        Request::HostAdd(op) => run(caller, op, |by, op| features.hosts.add(by, op)).await,
+        Request::HostList(op) => run(caller, op, |_, op| features.hosts.list(op)).await,
+        Request::HostRemove(op) => run(caller, op, |_, op| features.hosts.remove(op)).await,
         Request::Hook(_) | Request::Watch(_) | Request::RecordEvents(_) | Request::Bridge(_) => {
             fail!(Invalid, "that request needs a connection of its own")
         }

@@ -44,12 +44,23 @@ pub struct Caller {
     role: Role,
     /// The process that has made the request.
     peer: Option<u32>,
+    /// Whether the request has come from another machine, through `muxhive bridge`.
+    pub(crate) is_bridged: bool,
+    /// The key that is stored with any message that the request queues.
+    pub(crate) send_key: Option<String>,
 }
 
 impl Caller {
     /// Returns the caller for a view inside a multiplexer (the zellij plugin), which acts for the person.
     pub fn operator(engine: Arc<Engine>, place: Place) -> Self {
-        Self { engine, place: Some(place), role: Role::Operator, peer: None }
+        Self {
+            engine,
+            place: Some(place),
+            role: Role::Operator,
+            peer: None,
+            is_bridged: false,
+            send_key: None,
+        }
     }
 
     /// Returns the caller for a person whom a feature has let in from another place.
@@ -57,7 +68,7 @@ impl Caller {
     /// The router would refuse it whatever only the operator may do. A feature lets it approve or deny by calling that
     /// handler directly, after checking for itself who the person is.
     pub fn remote(engine: Arc<Engine>, name: String) -> Self {
-        Self { engine, place: None, role: Role::Remote(name), peer: None }
+        Self { engine, place: None, role: Role::Remote(name), peer: None, is_bridged: false, send_key: None }
     }
 
     /// Works out who the process `peer` is. `places` are the multiplexers that its environment names.
@@ -82,7 +93,7 @@ impl Caller {
         };
         let place = ancestors.innermost_mux(places);
         let place = place.map(|place| Place { pane: place.pane.filter(|_| daemon.is_none()), ..place });
-        Ok(Self { engine: engine.clone(), place, role, peer })
+        Ok(Self { engine: engine.clone(), place, role, peer, is_bridged: false, send_key: None })
     }
 
     /// Refines who the caller is by what its request says: its `session`, and whether it comes `from_agent`.
@@ -101,6 +112,16 @@ impl Caller {
             _ => {}
         }
         self
+    }
+
+    /// Returns this caller, which is a bridge, as the maker of one request from another machine.
+    pub fn across_bridge(&self, send_key: Option<String>) -> Self {
+        Self { is_bridged: true, send_key, ..self.clone() }
+    }
+
+    /// Returns the value of a variable in the environment of the caller's process.
+    pub fn variable(&self, name: &str) -> Option<String> {
+        muxhive_os::variable(self.peer?, name)
     }
 
     /// Returns the folder that the caller's process is in.

@@ -66,6 +66,15 @@ impl<'a> Launcher<'a> {
         let (mux, near) = match (caller.agent(), &engine.muxes.all()[..]) {
             (Some(id), _) => (engine.mux_of(id)?, Some(engine.identity(id)?.pane)),
             (None, [only]) if caller.place.is_none() => (only.clone(), None),
+            (None, all) if caller.is_bridged => {
+                let Some(mux) = all.iter().min_by_key(|mux| !engine.muxes.is_up(mux.server)) else {
+                    fail!(
+                        Unavailable,
+                        "no tmux or zellij is watched there; start one, and run `muxhive up` in it"
+                    )
+                };
+                (mux.clone(), None)
+            }
             (None, _) => (caller.own_mux().await?, caller.pane()),
         };
         Ok(Self { engine, mux, near, exclusive: Some(engine.launching.lock().await) })

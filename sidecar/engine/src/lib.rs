@@ -32,4 +32,4 @@ pub use caller::Caller;
 pub use chores::start;
 pub use engine::{Engine, Settings, System};
 pub use feed::Feed;
-pub use targets::count_targets;
+pub use targets::{count_targets, split as split_targets};

@@ -19,7 +19,7 @@ pub(crate) struct Selection {
 }
 
 /// Splits a list of targets at its commas.
-pub(crate) fn split(list: &str) -> Result<Vec<&str>> {
+pub fn split(list: &str) -> Result<Vec<&str>> {
     let targets: Vec<_> = list.split(',').map(str::trim).collect();
     require!(targets.len() <= MAX_LISTED, Limit, "a list may have {MAX_LISTED} names; use @all or @ROLE");
     let has_gap = targets.iter().any(|target| matches!(*target, "" | "@"));

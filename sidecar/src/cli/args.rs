@@ -218,6 +218,8 @@ pub enum Command {
     Man,
     /// Start the sidecar if none runs, and print its pid and version
     Ping,
+    /// Join stdin and stdout to the sidecar, as `host add` on another machine does over ssh
+    Bridge,
     /// Run the sidecar in the foreground
     Sidecar {
         #[arg(long, hide = true)]

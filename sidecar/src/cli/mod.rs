@@ -3,6 +3,7 @@
 mod approvals;
 mod args;
 mod attach;
+mod bridge;
 mod config;
 mod diff;
 mod doctor;
@@ -130,6 +131,7 @@ fn dispatch(command: Option<Command>, out: Out) -> Result<()> {
         Command::ShellInit { shell } => out.print(&muxhive_pty::shell_init(shell), String::clone),
         Command::Completions { shell } => out.print(&manual::completions(shell)?, String::clone),
         Command::Man => out.print(&manual::page()?, String::clone),
+        Command::Bridge => bridge::run(),
         Command::Ping => start::ping(out),
         Command::Sidecar { check: true, .. } => store::check_version(&store::path()),
         Command::Sidecar { detach: true, .. } => client::detach(),

@@ -47,7 +47,20 @@ pub fn save(db: &Connection, agent: AgentId, message: &QueuedMessage) -> Result<
     let state = message.state.word();
     let values =
         (id.0, agent.0, order, from, text, state, queued_at, sent_at, review, forced, note, reply, command);
-    query::execute(db, sql, values)
+    query::execute(db, sql, values)?;
+    // The key is written in the same transaction as its message, so that neither is ever on disk alone.
+    let Some(key) = &message.send_key else { return Ok(()) };
+    query::execute(
+        db,
+        "INSERT OR IGNORE INTO send_keys (key, message, at) VALUES (?, ?, ?)",
+        (key, id.0, queued_at),
+    )
+}
+
+/// Returns the ids of the messages that another machine has sent with this key, even of those that have been pruned.
+pub fn sent_with_key(db: &Connection, key: &str) -> Result<Vec<MessageId>> {
+    let sql = "SELECT message FROM send_keys WHERE key = ? ORDER BY message";
+    query::all(db, sql, [key], |row| row.get(0).map(MessageId))
 }
 
 /// Returns the message with this id, unless it has been pruned or never existed.
@@ -89,6 +102,7 @@ pub fn read_row(row: &Row) -> rusqlite::Result<StoredMessage> {
         forced: row.get("forced")?,
         note: row.get("note")?,
         reply: row.get("reply")?,
+        send_key: None,
     };
     Ok(StoredMessage { agent: AgentId(row.get("agent")?), name: row.get("name")?, message })
 }

@@ -26,6 +26,7 @@ pub(crate) fn prune(db: &Connection, now: Millis) -> Result<()> {
     db.execute(messages, [MAX_MESSAGES, MAX_MESSAGE_BYTES])?;
     db.execute("DELETE FROM usage WHERE day < ?", [usage::date_days_ago(RETENTION_DAYS)])?;
     let cutoff = now as i64 - i64::from(RETENTION_DAYS) * 86_400_000;
+    db.execute("DELETE FROM send_keys WHERE at < ?", [cutoff])?;
     db.execute("DELETE FROM turns WHERE agent IN (SELECT id FROM agents WHERE left_at < ?)", [cutoff])?;
     db.execute("DELETE FROM agents WHERE left_at < ?", [cutoff])?;
     Ok(())

@@ -8,6 +8,7 @@ use muxhive_protocol::{Frame, HookReply, MAX_FRAME, VERSION, error, fail, requir
 use serde::Serialize;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, Interest};
 use tokio::net::UnixStream;
+use tokio::net::unix::{ReadHalf, WriteHalf};
 use tokio::time::{sleep, timeout};
 
 /// How long a client may leave a response unread.
@@ -59,6 +60,12 @@ impl Connection {
         let mut bytes = serde_json::to_vec(response)?;
         bytes.push(b'\n');
         Ok(timeout(WRITE_TIMEOUT, self.stream.write_all(&bytes)).await??)
+    }
+
+    /// Returns the socket's two directions, for a client that has sent nothing since its last request.
+    pub fn halves(&mut self) -> (BufReader<ReadHalf<'_>>, WriteHalf<'_>) {
+        let (reader, writer) = self.stream.get_mut().split();
+        (BufReader::new(reader), writer)
     }
 
     /// Reads and discards one request, so that a client that is refused sees the reason and not a broken pipe.

@@ -1,4 +1,4 @@
-//! Serving one connection: each request goes to the hook intake, to a stream, or to the router.
+//! Serving one connection: each request goes to the hook intake, to a stream, to a bridge, or to the router.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -24,7 +24,11 @@ pub async fn serve(features: Arc<Features>, admission: Arc<Admission>, mut conne
     }
 }
 
-async fn answer_all(features: &Features, admission: &Admission, connection: &mut Connection) -> Result<()> {
+async fn answer_all(
+    features: &Arc<Features>,
+    admission: &Admission,
+    connection: &mut Connection,
+) -> Result<()> {
     let engine = &features.engine;
     let ticket = admission.connect(connection.peer);
     if ticket.is_err() {
@@ -45,6 +49,12 @@ async fn answer_all(features: &Features, admission: &Admission, connection: &mut
         if let Request::RecordEvents(recording) = &request {
             router::check_access(&caller, &request)?;
             return stream_recording(&caller, &recording.target, connection).await;
+        }
+        if let Request::Bridge(_) = request {
+            router::check_access(&caller, &request)?;
+            connection.send(&respond(Ok(serde_json::to_value(features.hosts.hello())?))).await?;
+            Box::pin(router::serve_bridge(features, caller, connection.halves())).await;
+            return Ok(());
         }
         if let Request::Hive(hive) = &request {
             // A hive request may say which session it comes from, and that a model made it.

@@ -4,6 +4,7 @@ mod approvals;
 mod far_mail;
 mod history;
 mod hooks;
+mod hosts;
 mod lanes;
 mod pull_requests;
 mod requests;

@@ -77,8 +77,15 @@ async fn queue_and_store(
     // Refused messages would pile up in memory while the store fails.
     engine.store().sync().await.context(NOT_QUEUED)?;
     let results: Vec<Result<MessageId, Error>> = engine.command(|change| {
-        let queue =
-            |agent: &AgentId| change.queue_message(*agent, caller.name(), text.to_owned(), is_command);
+        let queue = |agent: &AgentId| {
+            change.queue_keyed_message(
+                *agent,
+                caller.name(),
+                text.to_owned(),
+                is_command,
+                caller.send_key.clone(),
+            )
+        };
         agents.iter().map(queue).map(|result| result.map(|message| message.id)).collect()
     });
     if let Err(error) = engine.store().sync().await {
@@ -124,6 +131,16 @@ async fn current_message(engine: &Engine, id: MessageId) -> Result<Message> {
         Some(message) => Ok(message),
         None => Ok(load_stored(engine, id).await?.view()),
     }
+}
+
+/// Returns the messages that another machine has sent with this key. It fails unless every message is on disk.
+pub async fn sent_with_key(engine: &Engine, key: String) -> Result<Messages> {
+    let mut messages = Vec::new();
+    for id in engine.store().call(move |db| messages::sent_with_key(db, &key)).await? {
+        let pruned = |_| Message { id, state: MessageState::Unknown, ..Message::default() };
+        messages.push(current_message(engine, id).await.unwrap_or_else(pruned));
+    }
+    Ok(Messages { messages })
 }
 
 /// Returns a message once it has ended or, with `reply`, once its turn has.

@@ -64,6 +64,18 @@ impl Change<'_> {
         text: String,
         command: bool,
     ) -> Result<QueuedMessage> {
+        self.queue_keyed_message(to, from, text, command, None)
+    }
+
+    /// Queues a message as [`Self::queue_message`] does, with the key that another machine has given it.
+    pub fn queue_keyed_message(
+        &mut self,
+        to: AgentId,
+        from: &str,
+        text: String,
+        command: bool,
+        send_key: Option<String>,
+    ) -> Result<QueuedMessage> {
         let entry = self.get(to)?;
         entry.check_text(&text, command)?;
         let name = &entry.identity.name;
@@ -82,7 +94,7 @@ impl Change<'_> {
 
         let text = if command { text } else { self.with_reminder(to, text)? };
         let message = QueuedMessage::new(self.new_message_id(), from.to_owned(), text, self.now);
-        let message = QueuedMessage { command, ..message };
+        let message = QueuedMessage { command, send_key, ..message };
         self.put_on_floor(to)?.enqueue(message.clone());
         Ok(message)
     }

@@ -15,12 +15,17 @@ const MAX_NOTICES: usize = 20;
 impl FloorState {
     /// Returns the notices that the floor shows, the newest first.
     pub fn notices(&self, now: Millis) -> Vec<Notice> {
-        let view = |shown: &ShownNotice| Notice {
-            agent: shown.agent.clone(),
-            text: shown.text.clone(),
-            age_ms: now.saturating_sub(shown.at),
+        self.notices.iter().map(|shown| shown.view(now)).collect()
+    }
+
+    /// Returns the notices that a machine which has this one as a host is given, the newest first.
+    ///
+    /// Those about other hosts are left out, or two machines would pass them to and fro. Mail raises its own there.
+    pub fn own_notices(&self, now: Millis) -> Vec<Notice> {
+        let is_own = |shown: &&ShownNotice| {
+            shown.cause != Cause::UnreadMail && !shown.agent.as_ref().is_some_and(|name| name.contains('@'))
         };
-        self.notices.iter().map(view).collect()
+        self.notices.iter().filter(is_own).map(|shown| shown.view(now)).collect()
     }
 
     /// Whether a notice with this cause is shown.

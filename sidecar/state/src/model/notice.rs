@@ -1,6 +1,6 @@
 //! A notice on the floor, and its cause.
 
-use muxhive_protocol::{AgentId, MessageId, Millis};
+use muxhive_protocol::{AgentId, MessageId, Millis, Notice};
 
 /// What a notice reports, so that the notice can be removed when its cause is over.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,4 +35,11 @@ pub(crate) struct ShownNotice {
     pub text: String,
     pub cause: Cause,
     pub at: Millis,
+}
+
+impl ShownNotice {
+    /// Returns the notice as the floor shows it.
+    pub fn view(&self, now: Millis) -> Notice {
+        Notice { agent: self.agent.clone(), text: self.text.clone(), age_ms: now.saturating_sub(self.at) }
+    }
 }

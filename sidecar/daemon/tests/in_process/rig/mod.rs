@@ -77,7 +77,7 @@ fn run_with(start_agent: impl FnOnce() -> AgentProcess, test: impl AsyncFnOnce(&
 /// The sidecar, with the fakes and the agent's process around it.
 pub struct Rig {
     pub engine: Arc<Engine>,
-    pub features: Features,
+    pub features: Arc<Features>,
     system: Arc<FakeSystem>,
     process: AgentProcess,
 }
@@ -91,7 +91,7 @@ impl Rig {
         let system = Arc::new(FakeSystem { clock: muxhive_os::now().into(), mux });
         let db = muxhive_store::open(&muxhive_store::file::path())?;
         let engine = Engine::restore(db, Profiles::load(None), system.clone())?;
-        let features = Features::load(engine.clone()).await?;
+        let features = Arc::new(Features::load(engine.clone()).await?);
         features.reload_config().await?;
         muxhive_engine::start(&engine, Vec::new()).await?;
         features.start();

@@ -1,0 +1,160 @@
+//! Links between two scratch machines, whose transport is `env` with the other's HOME.
+
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::Path;
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use serde_json::{Value, json};
+
+use crate::home::{finish, start};
+use crate::support::{Machine, until};
+
+const MUXHIVE: &str = env!("CARGO_BIN_EXE_muxhive");
+
+/// Runs `host add NAME` on one machine with a command that leads to another, and returns how that ends.
+fn add(near: &Machine, name: &str, far: &Machine) -> (i32, String) {
+    let home = format!("HOME={}", far.home.path("x").parent().unwrap().display());
+    let path = format!("PATH={}", Path::new(MUXHIVE).parent().unwrap().display());
+    near.run(&["host", "add", name, "--", "/usr/bin/env", "-i", &home, &path])
+}
+
+#[track_caller]
+fn join(near: &Machine, name: &str, far: &Machine) {
+    let (code, printed) = add(near, name, far);
+    assert_eq!(code, 0, "{printed}");
+}
+
+fn hosts(machine: &Machine) -> Value {
+    machine.json(&["host", "list"])["hosts"].take()
+}
+
+fn until_connected(machine: &Machine) {
+    until("the host to be connected", || hosts(machine)[0]["state"] == "connected");
+}
+
+fn notices(machine: &Machine) -> Vec<String> {
+    let shown = machine.json(&["status"])["notices"].take();
+    let line = |notice: &Value| {
+        format!("{}: {}", notice["agent"].as_str().unwrap_or("-"), notice["text"].as_str().unwrap())
+    };
+    shown.as_array().unwrap().iter().map(line).collect()
+}
+
+fn sidecar(machine: &Machine) -> Pid {
+    Pid::from_raw(machine.json(&["ping"])["pid"].as_i64().unwrap() as i32)
+}
+
+/// Returns a machine whose `ssh` is a script, which first notes its arguments and its agent's socket in `ssh.log`.
+fn with_ssh(script: &str) -> Machine {
+    let mut machine = Machine::new();
+    machine
+        .home
+        .write("bin/ssh", format!("#!/bin/sh\necho \"$SSH_AUTH_SOCK $*\" >>\"$HOME/ssh.log\"\n{script}\n"));
+    std::fs::set_permissions(machine.home.path("bin/ssh"), PermissionsExt::from_mode(0o755)).unwrap();
+    machine.home.set("PATH", "bin");
+    machine
+}
+
+#[test]
+fn a_link_comes_back_after_either_sidecar_is_killed_and_ends_with_remove() {
+    let (near, far) = (Machine::new(), Machine::new());
+    join(&near, "gpu", &far);
+    assert_eq!(hosts(&near), json!([{"name": "gpu", "state": "connected", "reason": null}]));
+    far.kill_sidecar();
+    until("a request to reach a new far sidecar", || {
+        near.run(&["explain", "api@gpu"]).1.contains("gpu: no agent named")
+    });
+    near.kill_sidecar();
+    until_connected(&near);
+    near.json(&["host", "remove", "gpu"]);
+    near.kill_sidecar();
+    assert_eq!(hosts(&near), json!([]));
+}
+
+#[test]
+fn a_machine_is_not_its_own_host_nor_two_hosts() {
+    let (near, far) = (Machine::new(), Machine::new());
+    assert!(add(&near, "me", &near).1.contains("it is this machine"));
+    join(&near, "gpu", &far);
+    assert!(add(&near, "again", &far).1.contains("on the floor as gpu"));
+    assert_eq!(hosts(&near).as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn two_machines_that_add_each_other_pass_no_notice_back() {
+    let (one, other) = (Machine::new(), Machine::new());
+    join(&one, "other", &other);
+    join(&other, "one", &one);
+    for (from, to, text) in [(&one, &other, "first"), (&other, &one, "second")] {
+        from.json(&["notify", text]);
+        until("the notice to cross", || notices(to).iter().any(|line| line.ends_with(text)));
+    }
+    assert_eq!(notices(&one), ["@other: second", "-: first"]);
+}
+
+#[test]
+fn the_fate_of_a_send_is_told_after_the_sidecar_that_sent_it_was_killed() {
+    let (near, far) = (Machine::new(), Machine::new());
+    join(&near, "gpu", &far);
+    let far_sidecar = sidecar(&far);
+    kill(far_sidecar, Signal::SIGSTOP).unwrap();
+    let mut send = start(&mut near.home.muxhive(&["send", "api@gpu", "hello"]), b"");
+    let count =
+        || near.store().query_row("SELECT count(*) FROM unsettled_sends", [], |row| row.get::<_, u32>(0));
+    until("the send to be stored", || count() == Ok(1));
+    near.kill_sidecar();
+    kill(far_sidecar, Signal::SIGCONT).unwrap();
+    assert!(!send.wait().unwrap().success());
+    until("the notice", || {
+        notices(&near) == ["api@gpu: your message \"hello\" was not queued; send it again"]
+    });
+    until("the send to be forgotten", || count() == Ok(0));
+}
+
+#[test]
+fn ssh_runs_only_for_a_host_with_the_agent_of_whoever_adds_it_and_weakens_no_check() {
+    let mut near = with_ssh("echo 'Host key verification failed.' >&2; exit 255");
+    for args in
+        [&["status"][..], &["approvals"], &["pause", "--all"], &["history"], &["send", "api@gpu", "hi"]]
+    {
+        near.run(args);
+    }
+    assert!(!near.home.path("ssh.log").exists());
+
+    near.home.set("SSH_AUTH_SOCK", "agent");
+    let (code, printed) = near.run(&["host", "add", "gpu"]);
+    assert!(code == 1 && printed.contains("its host key is unknown"), "{printed}");
+    assert_eq!(hosts(&near), json!([]));
+    let ran = near.home.read("ssh.log");
+    assert!(
+        ran.starts_with(&format!("{} -T -a -x -o BatchMode=yes", near.home.path("agent").display())),
+        "{ran}"
+    );
+    assert!(ran.ends_with(" -- gpu muxhive bridge\n") && !ran.contains("Host"), "{ran}");
+}
+
+#[test]
+fn a_command_that_does_not_lead_to_a_bridge_is_diagnosed() {
+    let near = Machine::new();
+    for (command, words) in [
+        (&["/usr/bin/env", "PATH=/no/such/folder"][..], "no muxhive is on its PATH"),
+        (&["/no/such/program"], "cannot run /no/such/program"),
+        (&["/bin/sh", "-c", "echo \"error: unrecognized subcommand '$1'\" >&2; exit 2"], "too old"),
+        (&["/bin/sh", "-c", "while echo noise; do :; done"], "floods"),
+    ] {
+        let (code, printed) = near.run(&[&["host", "add", "gpu", "--"], command].concat());
+        assert!(code == 1 && printed.contains(words), "{command:?}: {printed}");
+    }
+}
+
+#[test]
+fn an_agent_cannot_open_a_bridge() {
+    let machine = Machine::new();
+    machine.json(&["ping"]);
+    symlink("/bin/bash", machine.home.path("claude")).unwrap();
+    let script = format!("'{MUXHIVE}' bridge </dev/null; :\n");
+    let output = finish(&mut machine.home.command(machine.home.path("claude")), script.as_bytes());
+    let printed = String::from_utf8_lossy(&output.stdout);
+    assert!(printed.contains("\"frame\":\"refused\"") && printed.contains("only the operator"), "{printed}");
+}
