@@ -89,11 +89,11 @@ fetch_archive() {
     fail "$archive does not have its published checksum, so nothing was installed. Get both anew, then run this again."
 }
 
-# stage FILE: copies a file of the archive to a temporary name in the folder that it belongs in.
+# stage FILE: copies a file of the archive to a temporary folder inside the one that it belongs in.
 stage() {
-  staged=$root/${1%/*}/.${1##*/}.new-$$
-  printf '%s\n' "$staged" >>"$work/staged"
-  if ! { mkdir -p "$root/${1%/*}" && cp "$work/files/$1" "$staged"; }; then
+  folder=$root/${1%/*}/$staging
+  printf '%s\n' "$folder" >>"$work/staged"
+  if ! { mkdir -p "$folder" && cp "$work/files/$1" "$folder/"; }; then
     fail "cannot write $root/$1, so nothing was installed. Choose another folder with --root."
   fi
 }
@@ -106,17 +106,17 @@ install_files() {
   (cd "$work/files" && find share -type f && ls bin/muxhive-hook && ls bin/muxhive) >"$work/list" ||
     fail "$archive is not an archive of muxhive."
   while IFS= read -r file; do stage "$file"; done <"$work/list"
-  for program in muxhive-hook muxhive; do
-    version=$("$root/bin/.$program.new-$$" --version </dev/null) ||
+  for program in muxhive muxhive-hook; do
+    version=$("$root/bin/$staging/$program" --version </dev/null) ||
       fail "the $program in $archive does not run on this machine, so nothing was installed. Take the archive for $(target)."
   done
   while IFS= read -r file; do
-    mv -f "$root/${file%/*}/.${file##*/}.new-$$" "$root/$file"
+    mv -f "$root/${file%/*}/$staging/${file##*/}" "$root/$file"
   done <"$work/list"
 }
 
 clean_up() {
-  while IFS= read -r file; do rm -f "$file" || true; done <"$work/staged"
+  sort -u "$work/staged" | while IFS= read -r folder; do rm -rf "$folder" || true; done
   rm -rf "$work"
 }
 
@@ -137,8 +137,11 @@ main() {
   root=${root:-$HOME/.local}
   case $root in /*) ;; *) root=$PWD/$root ;; esac
   root=${root%/}
+  # clean_up reads the folders that it removes one to a line.
+  [ "$(printf '%s' "$root" | tr -d '\n')" = "$root" ] || fail "the folder's name has a line break. Choose another with --root."
 
   work=$(mktemp -d)
+  staging=.muxhive-installing-$$
   : >"$work/staged"
   trap clean_up EXIT
   trap 'exit 1' HUP INT TERM

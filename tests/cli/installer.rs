@@ -105,6 +105,8 @@ fn serve_release(folder: PathBuf) -> String {
 fn an_archive_is_installed_and_a_running_sidecar_hands_over_to_the_next() {
     let machine = Machine::new();
     let home = &machine.home;
+    // Compressing debug binaries would take ten seconds. The other tests use the real gzip.
+    write_program(home, "stubs/gzip", "exec cat");
     let archive = pack(home, env!("CARGO_BIN_EXE_muxhive").as_ref(), "test");
     let muxhive = home.path(".local/bin/muxhive");
     let printed = succeeds(&mut installer(home, &archive));

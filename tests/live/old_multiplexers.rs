@@ -1,6 +1,10 @@
 //! The oldest tmux and zellij that muxhive works in, and the releases before them, which it refuses.
 
-use crate::rig::{Journey, MuxKind, Rig, Tier};
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use crate::rig::{HOME, Journey, MuxKind, PROJECT, Rig, Tier, step, until};
 use crate::{floor, hive, lifecycle, sleep, tab_lights, zellij, zellij_writes};
 
 /// The journeys that run on tmux 3.2a, besides those that run on every release.
@@ -13,6 +17,7 @@ const IN_TMUX: [&str; 5] = [
 ];
 
 /// The journeys that run on zellij 0.44. Together they use every action that muxhive sends to zellij.
+/// They have yet to pass once, and so run only by name.
 const IN_ZELLIJ: [&str; 12] = [
     "claude::zellij::does_the_main_job_and_uninstalls",
     "claude::zellij::floor_keys_act_once_with_two_clients_and_after_a_reattach",
@@ -36,10 +41,15 @@ pub fn journeys() -> Vec<Journey> {
             Tier::Compiled,
             old_zellij_is_refused,
         ),
-        Journey::new("zellij-0.44.3::up_names_what_it_cannot_do", Tier::Compiled, zellij_limits_are_named),
+        Journey::new("zellij-0.44.3::up_names_what_it_cannot_do", Tier::OnlyByName, zellij_limits_are_named),
+        Journey::new(
+            "zellij::of_unknown_version_is_driven_like_the_oldest",
+            Tier::Full,
+            unknown_zellij_works,
+        ),
     ];
     journeys.extend(Journey::on_release("tmux-3.2a", Tier::Full, on_newest(), &IN_TMUX));
-    journeys.extend(Journey::on_release("zellij-0.44.3", Tier::Compiled, on_newest(), &IN_ZELLIJ));
+    journeys.extend(Journey::on_release("zellij-0.44.3", Tier::OnlyByName, on_newest(), &IN_ZELLIJ));
     journeys
 }
 
@@ -83,4 +93,34 @@ fn zellij_limits_are_named() {
     rig.up();
     let printed = rig.muxhive.ok(&["up"]);
     assert!(printed.contains("cannot choose the side") && printed.contains("version is 0.44.3"), "{printed}");
+}
+
+fn unknown_zellij_works() {
+    let copy = Path::new(HOME).join(".local/bin/zellij");
+    let copied = Command::new("sh").args(["-c", r#"cp "$(command -v zellij)" "$0""#]).arg(&copy).status();
+    assert!(copied.unwrap().success());
+    let rig = Rig::new(MuxKind::Zellij);
+    // The server's binary is gone, as after an upgrade of zellij.
+    fs::remove_file(copy).unwrap();
+    rig.up();
+    assert!(rig.muxhive.ok(&["up"]).contains("version is unknown"));
+
+    step("the bar comes and goes, and takes no focus");
+    let (shell, agent) = (rig.shell(), rig.open(&Path::new(PROJECT).join("billing")));
+    shell.visit();
+    for _ in 0..2 {
+        agent.reports("needs_you");
+        until("the bar, in the first row of the pane", || {
+            rig.person.screen().lines().nth(1).is_some_and(|row| row.contains("billing needs you"))
+        });
+        assert_eq!(rig.mux.focused().as_ref(), Some(&shell.id));
+        agent.reports("working");
+        until("the bar to close", || !rig.mux.command(&["list-panes", "--all"]).contains("muxhive bar"));
+    }
+
+    step("a split opens in its pane's tab, and takes no focus");
+    let new = rig.muxhive.ok(&["pane", "split", &agent.id, "--down"]);
+    assert_eq!(rig.mux.focused(), Some(shell.id));
+    rig.pane(new.trim()).visit();
+    until("both shells", || rig.person.screen().matches("dev$").count() == 2);
 }

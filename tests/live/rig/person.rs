@@ -22,6 +22,8 @@ impl Person {
         let mut person = Self { terminal, raw_paste: None, pane: Mutex::default() };
         let options = "set -g status off ; set -g remain-on-exit on ; set -g default-terminal xterm-256color";
         stdout(person.terminal().args(options.split(' ')).args("; new -d -x 120 -y 40 cat".split(' ')));
+        // With no client attached, tmux 3.2a ignores the size that a session is started with.
+        stdout(person.terminal().args("resize-window -x 120 -y 40".split(' ')));
         let usage = stdout(person.terminal().args(["list-commands", "paste-buffer"]));
         // Only a tmux whose `paste-buffer` lists the flag `-S` needs it.
         person.raw_paste = usage.contains('S').then_some("-S");
