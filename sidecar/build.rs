@@ -1,5 +1,8 @@
 //! Builds the zellij plugin, or takes the one that `MUXHIVE_PLUGIN_WASM` names, for the binary to embed.
 
+#[path = "build/linking.rs"]
+mod linking;
+
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 use std::{env, fs};
@@ -10,24 +13,14 @@ const SOURCES: [&str; 5] = ["plugin-wasm", "floor/src", "protocol/src", "Cargo.t
 type BuildResult<T> = Result<T, String>;
 
 fn main() -> ExitCode {
-    link_for_a_quick_start();
-    let Err(why) = embed_plugin() else { return ExitCode::SUCCESS };
+    let Err(why) = configure_linking().and_then(|()| embed_plugin()) else { return ExitCode::SUCCESS };
     eprintln!("{why}");
     ExitCode::FAILURE
 }
 
-/// Links the unwinder statically, since loading the binary is most of a hook's time. See docs/performance.md.
-fn link_for_a_quick_start() {
-    let target = env::var("TARGET").unwrap_or_default();
-    let features = env::var("CARGO_CFG_TARGET_FEATURE").unwrap_or_default();
-    if !target.ends_with("linux-gnu") || env::var("HOST") != Ok(target) || features.contains("crt-static") {
-        return;
-    }
-    // With the unwinder linked in, there is one shared library less to load.
-    let found = Command::new("cc").arg("-print-file-name=libgcc_eh.a").output();
-    if found.is_ok_and(|found| found.stdout.starts_with(b"/")) {
-        println!("cargo::rustc-link-lib=static:-bundle=gcc_eh");
-    }
+fn configure_linking() -> BuildResult<()> {
+    let out = env_path("OUT_DIR")?;
+    linking::configure(&out).map_err(|error| format!("{}: {error}", out.display()))
 }
 
 fn embed_plugin() -> BuildResult<()> {

@@ -20,6 +20,8 @@ const READ_TIMEOUT: Duration = Duration::from_secs(2);
 const LARGE_BYTES: usize = 64 * 1024;
 const LARGE_IDLE_TIMEOUT_MS: u16 = 5000;
 const LARGE_READ_TIMEOUT: Duration = Duration::from_secs(20);
+/// The size of the first read. Most payloads fit, and each further page would cost a page fault.
+const FIRST_CHUNK_BYTES: usize = 4096;
 const MAX_PAYLOAD: usize = 128 << 20;
 
 /// How long stdin may be silent for an agent on a leash, whose tool must not run unchecked.
@@ -30,7 +32,7 @@ const LEASHED_IDLE_TIMEOUT_MINUTES: u32 = 60;
 pub fn read(is_leashed: impl Fn() -> bool) -> Result<Value, Vec<u8>> {
     let mut started = Instant::now();
     let mut bytes = Vec::new();
-    let mut chunk = [0; 64 * 1024];
+    let mut chunk = Vec::new();
     while bytes.len() < MAX_PAYLOAD
         && started.elapsed() < if bytes.len() < LARGE_BYTES { READ_TIMEOUT } else { LARGE_READ_TIMEOUT }
     {
@@ -48,6 +50,7 @@ pub fn read(is_leashed: impl Fn() -> bool) -> Result<Value, Vec<u8>> {
                 started = Instant::now();
             }
         }
+        chunk.resize(bytes.len().clamp(FIRST_CHUNK_BYTES, LARGE_BYTES), 0);
         match nix::unistd::read(stdin(), &mut chunk) {
             Ok(length @ 1..) => bytes.extend_from_slice(&chunk[..length]),
             Err(Errno::EINTR | Errno::EAGAIN) => {}

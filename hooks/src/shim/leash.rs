@@ -140,6 +140,10 @@ fn parse(path: &Path) -> Option<LeashFile> {
 /// Reads the gates in the config, which bind before any sidecar has started.
 fn configured_gates() -> Option<Vec<String>> {
     let text = os::text::read(&paths::config_file(), os::text::CONFIG_LIMIT_MIB).ok()?;
+    // Parsing is skipped if no key can be `gates`, even one that is spelt with an escape.
+    if !text.contains("gates") && !text.contains('\\') {
+        return None;
+    }
     let config = toml_edit::Document::parse(text).ok()?;
     let gates = config.get("gates")?.as_array()?.iter();
     Some(gates.filter_map(|gate| Some(gate.as_str()?.parse::<Gate>().ok()?.to_string())).collect())

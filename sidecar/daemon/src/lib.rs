@@ -3,6 +3,7 @@
 //! A feature is one folder with its own state, queries and handlers. It is given the engine's handle, and uses no
 //! other feature. Only `features.rs` and `config.rs` name every feature.
 
+mod allocator;
 pub mod config;
 mod features;
 pub mod findings;

@@ -20,7 +20,7 @@ use tokio::time::timeout;
 use crate::features::{Features, SECRET_VARIABLES};
 use crate::fingerprint::Fingerprint;
 use crate::server::Listener;
-use crate::{log, pace, router, state_folder, upgrade};
+use crate::{allocator, log, pace, router, state_folder, upgrade};
 
 /// The seconds between two checks of the config file, the socket, the state folder and the store.
 const CHECK_SECONDS: u64 = 1;
@@ -65,6 +65,7 @@ impl System for RealSystem {
 
 /// Runs the sidecar until it is stopped, or a new binary takes over. `zellij_plugin` is the Zellij plugin's WebAssembly.
 pub fn run(zellij_plugin: &'static [u8]) -> Result<()> {
+    allocator::share_one_heap();
     let folder_lock = Listener::lock_folder()?;
     let (_state_lock, home_notice) = state_folder::lock()?;
     log::start();

@@ -1,5 +1,6 @@
 //! Supervised tasks. A panic is logged and shown, and then the task restarts or the sidecar exits.
 
+use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -21,8 +22,9 @@ pub trait Task: Future<Output = ()> + Send + 'static {}
 
 impl<F: Future<Output = ()> + Send + 'static> Task for F {}
 
-/// Runs a task to its end, and returns whether it panicked.
-async fn ends_in_panic(task: impl Task) -> bool {
+/// Runs a task to its end, and returns whether it panicked. The task is boxed, or each future around it would have
+/// room for a copy.
+async fn ends_in_panic(task: Pin<Box<dyn Task>>) -> bool {
     tokio::spawn(task).await.is_err_and(|error| error.is_panic())
 }
 
@@ -39,7 +41,7 @@ impl Engine {
             let mut panics = 0;
             loop {
                 let began = Instant::now();
-                let task = start(input.clone());
+                let task = Box::pin(start(input.clone()));
                 if !ends_in_panic(task).await {
                     return;
                 }
@@ -65,6 +67,7 @@ impl Engine {
 
     fn spawn_with(self: &Arc<Self>, task: impl Task, on_panic: impl FnOnce(&Self) + Send + 'static) {
         let engine = self.clone();
+        let task = Box::pin(task);
         tokio::spawn(async move {
             if ends_in_panic(task).await {
                 on_panic(&engine);

@@ -56,6 +56,28 @@ fn the_hook_binary_alone_still_gates_and_says_why_it_runs_nothing_else() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn both_binaries_are_linked_for_address_randomisation_and_read_only_relocations() {
+    for binary in [MUXHIVE, HOOK_BINARY] {
+        let output = std::process::Command::new("readelf").args(["-Wld", binary]).output().unwrap();
+        let headers = String::from_utf8_lossy(&output.stdout);
+        for sign in [" DYN ", "GNU_RELRO", "BIND_NOW"] {
+            assert!(headers.contains(sign), "{binary} lacks {sign}: {headers}");
+        }
+    }
+}
+
+#[test]
+fn the_configs_gates_bind_with_no_sidecar_however_their_key_is_spelt() {
+    for key in ["gates", r#""g\u0061tes""#] {
+        let home = home_with_dead_sidecar();
+        home.write(".config/muxhive/config.toml", format!("{key} = ['Bash(git push*)']"));
+        let payload = tool_payload("claude", "git push");
+        assert_denied(start(home.command(HOOK_BINARY).args(["hook", "claude"]), &payload), "gated");
+    }
+}
+
+#[test]
 #[cfg(debug_assertions)]
 fn a_panic_refuses_a_paused_or_gated_tool_and_blocks_nothing_else() {
     let home = home_with_dead_sidecar();

@@ -4,7 +4,7 @@ use std::fs;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use muxhive_os::paths;
+use muxhive_os::{self as os, paths};
 
 use super::meters::{Times, print_row, resident_megabytes, unshared_megabytes};
 use super::stand_in::{AFTER_TOOL, Action, BEFORE_TOOL};
@@ -27,6 +27,11 @@ fn time_hooks_and_cat(stand_in: &mut StandIn, span: Duration) -> (Times, Times) 
     (hooks.into_iter().collect(), cats.into_iter().collect())
 }
 
+/// Returns a process's PSS, in which a page that several processes map is divided among them.
+fn proportional_megabytes(pid: u32) -> f64 {
+    os::memory(pid).unwrap() as f64 / 1e6
+}
+
 pub fn measure_load() {
     let (rig, mut stand_ins) = (stand_ins::start_rig(MuxKind::Tmux), Vec::new());
     rig.up();
@@ -37,21 +42,24 @@ pub fn measure_load() {
         stand_ins::warm_up(&rig, stand_ins);
         // Memory is read after a few seconds of ordinary running, since no event says that it has levelled off.
         sleep(Duration::from_secs(3));
-        resident_megabytes(sidecar)
+        proportional_megabytes(sidecar)
     };
     // `none`, `fifty` and so on are the sidecar's megabytes with that many agents.
-    let none = resident_megabytes(sidecar);
+    let none = proportional_megabytes(sidecar);
     let fifty = grow_and_measure_memory(&mut stand_ins, 50);
     let unshared = unshared_megabytes(sidecar);
+    let resident = resident_megabytes(sidecar);
+    let randomisation = fs::read_to_string("/proc/sys/kernel/randomize_va_space").unwrap();
+    assert_eq!(randomisation.trim(), "2", "hooks are timed with address randomisation on");
     let (quiet, cat) = time_hooks_and_cat(&mut stand_ins[0], Duration::from_secs(8));
     let ratios = (quiet.median() / cat.median(), quiet.p99() / cat.p99());
     print_row(
         1,
         "A hook, from spawn to exit",
-        format!("{quiet}: {:.1}× and {:.1}×", ratios.0, ratios.1),
+        format!("{quiet}: {:.2}× and {:.1}×", ratios.0, ratios.1),
         format!("`cat`: {cat}"),
-        "At most 2× and 3×",
-        ratios.0 <= 2.0 && ratios.1 <= 3.0,
+        "At most 1.3× at the median",
+        ratios.0 <= 1.3,
     );
 
     let two_hundred = grow_and_measure_memory(&mut stand_ins, 200);
@@ -77,13 +85,13 @@ pub fn measure_load() {
     let five_hundred = grow_and_measure_memory(&mut stand_ins, 500);
     print_row(
         7,
-        "The sidecar's memory, with 50, 200 and 500 agents",
+        "The sidecar's memory as PSS, with 50, 200 and 500 agents",
         format!(
-            "{fifty:.1}, {two_hundred:.1} and {five_hundred:.1} MB; with 50, all but {unshared:.1} MB is shared code"
+            "{fifty:.1}, {two_hundred:.1} and {five_hundred:.1} MB; with 50, all but {unshared:.1} MB is mapped from files"
         ),
-        format!("With none: {none:.1} MB"),
-        "Under 20 MB with 50, and no worse than linear",
-        fifty < 20.0 && five_hundred - none <= 10.0 * (fifty - none),
+        format!("With none: {none:.1} MB. Resident with 50: {resident:.1} MB"),
+        "Under 15 MB with 50, and no worse than linear",
+        fifty < 15.0 && five_hundred - none <= 10.0 * (fifty - none),
     );
 }
 
