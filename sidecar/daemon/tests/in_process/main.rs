@@ -15,5 +15,7 @@ mod several;
 mod sleep;
 mod stopping;
 mod tasks;
+#[cfg(target_os = "linux")]
+mod unreadable;
 mod worktrees;
 mod writer;
