@@ -208,6 +208,14 @@ pub fn call_slow<R: Operation>(request: R) -> Result<R::Reply> {
     client.call(request)
 }
 
+/// Makes one request with no timeout, and starts the sidecar if none runs. The sidecar bounds each of its steps, but
+/// they may have to take turns, as merges and waking agents do.
+pub fn call_long<R: Operation>(request: R) -> Result<R::Reply> {
+    let mut client = Client::start()?;
+    client.set_timeout(Duration::MAX);
+    client.call(request)
+}
+
 /// Makes a request that waits, and repeats it if the sidecar restarts. Returns `None` if `timeout` passes first.
 pub fn wait_for<R: Operation + Clone>(request: &R, timeout: Option<Duration>) -> Result<Option<R::Reply>> {
     let began = Instant::now();

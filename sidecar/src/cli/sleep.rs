@@ -1,12 +1,10 @@
 //! `sleep`, `wake` and `restart`.
 
-use std::time::Duration;
-
 use anyhow::Result;
 use muxhive_protocol::{Operation, SleepReport, request, require};
 
 use super::out::Out;
-use crate::client::Client;
+use crate::client::call_long;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -38,10 +36,7 @@ pub fn run(command: Command, out: Out) -> Result<()> {
 
 /// Makes the request, and prints `outcome` after the name of each agent for which it was carried out.
 fn call(request: impl Operation<Reply = SleepReport>, outcome: &str, out: Out) -> Result<()> {
-    let mut client = Client::start()?;
-    // The agents take turns, and the sidecar bounds each one's time.
-    client.set_timeout(Duration::MAX);
-    let report = client.call(request)?;
+    let report = call_long(request)?;
     let SleepReport { agents, waiting, refused } = &report;
     require!(
         refused.is_empty() || !agents.is_empty() || !waiting.is_empty(),

@@ -2,20 +2,19 @@
 
 use std::io::{IsTerminal, stdin};
 use std::path::PathBuf;
-use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::Subcommand;
 use muxhive_floor::printable;
 use muxhive_protocol::lists::lines;
 use muxhive_protocol::{
-    CheckReport, CheckState, ErrorCode, MergeMethod, Merged, Operation, Pruned, RepositoryCommands, UndoPlan,
+    CheckReport, CheckState, ErrorCode, MergeMethod, Merged, Pruned, RepositoryCommands, UndoPlan,
     WorktreeInfo, WorktreeNote, request, require,
 };
 
 use super::diff;
 use super::out::{self, Out, outcome, sanitize, table_or};
-use crate::client::{Client, call_slow};
+use crate::client::{call_long, call_slow};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -96,13 +95,6 @@ pub fn run(command: Command, out: Out) -> Result<()> {
             WorktreeCommand::Allow { yes } => allow(yes, out),
         },
     }
-}
-
-/// Makes a request that runs a repository's commands. The sidecar bounds those, but merges also wait for each other.
-fn call_long<R: Operation>(request: R) -> Result<R::Reply> {
-    let mut client = Client::start()?;
-    client.set_timeout(Duration::MAX);
-    client.call(request)
 }
 
 fn cwd() -> Result<String> {
