@@ -26,9 +26,6 @@ const EXIT_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long an agent that has started gets to load its session.
 const LOAD_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// How long the screen of an agent that loads its session has to stay the same for the loading to be over.
-const DRAWN_MS: Millis = 2000;
-
 /// How long a new shell takes to print its prompt.
 const SHELL_START_MS: Millis = 5000;
 
@@ -114,13 +111,9 @@ async fn await_loaded_session(engine: &Engine, id: AgentId) {
     let is_over = |state: &FloorState, now: Millis| {
         let Ok(entry) = state.get(id) else { return Some(()) };
         let is_held_up = matches!(entry.agent.light.state(), State::NeedsYou | State::Gone);
-        if !entry.agent.profile.start.resumes_late || !state.has_hooks_installed(entry) || is_held_up {
-            return Some(());
-        }
-        // The first hook comes as the loading begins, and a paste is dropped until the conversation has been drawn.
         hooked_at = hooked_at.or(entry.identity.hooked.then_some(now));
-        let still_since = hooked_at?.max(entry.screen.as_ref()?.changed_at);
-        (now >= still_since + DRAWN_MS).then_some(())
+        let cannot_tell = !state.has_hooks_installed(entry) || is_held_up;
+        (cannot_tell || entry.has_drawn_conversation(hooked_at, now)).then_some(())
     };
     _ = timeout(LOAD_TIMEOUT, engine.until(is_over)).await;
 }

@@ -131,6 +131,15 @@ impl AgentEntry {
         }
     }
 
+    /// Whether an agent that resumes a conversation, and whose first hook came at `hooked_at`, has finished drawing it.
+    ///
+    /// A harness that `resumes_late` runs that hook as the loading begins, and drops a paste until its screen is still.
+    pub fn has_drawn_conversation(&self, hooked_at: Option<Millis>, now: Millis) -> bool {
+        let still_since =
+            hooked_at.zip(self.screen.as_ref()).map(|(hook, screen)| hook.max(screen.changed_at));
+        !self.agent.profile.start.resumes_late || still_since.is_some_and(|since| now >= since + DRAWN_MS)
+    }
+
     /// Ends the loading of a woken agent once a message would reach its conversation.
     fn track_loading(&mut self, has_hooks: bool, now: Millis) {
         let Some(Transition::Loading { since, hooked_at, was_failing }) = self.transition else { return };
@@ -142,12 +151,9 @@ impl AgentEntry {
         }
         let is_hooked = !has_hooks || self.runs_own_hooks || light.evidence(now).source == Source::Hook;
         let hooked_at = hooked_at.or(is_hooked.then_some(now));
-        let changed_at = self.screen.as_ref().map(|screen| screen.changed_at);
-        let is_drawn =
-            hooked_at.zip(changed_at).is_some_and(|(hook, change)| now >= hook.max(change) + DRAWN_MS);
         let is_loaded = light.state().at_rest()
             && light.settled(self.agent.snapshot.at)
-            && (is_drawn || !self.agent.profile.start.resumes_late);
+            && self.has_drawn_conversation(hooked_at, now);
         let is_over = is_loaded || now.abs_diff(since) >= LOAD_TIMEOUT_MS;
         self.transition = (!is_over).then_some(Transition::Loading { since, hooked_at, was_failing });
     }
