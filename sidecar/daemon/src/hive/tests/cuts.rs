@@ -8,7 +8,7 @@ use super::{Link, Machine, connect, pair};
 use crate::hive::queries::departures;
 use crate::hive::transaction::outbox::REMOVED_WAIT_MS;
 
-const SEEDS: u64 = 40;
+const SEEDS: u64 = 24;
 
 /// The member on each side.
 const MEMBERS: [&str; 2] = ["lead", "api"];

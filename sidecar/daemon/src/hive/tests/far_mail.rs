@@ -213,6 +213,7 @@ fn a_guest_gets_a_number_if_another_machine_has_its_name_and_keeps_it() {
     connect(&twin, &gpu);
     gpu.hosts.connected.clear();
     gpu.hosts.added.push("desk".into());
+    Link::new("gpu", "desk").drain(&gpu, &Machine::new("web", &[]));
     Link::new("desk", "gpu").drain(&Machine::new("lead", &["gpu"]), &gpu);
     Link::new("$(x) y", "gpu").drain(&Machine::new("lead", &["gpu"]), &gpu);
     assert_eq!(gpu.hosts.names(&gpu.db).unwrap(), ["desk", "desk-2", "guest", "laptop", "laptop-2"]);

@@ -1,6 +1,6 @@
 //! The other machines that mail can reach, and the names that they have here.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use muxhive_core::hive::address::EVERYONE;
 use muxhive_protocol::{MUXHIVE, MailHost, MailPeer, Millis, OPERATOR, check_host_name, fail, require};
 use muxhive_state::check_name;
@@ -92,18 +92,18 @@ impl Transaction<'_> {
         let base = if check_host_name(&given).is_ok() { given } else { "guest".to_owned() };
         let earlier = hosts::guest_with_store(self.db, store)?;
         let numbered = (2..u32::MAX).map(|number| format!("{base}-{number}"));
-        let mut free = None;
+        // A host that has yet to say hello may be this very guest.
+        let is_another =
+            |peer: &MailPeer| anyhow::Ok(hosts::store_of(self.db, peer)?.is_some_and(|its| its != store));
         for name in earlier.into_iter().chain([base.clone()]).chain(numbered) {
-            let is_another = |peer| anyhow::Ok(hosts::store_of(self.db, &peer)?.as_deref() != Some(store));
             let guest = MailPeer::Guest(name.clone());
-            let is_taken = self.hosts.added.contains(&name) && is_another(MailPeer::Host(name.clone()))?
-                || self.hosts.connected.contains(&guest) && is_another(guest)?;
+            let is_taken = self.hosts.added.contains(&name) && is_another(&MailPeer::Host(name.clone()))?
+                || self.hosts.connected.contains(&guest) && is_another(&guest)?;
             if !is_taken {
-                free = Some(name);
-                break;
+                return Ok(name);
             }
         }
-        free.context("every name is taken")
+        fail!(Limit, "every name for {base} is taken")
     }
 
     /// Forgets the guests that have not connected for long.
