@@ -13,7 +13,7 @@ use muxhive_daemon::hive::queries::{mail, tasks};
 use muxhive_daemon::schedule::{ScheduleRow, stored_schedules};
 use muxhive_floor::{dollars, mail_state, printable};
 use muxhive_protocol::{AgentId, BoardEntry, DayUsage, Limits, LogEntry, Mail, Message, Millis, Recurrence};
-use muxhive_protocol::{Restraint, Totals, request, require};
+use muxhive_protocol::{Restraint, Totals, request, require, split_host};
 use muxhive_store::agents::AgentRow;
 use muxhive_store::{file, log, messages, query, turns, usage};
 use rusqlite::{Connection, OpenFlags, Row};
@@ -39,7 +39,7 @@ pub fn run(dir: Option<PathBuf>, out: Out) -> Result<()> {
     let mut files = Files { dir: &dir, counts: Default::default() };
     // The first column of each exported table is its id.
     let by_id = |select: &str| db.prepare(&format!("{select} ORDER BY 1"));
-    let members = roster.members.into_iter().map(Ok);
+    let members = roster.members.into_iter().filter(|member| split_host(&member.name).is_none()).map(Ok);
     files.write("members", members, |member| show::roster(std::slice::from_ref(member)))?;
     files.write("mail", by_id("SELECT * FROM mail")?.query_map([], mail::row)?, describe_mail)?;
     files.write("tasks", by_id(tasks::SELECT)?.query_map([], tasks::row)?, |task| show::task(task) + "\n")?;
