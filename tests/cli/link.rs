@@ -158,3 +158,40 @@ fn an_agent_cannot_open_a_bridge() {
     let printed = String::from_utf8_lossy(&output.stdout);
     assert!(printed.contains("\"frame\":\"refused\"") && printed.contains("only the operator"), "{printed}");
 }
+
+/// Returns the sender and the first line of each mail in the operator's inbox, once the last is `last`.
+fn inbox_ending_with(machine: &Machine, last: &str) -> Vec<String> {
+    let inbox = || -> Vec<String> {
+        let mails = machine.json(&["mail", "list", "operator"])["mail"].take();
+        let line = |mail: &Value| {
+            let first_line = mail["body"].as_str().unwrap().lines().next().unwrap();
+            format!("{}: {first_line}", mail["from"].as_str().unwrap())
+        };
+        mails.as_array().unwrap().iter().map(line).collect()
+    };
+    until("the last mail", || inbox().last().is_some_and(|line| line.ends_with(last)));
+    inbox()
+}
+
+#[test]
+fn mail_crosses_once_around_a_removed_host_and_a_restart_of_both_sidecars() {
+    let (near, far) = (Machine::new(), Machine::new());
+    far.json(&["mail", "send", "operator", "before the link"]);
+    join(&near, "gpu", &far);
+    inbox_ending_with(&near, "before the link");
+    let address = format!("operator@{}", far.json(&["roster"])["hosts"][0]["name"].as_str().unwrap());
+    near.json(&["mail", "send", "operator@gpu", "down"]);
+    near.json(&["host", "remove", "gpu"]);
+    far.json(&["mail", "send", &address, "up"]);
+    near.kill_sidecar();
+    far.kill_sidecar();
+    join(&near, "gpu", &far);
+    inbox_ending_with(&near, "up");
+    near.json(&["mail", "send", "nobody@gpu", "astray"]);
+    let bounce = "muxhive: nobody@gpu cannot be reached: no member on gpu has that name.";
+    assert_eq!(
+        inbox_ending_with(&near, bounce),
+        ["operator@gpu: before the link", "operator@gpu: up", bounce]
+    );
+    assert_eq!(inbox_ending_with(&far, "down"), ["operator: before the link", "operator: down"]);
+}

@@ -50,7 +50,8 @@ pub fn forget(db: &Connection, before: Millis) -> Result<()> {
 pub fn uncopied(db: &Connection, guest: &str, limit: usize) -> Result<Vec<i64>> {
     let sql = "SELECT id FROM mail INDEXED BY mail_inbox
                WHERE recipient = 'operator' AND id > (SELECT copied FROM mail_hosts WHERE is_guest AND name = ?)
-               AND (read_at IS NULL OR asks) AND sender != 'operator' AND sender NOT GLOB '*@*' ORDER BY id LIMIT ?";
+               AND (read_at IS NULL OR asks) AND NOT EXISTS (SELECT 1 FROM arrivals WHERE arrivals.mail = mail.id)
+               ORDER BY id LIMIT ?";
     query::all(db, sql, (guest, limit), |row| row.get(0))
 }
 
