@@ -6,6 +6,7 @@ mod errors;
 mod harness;
 mod hive;
 mod home;
+mod host_commands;
 mod installer;
 mod limits;
 mod link;

@@ -1,5 +1,6 @@
 //! Journeys through real multiplexers and real agent CLIs, against the scripted model. See docs/testing.md.
 
+mod attach;
 mod benchmark;
 mod claude;
 mod cli_updates;
@@ -76,6 +77,7 @@ fn main() -> std::process::ExitCode {
         floor::journeys(),
         cli_updates::journeys(),
         lifecycle::journeys(),
+        attach::journeys(),
         benchmark::journeys(),
         limits::journeys(),
         claude::journeys(),

@@ -6,7 +6,6 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, anyhow, bail};
 use muxhive_core::delivery::{self, text};
 use muxhive_core::hive::text::quoted;
-use muxhive_core::screen::{Capture, Rules};
 use muxhive_protocol::request::names_several;
 use muxhive_protocol::{ErrorCode, Floor, Hold, MAX_MESSAGE, Message, MessageId, MessageState, Messages};
 use muxhive_protocol::{Operation, SentToMany, error, fail, request, require, split_far_id, units};
@@ -257,10 +256,9 @@ fn listing(Messages { messages }: &Messages) -> String {
 fn confirm_force(id: MessageId) -> Result<()> {
     let Message { state, to, text, .. } = find_message(id)?;
     require!(state == MessageState::Queued, Refused, "message {id} is {state}, and no longer queued");
-    let capture: Capture =
-        serde_json::from_value(call_once(request::Record { target: to.clone() })?.capture)?;
-    let border = "─".repeat(capture.cols.min(60).into());
-    eprintln!("{border}\n{}\n{border}", out::sanitize(&Rules::default().read(&capture).text));
+    let screen = call_once(request::PaneRead { target: to.clone() })?.text;
+    let border = "─".repeat(60);
+    eprintln!("{border}\n{}\n{border}", out::sanitize(&screen));
     match out::confirm(&format!("Type \"{}\" and Enter into this screen of {to}?", excerpt(&text, 60)))? {
         Some(true) => Ok(()),
         Some(false) => fail!(Refused, "message {id} stays queued"),

@@ -2,6 +2,7 @@
 
 mod approvals;
 mod far_mail;
+mod far_rows;
 mod history;
 mod hooks;
 mod hosts;

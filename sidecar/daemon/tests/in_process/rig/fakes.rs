@@ -15,6 +15,9 @@ use muxhive_protocol::{Error, Floor, Keys, Millis, MuxKind, Split};
 /// The id of the fake multiplexer's only pane.
 pub const PANE: &str = "%1";
 
+/// The id that the fake multiplexer gives the pane of each new window.
+pub const NEW_PANE: &str = "%2";
+
 /// The keys that submit a prompt.
 pub const ENTER: &str = "\r";
 
@@ -99,6 +102,10 @@ pub struct FakePane {
     pub bound_keys: Option<Keys>,
     /// Whether the pane has been closed.
     pub is_closed: bool,
+    /// The command of each window that has been opened.
+    pub opened: Vec<Vec<String>>,
+    /// Each pane that has been given the focus.
+    pub focused: Vec<String>,
 }
 
 /// A multiplexer with one pane, in which a paste fills the input box and Enter empties it.
@@ -202,16 +209,18 @@ impl Mux for FakeMux {
         Ok(Vec::new())
     }
 
-    fn focus(&self, _: &str, _: Option<&str>) -> Result<(), Error> {
-        unimplemented!("no test moves the focus")
+    fn focus(&self, pane: &str, _: Option<&str>) -> Result<(), Error> {
+        self.pane().focused.push(pane.to_owned());
+        Ok(())
     }
 
     fn split(&self, _: &str, _: &Split) -> Result<String, Error> {
         unimplemented!("no test splits a pane")
     }
 
-    fn open(&self, _: &NewWindow) -> Result<String, Error> {
-        unimplemented!("no test opens a window")
+    fn open(&self, window: &NewWindow) -> Result<String, Error> {
+        self.pane().opened.push(window.command.clone());
+        Ok(NEW_PANE.into())
     }
 
     fn close(&self, _: &str) -> Result<(), Error> {

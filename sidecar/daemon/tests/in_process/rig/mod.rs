@@ -22,7 +22,7 @@ use muxhive_state::Origin;
 use serde_json::Value;
 use tokio::time::timeout;
 
-pub use self::fakes::{ENTER, PANE, Screen, paste};
+pub use self::fakes::{ENTER, NEW_PANE, PANE, Screen, paste};
 use self::fakes::{FakeMux, FakePane, FakeSystem};
 use self::scratch::{AgentProcess, Folders};
 pub use self::shim::{PROCEED, Shim};
