@@ -12,7 +12,8 @@ fn join(near: &Machine, far: &Machine) -> String {
     let script = near.home.path("reach");
     let home = format!("HOME={}", far.home.path("").to_str().unwrap().trim_end_matches('/'));
     let path = format!("PATH={}", Path::new(env!("CARGO_BIN_EXE_muxhive")).parent().unwrap().display());
-    let (code, printed) = near.run(&["host", "add", "gpu", "--", "/bin/sh", script.to_str().unwrap(), &home, &path]);
+    let (code, printed) =
+        near.run(&["host", "add", "gpu", "--", "/bin/sh", script.to_str().unwrap(), &home, &path]);
     assert_eq!(code, 0, "{printed}");
     printed
 }
@@ -22,7 +23,10 @@ fn a_host_is_added_listed_and_removed() {
     let (near, far) = (Machine::new(), Machine::new());
     assert!(near.run(&["host"]).1.starts_with("No hosts."));
     assert!(join(&near, &far).starts_with("gpu is connected.\n\nIt has no agents yet."));
-    assert_eq!(near.json(&["host", "list"]), json!({"hosts": [{"name": "gpu", "state": "connected", "reason": null}]}));
+    assert_eq!(
+        near.json(&["host", "list"]),
+        json!({"hosts": [{"name": "gpu", "state": "connected", "reason": null}]})
+    );
     assert!(near.run(&["doctor"]).1.contains("ok    host gpu: connected"));
     assert!(near.run(&["host", "remove", "gpu"]).1.starts_with("gpu is off this floor."));
     assert_eq!(near.json(&["host", "list"]), json!({"hosts": []}));
@@ -35,10 +39,15 @@ fn each_list_says_that_a_host_is_cut_off() {
     join(&near, &far);
     near.home.write("reach", "echo the cable is out >&2; exit 1");
     far.kill_sidecar();
-    until("the host to be unreachable", || near.json(&["host", "list"])["hosts"][0]["state"] == "unreachable");
+    until("the host to be unreachable", || {
+        near.json(&["host", "list"])["hosts"][0]["state"] == "unreachable"
+    });
     for command in [&["status"][..], &["host", "list"], &["doctor"], &["jump", "api@gpu"]] {
         let (_, printed) = near.run(command);
-        assert!(printed.contains("unreachable") && printed.contains("the cable is out"), "{command:?}: {printed}");
+        assert!(
+            printed.contains("unreachable") && printed.contains("the cable is out"),
+            "{command:?}: {printed}"
+        );
     }
     for command in ["approvals", "queue", "history"] {
         let (code, printed) = near.run(&[command]);

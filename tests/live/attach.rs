@@ -8,7 +8,11 @@ use crate::rig::{Journey, MuxKind, PROJECT, Rig, Tier, step, until};
 
 pub fn journeys() -> Vec<Journey> {
     let journey = |release| {
-        Journey::new(format!("tmux-{release}::attach_leaves_the_person_where_they_are"), Tier::Full, leaves_the_person)
+        Journey::new(
+            format!("tmux-{release}::attach_leaves_the_person_where_they_are"),
+            Tier::Full,
+            leaves_the_person,
+        )
     };
     ["3.2a", "3.3a", "3.7c"].map(journey).into()
 }

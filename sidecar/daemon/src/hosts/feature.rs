@@ -60,7 +60,8 @@ impl Hosts {
     }
 
     /// Starts a task for each host. Without hosts, nothing runs.
-    pub fn start(&self) {
+    pub fn start(self: &Arc<Self>) {
+        self.follow_revisits();
         self.links().into_iter().for_each(|link| self.keep_connected(link));
     }
 

@@ -64,6 +64,7 @@ impl Keeper {
             biased;
             () = link.removed() => {}
             () = keep_connected => {}
+            () = super::attention::keep_announcing(link) => {}
             () = sends::settle_doubts(link) => {}
         }
     }

@@ -49,6 +49,8 @@ pub struct Link {
     pub opened: Mutex<Option<Opened>>,
     /// Has the link's task drop what it does, and connect now.
     pub restart: Notify,
+    /// Tells the task that announces the host's agents that their rows have changed.
+    pub rows_changed: Notify,
     phase: watch::Sender<Phase>,
     host: Mutex<Host>,
 }
@@ -69,6 +71,7 @@ impl Link {
             doubts: watch::Sender::new(doubts.into()),
             opened: Mutex::default(),
             restart: Notify::new(),
+            rows_changed: Notify::new(),
             phase: watch::Sender::new(Phase::Down),
             host: Mutex::new(host),
         })

@@ -4,6 +4,7 @@
 //! names and ids of its own in `origin`.
 
 mod ask;
+mod attention;
 mod connect;
 mod diagnosis;
 mod feature;
@@ -12,6 +13,7 @@ mod guest;
 mod inert;
 mod keeper;
 mod link;
+mod news;
 mod origin;
 mod queries;
 mod receiver;
@@ -23,6 +25,7 @@ mod send_keys;
 mod sends;
 mod session;
 mod transport;
+mod visits;
 mod wire;
 
 pub use feature::Hosts;

@@ -147,6 +147,7 @@ impl Receiver {
         engine.command(|change| change.set_far_agents(*number, agents, |id| ids.contains(&id)));
         self.raise(notices, &origin);
         self.link.show(HostState::Connected, self.what_is_left_out());
+        self.link.rows_changed.notify_one();
         Ok(())
     }
 

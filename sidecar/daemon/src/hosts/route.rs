@@ -38,16 +38,24 @@ impl Hosts {
         request: Request,
         here: impl FnOnce(Request) -> Here,
     ) -> Result<Value> {
+        if let Some(agent) = self.agent_of_key(caller, &request) {
+            return match request {
+                Request::Shortcut(key) => Ok(json!(self.press(caller, key, agent).await?)),
+                _ => self.status(caller, &agent, here).await,
+            };
+        }
         let has_group =
             request.target().is_some_and(|list| list.split(',').any(|it| it.trim().starts_with('@')));
         let reaches_all = caller.is_operator() && !self.links().is_empty();
         let is_bare = request.target().is_none();
         match request {
+            Request::Attach(ref attach) if request.is_far() => {
+                Ok(json!(self.attach(caller, &attach.target)?))
+            }
             // These are answered from the far rows on this floor.
             Request::Jump(_) | Request::Wait(_) | Request::WaitMany(_) | Request::PaneFocus(_) => {
                 here(request).await
             }
-            Request::Attach(_) => here(request).await,
             Request::Status(Status { target: Some(ref list) }) if request.is_far() || has_group => {
                 self.status(caller, list, here).await
             }

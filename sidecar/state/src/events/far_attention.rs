@@ -25,6 +25,11 @@ impl FloorState {
         self.far_agent(target, now).ok_or_else(missing)
     }
 
+    /// Returns the agents of the host with this number, as the floor shows them.
+    pub fn agents_of_host(&self, number: u32, now: Millis) -> Vec<Agent> {
+        self.hosts.get(&number).map(|far| far.agents(now).collect()).unwrap_or_default()
+    }
+
     /// Returns the running agents of other hosts that `@all` or `@ROLE` means, given without its `@`.
     pub fn far_group(&self, group: &str, now: Millis) -> Vec<Agent> {
         let has_role =
