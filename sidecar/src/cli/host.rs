@@ -1,7 +1,7 @@
 //! `host`, which joins other machines to this floor, and what other commands say of those that are cut off.
 
 use anyhow::Result;
-use muxhive_floor::{host_state, host_trouble, printable};
+use muxhive_floor::host_state;
 use muxhive_protocol::{Agent, Host, HostState, Hosts, check_host_name, request};
 
 use super::out::{Out, table_or};
@@ -53,11 +53,6 @@ fn describe_added(host: &Host, agents: &[Agent]) -> String {
          Its agents then appear here as AGENT@{name}."
     );
     format!("{}.\n\n{}", host_state(host), agents_table(agents, &if_empty))
-}
-
-/// Returns a line for each host that is cut off, or that has more than the floor shows.
-pub fn troubles(hosts: &[Host]) -> String {
-    hosts.iter().filter_map(host_trouble).map(|line| format!("Host {}\n", printable(&line))).collect()
 }
 
 /// Says on stderr which hosts a list of everyone's requests, messages or turns lacks. One with a `target` lacks none.

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use muxhive_floor::{host_state, remarks, short_duration};
+use muxhive_floor::{host_state, host_trouble, printable, remarks, short_duration};
 use muxhive_protocol::{Agent, Degraded, Evidence, Floor, Notice, Operation, State, first_line, request};
 
 use super::failure::Failure::BadUsage;
@@ -38,7 +38,8 @@ pub fn print_floor(request: impl Operation<Reply = Floor>, out: Out) -> Result<(
     out.print(&call_once(request)?, |floor| {
         let if_empty = "No agents. Run `muxhive up` in tmux or zellij, and start one in any pane.\n";
         let mut text = agents_table(&floor.agents, if_empty);
-        let troubles = super::host::troubles(&floor.hosts);
+        let troubles = floor.hosts.iter().filter_map(host_trouble);
+        let troubles: String = troubles.map(|line| format!("Host {}\n", printable(&line))).collect();
         if !troubles.is_empty() {
             text += &format!("\n{troubles}");
         }

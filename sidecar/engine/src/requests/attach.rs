@@ -9,7 +9,6 @@ use muxhive_os as os;
 use muxhive_protocol::{Attachment, Millis, ProcessKey, error, request, require, split_host};
 use tokio::time::sleep;
 
-use super::focus::go_to_pane;
 use crate::caller::Caller;
 use crate::engine::Engine;
 use crate::multiplexers::{FAST_INTERVAL, Multiplexer, QUICK_POLL_TIMEOUT};
@@ -63,8 +62,8 @@ pub async fn reveal(caller: &Caller, request: request::Reveal) -> Result<bool> {
     caller.engine.mux_of(id)?.call(move |adapter| adapter.reveal(&pane)).await
 }
 
-/// Takes the person to the window that is attached to this agent of another host, and opens it if there is none.
-pub(super) async fn go_to_window(caller: &Caller, agent: &str) -> Result<(Arc<Multiplexer>, String)> {
+/// Returns the pane that is attached to this agent of another host, and opens a window for it if there is none.
+pub(super) async fn window_for(caller: &Caller, agent: &str) -> Result<(Arc<Multiplexer>, String)> {
     let muxes = &caller.engine.muxes;
     let mux = match caller.place {
         Some(_) => caller.own_mux().await?,
@@ -82,7 +81,6 @@ pub(super) async fn go_to_window(caller: &Caller, agent: &str) -> Result<(Arc<Mu
         let window = NewWindow { near: caller.pane(), ..new_window(agent)? };
         mux.call(move |adapter| adapter.open(&window)).await?
     };
-    go_to_pane(caller, &mux, pane.clone()).await?;
     Ok((mux, pane))
 }
 

@@ -41,7 +41,9 @@ pub async fn jump(caller: &Caller, request: request::Jump) -> Result<Agent> {
 }
 
 async fn go_to_far_agent(caller: &Caller, agent: Agent) -> Result<Agent> {
-    attach::go_to_window(caller, &agent.name).await.map(|_| agent)
+    let (mux, pane) = attach::window_for(caller, &agent.name).await?;
+    go_to_pane(caller, &mux, pane).await?;
+    Ok(agent)
 }
 
 async fn go_to_agent(caller: &Caller, id: AgentId) -> Result<Agent> {

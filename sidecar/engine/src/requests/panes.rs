@@ -111,7 +111,8 @@ pub async fn split(caller: &Caller, request: request::PaneSplit) -> Result<PaneI
 pub async fn focus(caller: &Caller, request: request::PaneFocus) -> Result<PaneInfo> {
     if split_host(&request.target).is_some() {
         let agent = caller.engine.query(|state, now| state.reachable_far_agent(&request.target, now))?;
-        let (mux, id) = super::attach::go_to_window(caller, &agent.name).await?;
+        let (mux, id) = super::attach::window_for(caller, &agent.name).await?;
+        go_to_pane(caller, &mux, id.clone()).await?;
         mux.poll(QUICK_POLL_TIMEOUT).await;
         return Ok(describe(&caller.engine, &mux, mux.pane(&id)?));
     }
