@@ -47,6 +47,8 @@ fn assert_shows(rig: &Rig, change: impl FnOnce(), test: impl Fn(&Agent) -> bool)
 
 fn rest_starts_no_process_and_hides_no_change(mux: MuxKind) {
     let rig = stand_ins::start_rig(mux);
+    // A script moves the client of zellij that last pressed a key.
+    rig.person.press(&["Enter"]);
     let mut agents = Vec::new();
     stand_ins::grow(&rig, &mut agents, 2);
     let shell = rig.shell();
