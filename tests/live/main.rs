@@ -14,6 +14,7 @@ mod harness_check;
 mod history;
 mod hive;
 mod hooks;
+mod hosts;
 mod identity;
 mod installer;
 mod key_settings;
@@ -86,6 +87,7 @@ fn main() -> std::process::ExitCode {
         history::journeys(),
         hive::journeys(),
         hooks::journeys(),
+        hosts::journeys(),
         identity::journeys(),
         colours::journeys(),
         sidebar::journeys(),

@@ -38,7 +38,7 @@ fn now_secs() -> u64 {
 }
 
 /// Replaces a file in one step, since another process may read it at any moment.
-fn replace_file(name: &str, text: &str) {
+pub fn replace_file(name: &str, text: &str) {
     fs::rename(write_file("replacement", text), Path::new(HOME).join(name)).unwrap();
 }
 
@@ -68,7 +68,7 @@ fn await_limit(agent: &Agent, reset: u64) -> Limited {
 }
 
 /// Kills the sidecar, and starts one whose clock is off by the seconds in the file `clock-offset`.
-fn restart_sidecar_with_a_movable_clock(rig: &Rig) {
+pub fn restart_sidecar_with_a_movable_clock(rig: &Rig) {
     let library = format!("{HOME}/clock.so");
     let built = Command::new("cc").args(["-shared", "-fPIC", "-o", &library, "/opt/lab/clock.c"]).status();
     assert!(built.unwrap().success());

@@ -3,6 +3,7 @@
 mod extras;
 mod floor;
 mod history;
+mod hosts;
 mod lanes;
 mod load;
 pub mod meters;
@@ -21,6 +22,7 @@ pub fn journeys() -> Vec<Journey> {
         Journey::new("benchmark::tmux::history", Tier::OnlyByName, history::measure_search),
         Journey::new("benchmark::tmux::sleep", Tier::OnlyByName, sleep::measure_memory),
         Journey::new("benchmark::tmux::worktrees", Tier::OnlyByName, worktrees::measure_git),
+        Journey::new("benchmark::tmux::hosts", Tier::OnlyByName, hosts::measure_hosts),
         Journey::new("benchmark::tmux::floor", Tier::OnlyByName, || floor::measure_floor(MuxKind::Tmux)),
         Journey::new("benchmark::zellij::floor", Tier::OnlyByName, || floor::measure_floor(MuxKind::Zellij)),
     ];

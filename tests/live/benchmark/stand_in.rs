@@ -47,6 +47,8 @@ pub enum Action {
     Flood { events: u32, gap: Duration },
     /// Waits until the pane gets a paste.
     AwaitPaste,
+    /// Runs `muxhive` with these arguments, as a tool call would. It must succeed.
+    Run(Vec<String>),
 }
 
 pub fn folder() -> PathBuf {
@@ -72,7 +74,8 @@ fn run_stand_in(name: &str) {
     fs::write(transcript(), "").unwrap();
     draw_screen(false, "");
     let (pasted, pastes) = channel();
-    spawn(move || read_prompts(&pasted));
+    let log = fs::File::create(folder().join(name).with_extension("prompts")).unwrap();
+    spawn(move || read_prompts(&pasted, log));
     for client in UnixListener::bind(folder().join(name)).unwrap().incoming().flatten() {
         for line in BufReader::new(&client).lines().map_while(Result::ok) {
             let action = serde_json::from_str(&line).unwrap();
@@ -85,6 +88,7 @@ fn run_stand_in(name: &str) {
                 Action::Show { working } => (draw_screen(working, ""), None).1,
                 Action::Flood { events, gap } => (flood(events, gap), None).1,
                 Action::AwaitPaste => pastes.recv().ok().and(None),
+                Action::Run(args) => (run_muxhive(&args), None).1,
             };
             (&client).write_all(format!("{}\n", json!(took.unwrap_or(began.elapsed()))).as_bytes()).unwrap();
         }
@@ -123,11 +127,13 @@ fn draw_screen(working: bool, draft: &str) {
 }
 
 /// Reads the pane's input: a paste shows in the box, and Enter makes it a turn that ends at once.
-fn read_prompts(pasted: &Sender<()>) {
+/// Each prompt is a line of `log`.
+fn read_prompts(pasted: &Sender<()>, mut log: fs::File) {
     let (mut draft, mut keys) = (String::new(), [0; 4096]);
     while let Ok(length @ 1..) = stdin().read(&mut keys) {
         if keys[..length] == *b"\r" {
             draw_screen(false, "");
+            writeln!(log, "{draft}").unwrap();
             let mut prompt = payload(PROMPT, "0");
             prompt["prompt"] = std::mem::take(&mut draft).into();
             time_hook(&prompt);
@@ -151,6 +157,11 @@ fn payload(event: &str, call: &str) -> Value {
     payload["cwd"] = json!(std::env::current_dir().unwrap());
     payload["transcript_path"] = json!(transcript());
     payload
+}
+
+fn run_muxhive(args: &[String]) {
+    let output = Command::new("muxhive").args(args).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
 }
 
 fn time_hook(payload: &Value) -> Duration {

@@ -4,7 +4,7 @@ use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::fs::symlink;
 use std::os::unix::net::UnixStream;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use muxhive_os::paths;
@@ -12,20 +12,34 @@ use muxhive_protocol::{Frame, Request, Response};
 use serde_json::json;
 
 use super::stand_in::{self, Action, PROMPT, STOP};
-use crate::rig::{HOME, MuxKind, PROJECT, REST, Rig, until, until_some, write_file};
+use crate::rig::{HOME, Host, MuxKind, Operator, PROJECT, REST, Rig, until, until_some, write_file};
 
 /// A connection to one running stand-in.
 pub struct StandIn {
     pub name: String,
     socket: BufReader<UnixStream>,
+    prompt_log: PathBuf,
 }
 
 impl StandIn {
     /// Waits for the stand-in of this name to start, and connects to it.
     pub fn connect(name: String) -> Self {
-        let socket = until_some(&name, || UnixStream::connect(stand_in::folder().join(&name)).ok());
+        Self::connect_in(&stand_in::folder(), name)
+    }
+
+    fn connect_in(folder: &Path, name: String) -> Self {
+        let socket = until_some(&name, || UnixStream::connect(folder.join(&name)).ok());
         socket.set_read_timeout(Some(Duration::from_secs(600))).unwrap();
-        Self { name, socket: BufReader::new(socket) }
+        Self {
+            prompt_log: folder.join(&name).with_extension("prompts"),
+            name,
+            socket: BufReader::new(socket),
+        }
+    }
+
+    /// Returns each prompt that has been submitted in the stand-in's pane.
+    pub fn prompts(&self) -> Vec<String> {
+        fs::read_to_string(&self.prompt_log).unwrap().lines().map(str::to_owned).collect()
     }
 
     /// Tells the stand-in to start an action, without waiting for it.
@@ -62,10 +76,29 @@ pub fn start_rig(mux: MuxKind) -> Rig {
     let rig = Rig::configured(mux, if mux == MuxKind::Zellij { "session_serialization false\n" } else { "" });
     write_file(".config/muxhive/config.toml", "notices.via = []\nhive.keep = 5000");
     rig.muxhive.ok(&["setup", "claude", "--yes"]);
-    fs::create_dir_all(Path::new(HOME).join(".claude/sessions")).unwrap();
-    fs::create_dir(stand_in::folder()).unwrap();
-    symlink(std::env::current_exe().unwrap(), stand_in::folder().join("claude")).unwrap();
+    install(Path::new(HOME));
     rig
+}
+
+/// Makes this binary a `claude` in the stand-ins' folder of a HOME, and returns that folder.
+fn install(home: &Path) -> PathBuf {
+    let folder = home.join(stand_in::folder().file_name().unwrap());
+    fs::create_dir_all(home.join(".claude/sessions")).unwrap();
+    fs::create_dir(&folder).unwrap();
+    symlink(std::env::current_exe().unwrap(), folder.join("claude")).unwrap();
+    folder
+}
+
+/// Starts the stand-ins of a far host, and waits until they have had a turn and are at rest.
+pub fn start_on(host: &Host, count: usize) -> Vec<StandIn> {
+    let folder = install(&host.home);
+    let names: Vec<String> = (0..count).map(|number| format!("a{number}")).collect();
+    for name in &names {
+        host.launch(name, &format!("{}/claude {name}", stand_in::folder().display()));
+    }
+    let mut stand_ins: Vec<_> = names.into_iter().map(|name| StandIn::connect_in(&folder, name)).collect();
+    warm_up_on(&host.muxhive, &mut stand_ins);
+    stand_ins
 }
 
 /// Adds stand-ins until there are `count`: one to a window in tmux, two to a tab in zellij.
@@ -91,9 +124,12 @@ pub fn grow(rig: &Rig, stand_ins: &mut Vec<StandIn>, count: usize) {
 
 /// Waits until every stand-in is on the floor, has had a turn with hooks, and is at rest.
 pub fn warm_up(rig: &Rig, stand_ins: &mut [StandIn]) {
+    warm_up_on(&rig.muxhive, stand_ins);
+}
+
+fn warm_up_on(muxhive: &Operator, stand_ins: &mut [StandIn]) {
     let count = stand_ins.len();
-    let all_at_rest =
-        || rig.muxhive.agents().iter().filter(|agent| REST.contains(&agent.state)).count() == count;
+    let all_at_rest = || muxhive.agents().iter().filter(|agent| REST.contains(&agent.state)).count() == count;
     until("every stand-in to be on the floor", all_at_rest);
     for stand_in in stand_ins {
         stand_in.act(Action::Show { working: false });
@@ -101,7 +137,7 @@ pub fn warm_up(rig: &Rig, stand_ins: &mut [StandIn]) {
         stand_in.hook(STOP);
     }
     until("every stand-in to rest", all_at_rest);
-    assert!(rig.muxhive.agents().iter().all(|agent| agent.degraded.is_empty()));
+    assert!(muxhive.agents().iter().all(|agent| agent.degraded.is_empty()));
 }
 
 /// Makes a request as the operator over the socket, which avoids the start-up time of a command.

@@ -13,7 +13,7 @@ use serde::Deserialize;
 
 use super::{process, seal, stdout, until, until_some};
 
-const PORT: u16 = 8900;
+pub(super) const PORT: u16 = 8900;
 const LOG: &str = "/home/dev/model.jsonl";
 
 /// One request that the model got.

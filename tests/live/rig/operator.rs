@@ -13,15 +13,29 @@ use super::process::{self, Output};
 
 pub struct Operator {
     environment: BTreeMap<String, String>,
+    /// The pid of the sshd of the host that the commands run on, if that is a far one.
+    sshd_pid: Option<i32>,
 }
 
 impl Operator {
     pub(super) fn new(environment: &BTreeMap<String, String>) -> Self {
-        Self { environment: environment.clone() }
+        Self { environment: environment.clone(), sshd_pid: None }
+    }
+
+    pub(super) fn on_host(environment: &BTreeMap<String, String>, sshd_pid: i32) -> Self {
+        Self { sshd_pid: Some(sshd_pid), ..Self::new(environment) }
+    }
+
+    /// Returns an operator whose shell also has this variable.
+    pub fn with_variable(&self, name: &str, value: &str) -> Self {
+        let mut environment = self.environment.clone();
+        environment.insert(name.to_owned(), value.to_owned());
+        Self { environment, sshd_pid: self.sshd_pid }
     }
 
     fn command(&self) -> Command {
-        let mut command = Command::new("muxhive");
+        let mut command =
+            self.sshd_pid.map_or_else(|| Command::new("muxhive"), |pid| super::host::enter(pid, "muxhive"));
         command.env_clear().envs(&self.environment);
         command
     }

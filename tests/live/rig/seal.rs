@@ -8,7 +8,7 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 
-use super::tools::{Tools, on_path};
+use super::tools::{Tools, has_hosts, on_path};
 use super::{HOME, latency};
 
 /// The variable that lists, in the sandbox, the ids of the CLIs that are mounted.
@@ -90,6 +90,7 @@ fn run_in_scratch_home(journey: &str, output: Output) -> Result<()> {
     };
     // The sandbox mounts a disk of this many bytes at /small, for the journey to fill.
     command.envs(journey.contains("full_disk").then_some(("SMALL_DISK", "4194304")));
+    command.envs(has_hosts(journey).then_some(("AS_DEV", "1")));
     command.arg(home.path()).args(["env", &format!("{CLIS_VARIABLE}={}", tools.clis.join(","))]);
     command.args(env::var("MUXHIVE_STEPS").map(|steps| format!("MUXHIVE_STEPS={steps}")));
     command.args(["timeout", limit, "live", JOURNEY_FLAG, journey]);

@@ -72,6 +72,9 @@ impl Tools {
         if let Some(release) = journey.split("::").find(|part| part.starts_with("tmux-")) {
             tools.add(lab.join("tmux").join(release), "bin/tmux", "")?;
         }
+        if has_hosts(journey) {
+            tools.add(lab.join("openssh"), "bin/sshd", "")?;
+        }
         if journey.contains("slack_sdk") {
             tools.add(lab.join("slack"), "slack_sdk", "")?;
         }
@@ -94,6 +97,11 @@ impl Tools {
         }
         Ok(())
     }
+}
+
+/// Whether a journey starts other machines, going by its name.
+pub fn has_hosts(journey: &str) -> bool {
+    journey.contains("::hosts")
 }
 
 pub fn on_path(program: &str) -> Result<PathBuf> {
