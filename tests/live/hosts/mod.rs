@@ -5,6 +5,7 @@ mod cuts;
 mod misbehaving;
 mod one_floor;
 mod outage;
+mod question;
 
 use muxhive_protocol::{Agent, Mail, MailBatch, State};
 use serde_json::Value;
@@ -17,12 +18,13 @@ const NEAR: &str = "devbox";
 
 pub fn journeys() -> Vec<Journey> {
     let mut journeys = each_mux("claude::MUX::hosts_share_one_floor", &[], one_floor::share_one_floor);
-    let others: [(&str, fn()); 7] = [
+    let others: [(&str, fn()); 8] = [
         ("tmux::hosts_jump_into_a_far_zellij", one_floor::jump_into_a_far_zellij),
         ("tmux::hosts_run_no_ssh_until_one_is_added", adding::no_ssh_runs_without_a_host),
         ("tmux::hosts_say_what_is_missing", adding::say_what_is_missing),
         ("tmux::hosts_use_the_persons_own_ssh", adding::use_the_persons_ssh),
         ("claude::tmux::hosts_go_stale_and_come_back", outage::go_stale_and_come_back),
+        ("claude::tmux::hosts_bring_a_far_question_here", question::is_answered_here),
         ("tmux::hosts_lose_and_double_nothing_in_200_cuts", cuts::lose_and_double_nothing),
         ("tmux::hosts_that_hang_or_flood_stop_nothing_here", misbehaving::stop_nothing_here),
     ];
