@@ -206,7 +206,7 @@ fn measure_bar_and_opening(rig: &Rig, stand_in: &mut StandIn) {
     let hooks: Times = hooks.collect();
     let echoes: Times =
         ('α'..='κ').map(String::from).map(|key| time_key(rig, &mut terminal, &key, &key)).collect();
-    let openings = time_openings(rig, &mut terminal, stand_in);
+    let openings = time_openings(rig, &mut terminal);
     let rows = [
         (format!("From a hook to the bar, in {mux}"), hooks.p99(), hooks, 3.0, "at p99"),
         (
@@ -234,13 +234,11 @@ fn time_key(rig: &Rig, terminal: &mut TerminalOutput, key: &str, text: &str) -> 
 }
 
 /// Times the floor's key until the first agent's name shows. The name is new each time, so an old frame cannot have it.
-fn time_openings(rig: &Rig, terminal: &mut TerminalOutput, stand_in: &mut StandIn) -> Times {
+fn time_openings(rig: &Rig, terminal: &mut TerminalOutput) -> Times {
     step("the floor");
-    // An agent at work is listed above those at rest.
-    stand_in.set_working(true);
     let open = |number| {
         let name = format!("opening{number}");
-        rig.muxhive.ok(&["name", &std::mem::replace(&mut stand_in.name, name.clone()), &name]);
+        rig.muxhive.ok(&["name", &rig.muxhive.agents()[0].name, &name]);
         rig.person.press(&[if rig.mux.kind == MuxKind::Tmux { "C-b" } else { "C-o" }]);
         let took = time_key(rig, terminal, "F", &name);
         rig.person.press(&["q"]);
