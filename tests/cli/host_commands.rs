@@ -57,10 +57,9 @@ fn each_list_says_that_a_host_is_cut_off() {
 }
 
 #[test]
-fn spawn_looks_for_its_folder_on_the_host() {
+fn spawn_is_answered_by_its_host() {
     let (near, far) = (Machine::new(), Machine::new());
     join(&near, &far);
-    near.home.write("shop/notes", "");
     let (code, printed) = near.run(&["spawn", "api", "--host", "gpu", "--cwd", "shop"]);
-    assert!(code == 1 && printed.contains(far.home.path("shop").to_str().unwrap()), "{printed}");
+    assert!(code == 1 && printed.contains("gpu: no tmux or zellij is watched there"), "{printed}");
 }

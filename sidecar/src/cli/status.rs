@@ -96,7 +96,10 @@ pub fn state(agent: &Agent) -> String {
 
 fn evidence(agent: &Agent) -> String {
     let Evidence { source, detail, .. } = &agent.evidence;
-    let source = if agent.degraded.contains(&Degraded::Stale) { "its last report" } else { source.word() };
+    if agent.degraded.contains(&Degraded::Stale) {
+        // What follows the colon is the host's reason, which is printed once and not in each row.
+        return format!("its last report: {}", excerpt(detail.split(": ").next().unwrap_or(detail), 100));
+    }
     format!("{source}: {}", excerpt(detail, 100))
 }
 
