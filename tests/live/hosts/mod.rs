@@ -6,6 +6,7 @@ mod misbehaving;
 mod one_floor;
 mod outage;
 mod question;
+mod window;
 
 use muxhive_protocol::{Agent, Mail, MailBatch, State};
 use serde_json::Value;
@@ -18,6 +19,11 @@ const NEAR: &str = "devbox";
 
 pub fn journeys() -> Vec<Journey> {
     let mut journeys = each_mux("claude::MUX::hosts_share_one_floor", &[], one_floor::share_one_floor);
+    journeys.extend(each_mux(
+        "MUX::hosts_tell_once_and_follow_the_person",
+        &[],
+        window::tells_once_and_follows_the_person,
+    ));
     let others: [(&str, fn()); 8] = [
         ("tmux::hosts_jump_into_a_far_zellij", one_floor::jump_into_a_far_zellij),
         ("tmux::hosts_run_no_ssh_until_one_is_added", adding::no_ssh_runs_without_a_host),

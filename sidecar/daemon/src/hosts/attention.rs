@@ -28,6 +28,10 @@ pub async fn keep_announcing(link: &Link) {
         let mut agents = engine.query(|state, _| state.agents_of_host(link.number, now));
         news.update(&agents, now);
         agents.retain(|agent| news.is_untold(agent) || is_unread(agent));
+        if !watched(link, &agents).is_empty() {
+            // The person may have left the window since the last poll, and a notice would then be lost.
+            engine.refresh().await;
+        }
         let watched = watched(link, &agents);
         watched_since.retain(|id, _| watched.contains(id));
         for agent in &agents {
