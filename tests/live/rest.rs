@@ -111,6 +111,6 @@ fn rest_starts_no_process_and_hides_no_change(mux: MuxKind) {
     rest();
     let message = rig.muxhive.send("a0", "go on");
     until("the receipt", || rig.muxhive.message(message.id).state == MessageState::Delivered);
-    rig.shortcut_once_bound(&rig.person, "F");
+    rig.shortcut(&rig.person, "F");
     rig.person.sees("q close");
 }
