@@ -101,8 +101,7 @@ fn check_multiplexers(health: &Health, findings: &mut Findings) {
 }
 
 fn check_hosts(findings: &mut Findings) {
-    let hosts = call_once(request::HostList {}).map(|listed| listed.hosts).unwrap_or_default();
-    for Host { name, state, reason } in hosts {
+    for Host { name, state, reason } in super::host::listed() {
         let subject = format!("host {name}");
         match reason {
             Some(reason) => findings.add_error(Warn, &subject, &format!("{state}: {reason}")),

@@ -23,7 +23,7 @@ pub struct Args {
 
 pub fn history(Args { target, since, grep, limit }: Args, out: Out) -> Result<()> {
     let is_filtered = since.is_some() || grep.is_some();
-    super::host::warn_of_unlisted(target.as_deref())?;
+    super::host::warn_of_unlisted(target.as_deref());
     let request = request::History { target, seconds: since, grep, limit, max_chars: None };
     out.print(&call_once(request)?, |Turns { turns }| match turns.as_slice() {
         [] if is_filtered => "No turn matches.".to_owned(),

@@ -56,12 +56,15 @@ fn describe_added(host: &Host, agents: &[Agent]) -> String {
 }
 
 /// Says on stderr which hosts a list of everyone's requests, messages or turns lacks. One with a `target` lacks none.
-pub fn warn_of_unlisted(target: Option<&str>) -> Result<()> {
-    if target.is_none() {
-        let Hosts { hosts } = call_once(request::HostList {})?;
-        for Host { name, state, .. } in hosts.iter().filter(|host| host.state != HostState::Connected) {
+pub fn warn_of_unlisted(target: Option<&str>) {
+    for Host { name, state, .. } in if target.is_none() { listed() } else { Vec::new() } {
+        if state != HostState::Connected {
             eprintln!("muxhive: {name} is {state}, so its agents are left out; `muxhive host list` says why");
         }
     }
-    Ok(())
+}
+
+/// Returns the hosts for a remark beside another command's result, which must not fail for want of them.
+pub fn listed() -> Vec<Host> {
+    call_once(request::HostList {}).unwrap_or_default().hosts
 }
