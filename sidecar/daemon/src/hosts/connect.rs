@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use muxhive_engine::blocking;
 use muxhive_protocol::{BRIDGE_MARKER, ErrorCode, LINK_VERSION, RowChanges, ToFar, ToNear};
 use tokio::io::BufReader;
 use tokio::net::unix::pipe;
@@ -136,7 +135,6 @@ impl Incoming {
     }
 
     async fn frame(&mut self) -> Result<ToNear, Broken> {
-        let line = self.skip_to(wire::is_frame).await?;
-        blocking(move || Ok(serde_json::from_slice(&line)?)).await.map_err(|_| Broken::Malformed)
+        wire::decode(self.skip_to(wire::is_frame).await?).await
     }
 }

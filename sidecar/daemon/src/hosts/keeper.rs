@@ -86,7 +86,7 @@ impl Keeper {
                     let (broken, was_used) = self.serve(opened).await;
                     useless = if was_used || began.elapsed() >= MIN_USEFUL { 0 } else { useless + 1 };
                     let is_ordinary = matches!(broken, Broken::Closed | Broken::Silent | Broken::Unread);
-                    if is_ordinary && useless <= MAX_USELESS {
+                    if is_ordinary && useless <= MAX_USELESS || began.elapsed() >= MAX_WAIT {
                         wait = Duration::ZERO;
                     }
                     let state = if is_ordinary { HostState::Connecting } else { HostState::Unreachable };

@@ -112,7 +112,8 @@ impl Link {
         self.engine.command(|change| change.remove_host(self.number));
     }
 
-    fn is_removed(&self) -> bool {
+    /// Whether the host has been removed.
+    pub fn is_removed(&self) -> bool {
         matches!(*self.phase.borrow(), Phase::Removed)
     }
 

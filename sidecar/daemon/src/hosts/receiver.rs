@@ -88,17 +88,15 @@ impl Receiver {
     }
 
     async fn take_line(&mut self, line: Vec<u8>, mail: &mpsc::Sender<MailFrame>) -> Result<(), Broken> {
+        let began = Instant::now();
         let mut units = line.len() / 1024;
         let frame = match wire::is_frame(&line) {
-            true => {
-                blocking(move || Ok(serde_json::from_slice(&line)?)).await.map_err(|_| Broken::Malformed)?
-            }
+            true => wire::decode(line).await?,
             false => ToNear::Unknown,
         };
         let was_asked_for = match frame {
             ToNear::Rows(changes) => {
-                units += changes.count();
-                self.take_rows(changes).await?;
+                units += changes.count().max(self.take_rows(changes).await?);
                 false
             }
             ToNear::Reply { id, now, response } => {
@@ -110,13 +108,15 @@ impl Receiver {
             ToNear::Mail { mail: frame } => mail.try_send(frame).map(|()| true).map_err(|_| Broken::Mail)?,
             ToNear::Hello(_) | ToNear::Refused(_) | ToNear::Unknown => false,
         };
-        self.keep_pace(units, was_asked_for).await
+        // The time that the line has taken counts too, or a flood would keep to the rate on a machine that is busy.
+        let cost =
+            LINE_COST + UNIT_COST.saturating_mul(units.try_into().unwrap_or(u32::MAX)) + began.elapsed();
+        self.keep_pace(cost, was_asked_for).await
     }
 
     /// Waits if the host is over its rate, and fails if it has been for long with lines that nobody asked for.
-    async fn keep_pace(&mut self, units: usize, was_asked_for: bool) -> Result<(), Broken> {
+    async fn keep_pace(&mut self, cost: Duration, was_asked_for: bool) -> Result<(), Broken> {
         let now = Instant::now();
-        let cost = LINE_COST + UNIT_COST.saturating_mul(units.try_into().unwrap_or(u32::MAX));
         self.paid_until = self.paid_until.max(now) + cost.min(BURST);
         let is_over = self.paid_until > now + BURST;
         let has_calmed = was_asked_for || self.paid_until < now + BURST / 2;
@@ -131,7 +131,8 @@ impl Receiver {
         Ok(())
     }
 
-    async fn take_rows(&mut self, mut changes: RowChanges) -> Result<(), Broken> {
+    /// Puts changes on the floor, and returns how many rows that has replaced.
+    async fn take_rows(&mut self, mut changes: RowChanges) -> Result<usize, Broken> {
         let Link { engine, number, memory, .. } = &*self.link.clone();
         let (has_clock_moved, origin) = {
             let mut memory = lock(memory);
@@ -143,12 +144,13 @@ impl Receiver {
         let apply = move || Ok((rows.apply(changes, &for_rows, has_clock_moved)?, rows));
         let (agents, rows) = blocking(apply).await.map_err(|_| Broken::Malformed)?;
         self.rows = rows;
+        let count = agents.len();
         let ids = self.rows.ids(&origin);
         engine.command(|change| change.set_far_agents(*number, agents, |id| ids.contains(&id)));
         self.raise(notices, &origin);
         self.link.show(HostState::Connected, self.what_is_left_out());
         self.link.rows_changed.notify_one();
-        Ok(())
+        Ok(count)
     }
 
     /// Shows as many of a host's notices as its rate allows. One about no agent is shown as `@HOST`.

@@ -87,3 +87,41 @@ fn patched(agent: &Agent, id: AgentId, fields: Map<String, Value>) -> Result<Age
     let row = json!(agent);
     if row.to_string().len() <= MAX_ROW_BYTES { Ok(agent) } else { bounded(row, LARGE_ROW) }
 }
+
+#[cfg(test)]
+mod tests {
+    use muxhive_protocol::{ToNear, split_far_id};
+
+    use super::*;
+
+    #[test]
+    fn fuzzed_rows_are_refused_or_are_the_hosts_own_and_inert() {
+        let agent = Agent {
+            name: "api".into(),
+            approval: Some(7),
+            topic: Some("a\x1b[2J".into()),
+            ..Agent::default()
+        };
+        let frame =
+            json!({"frame": "rows", "now": 5, "added": [[1, agent], [2, {}]], "changed": [[3, {"pid": 1}]]});
+        let mut origin = Origin { number: 2, name: "gpu".into(), shift_ms: 0 };
+        muxhive_fuzz::fuzz(&[frame.to_string()], |line, _| {
+            let Ok(ToNear::Rows(changes)) = serde_json::from_slice(line) else { return };
+            origin.set_clock(changes.now, 1_800_000_000_000);
+            for row in Rows::default().apply(changes, &origin, true).unwrap_or_default() {
+                let mut ids = row.approval.into_iter().chain([row.id.0]);
+                assert!(ids.all(|id| split_far_id(id).is_some_and(|(host, _)| host == 2)), "{row:?}");
+                assert!(
+                    [&row.name, &row.pane]
+                        .iter()
+                        .all(|it| it.ends_with("@gpu") && it.matches('@').count() == 1)
+                );
+                assert!(
+                    !row.topic
+                        .unwrap_or_default()
+                        .contains(|c: char| c.is_control() && c != '\n' && c != '\t')
+                );
+            }
+        });
+    }
+}

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use muxhive_core::secrets;
-use muxhive_protocol::{Message, Messages, Request, SentToMany, ToFar, fail};
+use muxhive_protocol::{Message, Messages, Request, SentToMany, ToFar, fail, require};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout_at};
 
@@ -47,6 +47,8 @@ pub async fn send(link: &Link, request: Request, accept: Accept) -> Result<Value
         Err(_) => None,
     };
     let Some(outcome) = outcome else {
+        let look = "`muxhive queue list` there says whether the message is queued";
+        require!(!link.is_removed(), InDoubt, "{name} was removed before it answered; {look}");
         link.doubts.send_modify(|doubts| doubts.push_back(unsettled));
         let later = format!("a notice says which once {name} answers, so do not send it again yet");
         fail!(InDoubt, "{name} has not answered, so the message may or may not be queued there; {later}");

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use muxhive_protocol::MAX_LINK_LINE;
+use muxhive_engine::blocking;
+use muxhive_protocol::{MAX_LINK_LINE, ToNear};
 use serde::Serialize;
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::time::{Instant, timeout, timeout_at};
@@ -15,6 +16,9 @@ pub const MAX_SILENCE: Duration = Duration::from_secs(9);
 
 /// How long the other end may take to read one line.
 const WRITE_TIMEOUT: Duration = Duration::from_secs(120);
+
+/// How many JSON values a host's line may have. Parsed, a tiny value takes forty times its length.
+const MAX_VALUES: usize = 300_000;
 
 /// Why a link has ended, as a clause about the other end.
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -68,6 +72,27 @@ pub async fn read_line(
         // A long line must not keep the thread from hooks.
         tokio::task::yield_now().await;
     }
+}
+
+/// Parses a host's line, on another thread than the one that answers hooks.
+pub async fn decode(line: Vec<u8>) -> Result<ToNear, Broken> {
+    let parse = move || Ok((count_values(&line) <= MAX_VALUES).then(|| serde_json::from_slice(&line)));
+    blocking(parse).await.ok().flatten().and_then(Result::ok).ok_or(Broken::Malformed)
+}
+
+/// Counts the commas and opening brackets of a JSON text that are outside its strings.
+fn count_values(json: &[u8]) -> usize {
+    let (mut count, mut is_in_string) = (0, false);
+    let mut bytes = json.iter();
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' => _ = bytes.next(),
+            b'"' => is_in_string = !is_in_string,
+            b',' | b'[' | b'{' if !is_in_string => count += 1,
+            _ => {}
+        }
+    }
+    count
 }
 
 /// Returns a frame as a line, with its line break.

@@ -121,9 +121,12 @@ fn rows_and_notices_beyond_the_limits_are_left_out_and_counted() {
 fn a_line_that_is_too_long_or_malformed_ends_the_link() {
     rig::run(async |rig| {
         let malformed = rows(json!({"changed": [[1, {"pid": "seven"}]]})).to_string();
-        for (line, words) in
-            [("x".repeat(MAX_LINK_LINE + 1), "more than 4 MiB"), (malformed, "not understood")]
-        {
+        let many_values = json!({"frame": "new", "values": vec![0; 300_000]}).to_string();
+        for (line, words) in [
+            ("x".repeat(MAX_LINK_LINE + 1), "more than 4 MiB"),
+            (malformed, "not understood"),
+            (many_values, "not understood"),
+        ] {
             let (_port, mut wire) = add(rig, json!({"name": "web", "state": "idle"})).await;
             wire.write(&line).await;
             assert_eq!(until_reason(rig, words).await.state, HostState::Unreachable);
