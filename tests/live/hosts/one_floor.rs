@@ -1,6 +1,6 @@
 //! The main job across two machines, with Claude Code on both.
 
-use muxhive_protocol::{Approvals, Control, Hold, Message, MessageState, State};
+use muxhive_protocol::{Approvals, Control, Hold, Message, MessageState, Panes, State};
 
 use super::{NEAR, await_mail, await_row, await_state, listed_host, near_rig};
 use crate::rig::{
@@ -108,13 +108,17 @@ pub fn jump_into_a_far_zellij() {
     let tab =
         |name| format!("tab {{ pane command=\"sh\" {{ args \"-c\" \"echo {name}-pane; cat >{name}\"; }}; }}");
     write_file("hosts/gpu/project/tabs.kdl", &format!("layout {{\n{}\n{}\n}}", tab("first"), tab("second")));
-    let start = ["attach", "--create-background", "far", "options", "--default-layout", "./tabs.kdl"];
-    assert!(gpu.command("zellij").args(start).status().unwrap().success());
+    // zellij lays a session out only for a client, whose terminal is this tmux.
+    gpu.tmux(&["new-session", "-d", "-x", "120", "-y", "40", "zellij -s far -n ./tabs.kdl"]);
     until("the far panes", || gpu.home.join("project/second").exists());
+    let far_screen = || gpu.screen("%0");
+    until("the far person to be in the first tab", || far_screen().contains("first-pane"));
     let in_session = gpu.muxhive.with_variable("ZELLIJ", "0").with_variable("ZELLIJ_SESSION_NAME", "far");
-    let in_pane = in_session.with_variable("ZELLIJ_PANE_ID", "1");
-    in_pane.ok(&["report", "needs_you"]);
-    in_pane.ok(&["name", "terminal_1", "job"]);
+    let in_session = in_session.with_variable("ZELLIJ_PANE_ID", "0");
+    let panes: Panes = in_session.json(&["pane", "tree"]);
+    let second = &panes.panes.iter().find(|pane| !pane.focused).unwrap().pane;
+    in_session.ok(&["report", "needs_you", "--target", second]);
+    in_session.ok(&["name", second, "job"]);
     rig.muxhive.ok(&["host", "add", "gpu"]);
     await_state(&rig, "job@gpu", &[State::NeedsYou]);
 
@@ -126,6 +130,7 @@ pub fn jump_into_a_far_zellij() {
     until("the keys to reach the far pane", || {
         std::fs::read(gpu.home.join("project/second")).unwrap() == b"typed-from-here\n"
     });
+    assert!(far_screen().contains("first-pane"), "the far person has been moved");
 }
 
 /// Returns the pane that each of the far tmux's clients is in, leaving out a sidecar's own client.
