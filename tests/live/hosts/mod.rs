@@ -18,7 +18,8 @@ pub use misbehaving::{FLOODS, add_flooding_host};
 const NEAR: &str = "devbox";
 
 pub fn journeys() -> Vec<Journey> {
-    let mut journeys = each_mux("claude::MUX::hosts_share_one_floor", &[], one_floor::share_one_floor);
+    let mut journeys =
+        each_mux("claude::MUX::hosts_share_one_floor", &[MuxKind::Tmux], one_floor::share_one_floor);
     journeys.extend(each_mux(
         "MUX::hosts_tell_once_and_follow_the_person",
         &[],
@@ -48,7 +49,7 @@ fn near_rig(mux: MuxKind) -> Rig {
 
 /// Returns the entries of `host list`.
 #[track_caller]
-fn listed_hosts(rig: &Rig) -> Vec<Value> {
+pub fn listed_hosts(rig: &Rig) -> Vec<Value> {
     serde_json::from_value(rig.muxhive.json::<Value>(&["host", "list"])["hosts"].take()).unwrap()
 }
 
