@@ -107,10 +107,7 @@ pub fn jump_into_a_far_zellij() {
     write_file("hosts/gpu/.config/zellij/config.kdl", "show_startup_tips false\nshow_release_notes false\n");
     let tab =
         |name| format!("tab {{ pane command=\"sh\" {{ args \"-c\" \"echo {name}-pane; cat >{name}\"; }}; }}");
-    write_file(
-        "hosts/gpu/.config/zellij/layouts/default.kdl",
-        &format!("layout {{\n{}\n{}\n}}", tab("first"), tab("second")),
-    );
+    write_file("hosts/gpu/project/tabs.kdl", &format!("layout {{\n{}\n{}\n}}", tab("first"), tab("second")));
     // zellij lays a session out only for a client, whose terminal is this tmux.
     gpu.tmux(&["new-session", "-d", "-x", "120", "-y", "40", "zellij -s far -n ./tabs.kdl"]);
     until("the far panes", || gpu.home.join("project/second").exists());
