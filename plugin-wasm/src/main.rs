@@ -16,7 +16,7 @@ use std::io::Write;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use muxhive_floor::link::{ClientState, Configuration, FromPlugin, Instance, MESSAGE_NAME, Role};
-use muxhive_floor::{Action, Input, View, ansi};
+use muxhive_floor::{Action, Input, LOST_AFTER_MS, View, ansi};
 use muxhive_protocol::{Millis, Request, Response, Shortcut, error};
 use zellij_tile::prelude::*;
 
@@ -158,12 +158,7 @@ impl ZellijPlugin for Plugin {
             }
         };
         // Commands to zellij go through stdout too, so they come before the drawing.
-        let interval = self.view.redraw_interval(now());
-        let needs_timer = self.timer_due.is_none_or(|due| due.abs_diff(now()) > interval);
-        if self.is_visible() && needs_timer {
-            self.timer_due = Some(now() + interval);
-            set_timer(interval);
-        }
+        self.keep_timer();
         let mut out = std::io::stdout();
         if let Err(error) = out.write_all(drawing.as_bytes()).and_then(|()| out.flush()) {
             eprintln!("muxhive: cannot draw: {error}");
@@ -190,6 +185,25 @@ impl Plugin {
         self.send(FromPlugin::Hello(self.configuration.clone()));
     }
 
+    /// Sets the timer for the next drawing, unless one is due soon enough.
+    fn keep_timer(&mut self) {
+        let interval = if self.is_current_bar() {
+            (self.last_message_at + LOST_AFTER_MS).saturating_sub(now()) + TIMER_SLACK_MS
+        } else {
+            self.view.redraw_interval(now())
+        };
+        let needs_timer = self.timer_due.is_none_or(|due| due.abs_diff(now()) > interval);
+        if self.is_visible() && needs_timer {
+            self.timer_due = Some(now() + interval);
+            set_timer(interval);
+        }
+    }
+
+    /// Whether this is a bar that shows the sidecar's line, which time changes only once the sidecar is lost.
+    fn is_current_bar(&self) -> bool {
+        matches!(self.role, Role::Bar | Role::Corner) && !self.is_lost()
+    }
+
     /// Handles a timer, of which zellij does not say which one has fired. Returns true to draw again.
     fn on_timer(&mut self) -> bool {
         let is_due = |at: Millis| now() + TIMER_SLACK_MS >= at;
@@ -205,6 +219,10 @@ impl Plugin {
         } else {
             // A timer that has been superseded leaves `timer_due` set, so that no second timer is set.
             self.timer_due.take_if(|due| is_due(*due));
+            if self.is_current_bar() {
+                self.keep_timer();
+                return false;
+            }
             let action = self.view.tick(now()).filter(|_| !self.hidden);
             self.run_action(action);
             return self.is_visible();

@@ -28,6 +28,9 @@ const NOTICE_DURATION: Duration = Duration::from_secs(4);
 /// sidecar that is silent for 8 s to be lost.
 const KEEP_ALIVE_MS: Millis = 2000;
 
+/// For how long after the panes were checked a message may go to the plugin with no new check.
+const JUST_CHECKED_MS: Millis = 20;
+
 /// A floor that has yet to be shown. It is outside the session's lock, so that a poll under way can show it.
 pub type NewFloor = Arc<Mutex<Option<Floor>>>;
 
@@ -153,7 +156,10 @@ impl Session {
         if os::now().abs_diff(self.plugin_polled_at) < KEEP_ALIVE_MS {
             return Ok(());
         }
-        self.relist_if_changed()?;
+        // A floor that has just been pushed has had the panes checked.
+        if self.listing_checked_at.is_none_or(|at| os::now().abs_diff(at) > JUST_CHECKED_MS) {
+            self.relist_if_changed()?;
+        }
         let before = self.plugins.clients.clone();
         self.poll_plugin(None)?;
         self.has_changed |= self.plugins.clients != before;
