@@ -32,6 +32,8 @@ const PERMISSIONS: [PermissionType; 5] = [
 
 /// How early a timer may fire and still count as due.
 const TIMER_SLACK_MS: Millis = 30;
+/// How late a timer may be before it counts as lost, as one is that fires before the permissions are granted.
+const TIMER_LOST_MS: Millis = 1000;
 /// How long to wait after the sidecar's `Hello` before asking for the permissions again.
 const PERMISSION_RETRY_MS: Millis = 150;
 /// How long the sidecar may be silent after a shortcut before it is shown as lost.
@@ -192,8 +194,8 @@ impl Plugin {
         } else {
             self.view.redraw_interval(now())
         };
-        let needs_timer = self.timer_due.is_none_or(|due| due.abs_diff(now()) > interval);
-        if self.is_visible() && needs_timer {
+        let is_coming = |due: Millis| due <= now() + interval && now() <= due + interval.min(TIMER_LOST_MS);
+        if self.is_visible() && !self.timer_due.is_some_and(is_coming) {
             self.timer_due = Some(now() + interval);
             set_timer(interval);
         }

@@ -1,7 +1,8 @@
 //! Runs a command list on tmux's socket as tmux's own client does, but with no process.
 //!
 //! Like `tmux list-panes`, such a connection has no terminal and attaches to no session. The messages are an
-//! internal interface of tmux, so [`Server`](super::server::Server) tries them first, and else runs the binary.
+//! internal interface of tmux, whose server exits on one that is malformed. So only a release that [`knows_release`]
+//! accepts is sent any, and [`Server`](super::server::Server) reaches every other through its binary.
 
 use std::io::{self, BufReader, Read, Write};
 use std::os::fd::OwnedFd;
@@ -9,6 +10,7 @@ use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::time::Duration;
 
+use muxhive_os as os;
 use socket2::{Domain, SockAddr, Socket, Type};
 
 /// The version of tmux's protocol. A server of another version says so, and runs nothing.
@@ -30,6 +32,7 @@ const FOLDER: u32 = 108;
 const CLIENT_FLAGS: u32 = 111;
 const COMMAND: u32 = 200;
 const EXIT: u32 = 203;
+const SHUTDOWN: u32 = 210;
 const OPEN_STREAM: u32 = 303;
 const STREAM_DATA: u32 = 304;
 const STREAM_READY: u32 = 305;
@@ -47,11 +50,22 @@ pub struct Output {
     pub has_succeeded: bool,
 }
 
-/// Runs the command list that has these arguments. It fails if the server is silent for `timeout`.
-pub fn run(socket: &Path, arguments: &[String], timeout: Duration) -> io::Result<Output> {
+/// Whether a server's `#{version}` is of the releases on which these messages are tested, 3.2 to 3.7.
+pub fn knows_release(version: &str) -> bool {
+    matches!(version.as_bytes(), [b'3', b'.', b'2'..=b'7'] | [b'3', b'.', b'2'..=b'7', b'a'..=b'z'])
+}
+
+/// Runs the command list that has these arguments, if the process `server` still has the socket.
+///
+/// It fails if the server is silent for `timeout`.
+pub fn run(socket: &Path, server: u32, arguments: &[String], timeout: Duration) -> io::Result<Output> {
     let request = request(arguments)?;
     let exchange = || {
         let stream = connect(socket, timeout)?;
+        // A server that has taken over the socket may be of any release.
+        if os::peer_pid(&stream) != Some(server) {
+            return Err(io::Error::other("another server has taken its socket"));
+        }
         (&stream).write_all(&request)?;
         receive(BufReader::new(&stream), &stream)
     };
@@ -112,6 +126,10 @@ fn receive(mut from_server: impl Read, mut to_server: impl Write) -> io::Result<
         }
         let mut body = vec![0; length as usize - HEADER_BYTES];
         from_server.read_exact(&mut body)?;
+        // The server does not exit until its clients have hung up.
+        if kind == SHUTDOWN {
+            return Err(io::Error::other("the server is exiting"));
+        }
         // Each body of interest begins with a number: a stream, or the exit status.
         let Some((number, rest)) = body.split_first_chunk() else { continue };
         match (kind, u32::from_ne_bytes(*number)) {
@@ -154,6 +172,32 @@ mod tests {
         for reply in [message(WRONG_VERSION, &[]), vec![0xff; HEADER_BYTES], vec![0; HEADER_BYTES]] {
             assert!(receive(&reply[..], io::sink()).unwrap_err().to_string().contains("another protocol"));
         }
+    }
+
+    #[test]
+    fn a_server_that_is_exiting_is_not_kept_waiting() {
+        let error = receive(&message(SHUTDOWN, &[])[..], io::sink()).unwrap_err();
+        assert_eq!(error.to_string(), "the server is exiting");
+    }
+
+    #[test]
+    fn only_the_tested_releases_are_known() {
+        for version in ["3.2a", "3.4", "3.7c"] {
+            assert!(knows_release(version), "{version}");
+        }
+        for version in ["3.1c", "3.8", "3.20", "4.2", "3.7-rc", "next-3.7", "master", "openbsd-7.6", ""] {
+            assert!(!knows_release(version), "{version}");
+        }
+    }
+
+    #[test]
+    fn a_server_that_has_taken_over_the_socket_is_sent_nothing() {
+        let folder = tempfile::tempdir_in("/tmp").unwrap();
+        let socket = folder.path().join("tmux");
+        let listener = std::os::unix::net::UnixListener::bind(&socket).unwrap();
+        let error = run(&socket, std::process::id() + 1, &["show".into()], Duration::from_secs(1));
+        assert!(error.unwrap_err().to_string().contains("another server"));
+        assert_eq!(listener.accept().unwrap().0.read(&mut [0]).unwrap(), 0);
     }
 
     #[test]

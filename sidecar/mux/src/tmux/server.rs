@@ -53,8 +53,9 @@ impl Server {
         tmux.capabilities = Capabilities::parse(&tmux.run(&capabilities::PROBE)?, version)?;
         tmux.pid = pid.parse().map_err(|_| error!(Failed, "tmux did not give its pid"))?;
         tmux.version = version.to_owned();
-        let direct_answer = client::run(socket, &question.map(str::to_owned), COMMAND_TIMEOUT);
-        tmux.is_direct = direct_answer.is_ok_and(|it| it.has_succeeded && it.stdout == answer.as_bytes());
+        tmux.is_direct = client::knows_release(version)
+            && client::run(socket, tmux.pid, &question.map(str::to_owned), COMMAND_TIMEOUT)
+                .is_ok_and(|it| it.has_succeeded && it.stdout == answer.as_bytes());
         Ok(tmux)
     }
 
@@ -68,7 +69,7 @@ impl Server {
         let is_direct =
             |command: &&[&str]| command.first().is_some_and(|name| DIRECT_COMMANDS.contains(name));
         let output = if self.is_direct && input.is_none() && commands.iter().all(is_direct) {
-            client::run(&self.socket, &arguments, COMMAND_TIMEOUT)
+            client::run(&self.socket, self.pid, &arguments, COMMAND_TIMEOUT)
         } else {
             self.run_binary(&arguments, input)
         };
