@@ -233,9 +233,7 @@ impl Mux for Zellij {
 
     fn show(&self, floor: &Floor) -> Result<()> {
         *os::lock(&self.new_floor) = Some(floor.clone());
-        let mut session = self.session();
-        session.show_new_floor()?;
-        session.keep_alive()
+        self.session().show_and_keep_alive()
     }
 
     fn needs_poll(&self) -> bool {

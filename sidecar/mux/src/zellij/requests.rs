@@ -47,7 +47,7 @@ pub fn serve(session: &Mutex<Session>, handler: &RequestHandler, received: Plugi
             let mut session = lock(session);
             session.plugins.forget_sent_floors();
             session.relist()?;
-            session.push()
+            session.push_as_listed()
         }
     }
 }

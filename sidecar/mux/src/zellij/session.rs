@@ -28,9 +28,6 @@ const NOTICE_DURATION: Duration = Duration::from_secs(4);
 /// sidecar that is silent for 8 s to be lost.
 const KEEP_ALIVE_MS: Millis = 2000;
 
-/// For how long after the panes were checked a message may go to the plugin with no new check.
-const JUST_CHECKED_MS: Millis = 20;
-
 /// A floor that has yet to be shown. It is outside the session's lock, so that a poll under way can show it.
 pub type NewFloor = Arc<Mutex<Option<Floor>>>;
 
@@ -151,13 +148,16 @@ impl Session {
         if self.plugins.panes.iter().all(|pane| pane.is_suppressed) { Ok(()) } else { self.push() }
     }
 
-    /// Stands in for polls while there are none. The popup keeps its keys and the tabs' lights, and reports any input.
-    pub fn keep_alive(&mut self) -> Result<()> {
+    /// Shows the new floor, and stands in for polls while there are none. The popup then keeps its keys and the tabs'
+    /// lights, and reports any input.
+    pub fn show_and_keep_alive(&mut self) -> Result<()> {
+        let checked_before = self.listing_checked_at;
+        self.show_new_floor()?;
         if os::now().abs_diff(self.plugin_polled_at) < KEEP_ALIVE_MS {
             return Ok(());
         }
         // A floor that has just been pushed has had the panes checked.
-        if self.listing_checked_at.is_none_or(|at| os::now().abs_diff(at) > JUST_CHECKED_MS) {
+        if self.listing_checked_at == checked_before {
             self.relist_if_changed()?;
         }
         let before = self.plugins.clients.clone();
@@ -256,9 +256,17 @@ impl Session {
 
     /// Sends the latest floor to every view that can be seen.
     pub fn push(&mut self) -> Result<()> {
-        let Some(floor) = self.floor().filter(|_| !self.plugins.panes.is_empty()) else { return Ok(()) };
+        if self.floor.is_none() || self.plugins.panes.is_empty() {
+            return Ok(());
+        }
         // A message to a pane that has just been closed would start it again.
         self.relist_if_changed()?;
+        self.push_as_listed()
+    }
+
+    /// Does what [`Self::push`] does, for a caller that has only just listed the panes.
+    pub fn push_as_listed(&mut self) -> Result<()> {
+        let Some(floor) = self.floor() else { return Ok(()) };
         self.plugins.push(&mut self.connection, &floor, self.notice.as_ref().map(|(text, _)| text.as_str()))
     }
 
