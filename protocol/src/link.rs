@@ -27,6 +27,8 @@ pub struct FarHello {
     pub version: String,
     /// A random number that tells this run of the sidecar from any other.
     pub instance: u64,
+    /// The id of the sidecar's store, which alone knows what became of a send. It is empty if the store fails.
+    pub store: String,
 }
 
 /// What has changed on the far floor. The first of a link adds every agent.

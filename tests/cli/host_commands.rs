@@ -49,10 +49,16 @@ fn each_list_says_that_a_host_is_cut_off() {
             "{command:?}: {printed}"
         );
     }
-    for command in ["approvals", "queue", "history"] {
+    for command in ["approvals", "queue", "history", "schedule"] {
         let (code, printed) = near.run(&[command]);
         assert!(code == 0 && printed.contains("gpu is unreachable, so its agents are left out"), "{printed}");
     }
+    for control in [&["pause", "@worker"][..], &["queue", "hold", "--all"], &["queue", "release", "--all"]] {
+        let (code, printed) = near.run(control);
+        assert!(code == 1 && printed.contains("gpu is not reached"), "{control:?}: {printed}");
+    }
+    assert!(near.run(&["wait", "@all"]).1.contains("gpu is unreachable, so its agents are left out"));
+    assert!(near.run(&["memory", "list", "api@gpu"]).1.contains("memory stays on its host"));
     assert!(near.run(&["uninstall"]).1.contains("Host gpu keeps its own muxhive"));
 }
 

@@ -113,6 +113,32 @@ fn the_fate_of_a_send_is_told_after_the_sidecar_that_sent_it_was_killed() {
 }
 
 #[test]
+fn a_host_with_another_store_is_not_believed_that_a_send_was_not_queued() {
+    let (near, far, successor) = (Machine::new(), Machine::new(), Machine::new());
+    join(&near, "gpu", &far);
+    let far_sidecar = sidecar(&far);
+    kill(far_sidecar, Signal::SIGSTOP).unwrap();
+    let mut send = start(&mut near.home.muxhive(&["send", "api@gpu", "hello"]), b"");
+    let count =
+        || near.store().query_row("SELECT count(*) FROM unsettled_sends", [], |row| row.get::<_, u32>(0));
+    until("the send to be stored", || count() == Ok(1));
+    join(&near, "gpu", &successor);
+    kill(far_sidecar, Signal::SIGCONT).unwrap();
+    assert!(!send.wait().unwrap().success());
+    let notice = "api@gpu: your message \"hello\" may or may not have arrived: gpu has another store now";
+    until("the notice", || notices(&near) == [notice]);
+}
+
+#[test]
+fn a_command_that_begins_with_ssh_neither_prompts_nor_forwards_the_agent() {
+    let near = with_ssh("exit 255");
+    near.run(&["host", "add", "gpu", "--", "ssh", "-p", "2222", "me@gpu"]);
+    let ran = near.home.read("ssh.log");
+    assert!(ran.contains(" -T -a -x -o BatchMode=yes -o ClearAllForwardings=yes"), "{ran}");
+    assert!(ran.ends_with(" -p 2222 me@gpu muxhive bridge\n"), "{ran}");
+}
+
+#[test]
 fn ssh_runs_only_for_a_host_with_the_agent_of_whoever_adds_it_and_weakens_no_check() {
     let mut near = with_ssh("echo 'Host key verification failed.' >&2; exit 255");
     for args in
@@ -136,10 +162,16 @@ fn ssh_runs_only_for_a_host_with_the_agent_of_whoever_adds_it_and_weakens_no_che
 
 #[test]
 fn a_command_that_does_not_lead_to_a_bridge_is_diagnosed() {
-    let near = Machine::new();
+    let (near, far) = (Machine::new(), Machine::new());
+    let home = far.home.path("x").parent().unwrap().display().to_string();
+    let without_input = format!("/usr/bin/env -i HOME='{home}' '{MUXHIVE}' bridge </dev/null");
     for (command, words) in [
         (&["/usr/bin/env", "PATH=/no/such/folder"][..], "no muxhive is on its PATH"),
         (&["/no/such/program"], "cannot run /no/such/program"),
+        (&["no-such-program exec -i box"], "without quotes"),
+        (&[MUXHIVE], "leave your `muxhive` out"),
+        (&[MUXHIVE, "bridge"], "leave your `muxhive` out"),
+        (&["/bin/sh", "-c", &without_input], "passes input on"),
         (&["/bin/sh", "-c", "echo \"error: unrecognized subcommand '$1'\" >&2; exit 2"], "too old"),
         (&["/bin/sh", "-c", "while echo noise; do :; done"], "floods"),
     ] {

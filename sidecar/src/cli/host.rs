@@ -55,12 +55,26 @@ fn describe_added(host: &Host, agents: &[Agent]) -> String {
     format!("{}.\n\n{}", host_state(host), agents_table(agents, &if_empty))
 }
 
-/// Says on stderr which hosts a list of everyone's requests, messages or turns lacks. One with a `target` lacks none.
+/// Says on stderr which hosts a list that is about everyone lacks. One with a `target` lacks none.
 pub fn warn_of_unlisted(target: Option<&str>) {
-    for Host { name, state, .. } in if target.is_none() { listed() } else { Vec::new() } {
-        if state != HostState::Connected {
-            eprintln!("muxhive: {name} is {state}, so its agents are left out; `muxhive host list` says why");
+    if target.is_none() {
+        listed().iter().for_each(warn_if_cut_off);
+    }
+}
+
+/// Says on stderr which hosts a wait for a group passes over, since they are cut off and have no rows here.
+pub fn warn_of_rowless() {
+    for host in listed().iter().filter(|host| host.state != HostState::Connected) {
+        let agents = call_once(request::Status { target: None }).unwrap_or_default().agents;
+        if agents.iter().all(|agent| agent.host.as_ref() != Some(&host.name)) {
+            warn_if_cut_off(host);
         }
+    }
+}
+
+fn warn_if_cut_off(Host { name, state, .. }: &Host) {
+    if *state != HostState::Connected {
+        eprintln!("muxhive: {name} is {state}, so its agents are left out; `muxhive host list` says why");
     }
 }
 

@@ -67,7 +67,10 @@ pub fn run(command: Option<Command>, out: Out) -> Result<()> {
                 format!("schedule {id} for {to} runs {}; next {}", when_it_runs(added), next_run(added))
             })
         }
-        Command::List { target } => out.print(&call_once(request::ScheduleList { target })?, listing),
+        Command::List { target } => {
+            super::host::warn_of_unlisted(target.as_deref());
+            out.print(&call_once(request::ScheduleList { target })?, listing)
+        }
         Command::Remove { id } => {
             let removed = call_once(request::ScheduleRemove { id })?;
             out.print(&removed, |schedule| format!("schedule {id} for {} is removed", schedule.to))

@@ -52,6 +52,9 @@ pub fn run(Args { target, conditions, any, timeout }: Args, out: Out) -> Result<
             Condition::Control(control) => request.controls.push(control),
         }
     }
+    if target.split(',').any(|target| target.trim().starts_with('@')) {
+        super::host::warn_of_rowless();
+    }
     let lines = |floor: &Floor| floor.agents.iter().map(line).collect::<Vec<_>>().join("\n");
     let Some(floor) = client::wait_for(&request, timeout.map(|limit| limit.max(MIN_TIMEOUT)))? else {
         // One of the agents may have left by now, which is no reason for another exit code.

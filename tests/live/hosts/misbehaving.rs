@@ -31,7 +31,8 @@ const ACTIVE_TEXT: &str = "\x1b]0;title\x07\x1b[2J#(touch /home/dev/expanded)";
 
 /// Returns what a bridge of this link version prints first, for a floor with one row.
 pub(super) fn greeting(link: u32) -> String {
-    let hello = ToNear::Hello(FarHello { link, version: "99.0.0".into(), instance: 1 });
+    let hello =
+        ToNear::Hello(FarHello { link, version: "99.0.0".into(), instance: 1, ..FarHello::default() });
     let rows = RowChanges { added: vec![row(0, json!({"name": "loud", "state": "idle"}))], ..no_changes() };
     format!("\n{BRIDGE_MARKER}\n{}{}", line(&hello), line(&ToNear::Rows(rows)))
 }

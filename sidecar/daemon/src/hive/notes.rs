@@ -5,7 +5,7 @@ use muxhive_core::hive::check_length;
 use muxhive_core::hive::text::excerpt;
 use muxhive_core::secrets::contains_secret;
 use muxhive_protocol::request::hive as request;
-use muxhive_protocol::{Board, BoardEntry, Memories, Memory, OPERATOR, error, fail, require};
+use muxhive_protocol::{Board, BoardEntry, Memories, Memory, OPERATOR, error, fail, require, split_host};
 use muxhive_store::{query, wal};
 use rusqlite::{Connection, Row};
 
@@ -108,6 +108,9 @@ pub(crate) async fn forget(by: &HiveCaller<'_>, request: request::MemoryForget) 
 /// Lists the latest memories of one owner or of all, the oldest first.
 pub(crate) async fn memories(by: &HiveCaller<'_>, request: request::MemoryList) -> Result<Memories> {
     let sql = "SELECT * FROM (SELECT * FROM memory WHERE ?1 IS NULL OR owner = ?1 ORDER BY id DESC LIMIT ?2) ORDER BY id";
+    if let Some((name, host)) = request.target.as_deref().and_then(split_host) {
+        fail!(Refused, "memory stays on its host; run `muxhive memory list {name}` on {host}");
+    }
     let values = (by.resolve_owner(request.target).await?, request.limit.min(MAX_LIST_LEN));
     Ok(Memories { memory: by.store().read(move |db| query::all(db, sql, values, memory_row)).await? })
 }

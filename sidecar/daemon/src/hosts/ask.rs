@@ -89,13 +89,38 @@ pub async fn spread(
     let refused: Vec<&str> = errors.iter().map(|error| error.message.as_str()).collect();
     match replies.into_iter().reduce(append_lists) {
         Some(reply) => Ok(append_lists(reply, json!({"refused": refused}))),
-        None => {
-            // The whole request has changed nothing only if no part of it is in doubt.
-            let in_doubt = errors.iter().find(|error| error.code == ErrorCode::InDoubt);
-            let code = in_doubt.or(errors.first()).map_or(ErrorCode::Failed, |error| error.code);
-            Err(code.error(refused.join("\n")).into())
+        None => Err(joined(&errors).into()),
+    }
+}
+
+/// Does as [`spread`] for a reply that has no place for refusals, and so fails if any machine does.
+pub async fn spread_or_fail(
+    own: impl Future<Output = Result<Value>>,
+    far: Vec<(Arc<Link>, Request)>,
+) -> Result<Value> {
+    let mut reply = own.await?;
+    let mut failures = Vec::new();
+    for result in
+        join_all(far.into_iter().map(|(link, request)| async move { ask(&link, request).await })).await
+    {
+        match result {
+            Ok(more) => reply = append_lists(reply, more),
+            Err(error) => failures.push(Error::from_chain(error.as_ref())),
         }
     }
+    if failures.is_empty() {
+        return Ok(reply);
+    }
+    let Error { code, message, .. } = joined(&failures);
+    Err(code.error(format!("{message}\nIt is done on every other machine.")).into())
+}
+
+/// Makes one error of those of several machines.
+fn joined(errors: &[Error]) -> Error {
+    // The whole request has changed nothing only if no part of it is in doubt.
+    let in_doubt = errors.iter().find(|error| error.code == ErrorCode::InDoubt);
+    let code = in_doubt.or(errors.first()).map_or(ErrorCode::Failed, |error| error.code);
+    code.error(Vec::from_iter(errors.iter().map(|error| error.message.as_str())).join("\n"))
 }
 
 /// Appends each list of one reply to the list with that name in another.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use muxhive_protocol::{BRIDGE_MARKER, ErrorCode, LINK_VERSION, RowChanges, ToFar, ToNear};
+use muxhive_protocol::{BRIDGE_MARKER, ErrorCode, FarHello, LINK_VERSION, RowChanges, ToFar, ToNear};
 use tokio::io::BufReader;
 use tokio::net::unix::pipe;
 use tokio::time::timeout;
@@ -26,8 +26,7 @@ pub struct Opened {
     pub process: Process,
     pub reader: BufReader<pipe::Receiver>,
     pub writer: pipe::Sender,
-    /// The number that identifies this run of the far sidecar.
-    pub instance: u64,
+    pub hello: FarHello,
     pub first_rows: RowChanges,
 }
 
@@ -46,18 +45,27 @@ impl From<Broken> for Stopped {
 /// Connects to a host. `own_instance` identifies this sidecar, which is not to be its own host.
 pub async fn connect(host: &str, transport: &Transport, own_instance: u64) -> Result<Opened, Failure> {
     let program = transport.program();
-    let cannot_run =
-        |error| Failure::lasting(format!("cannot run {program} ({error}); install it, or check PATH"));
+    let fix = match transport.command.len() == 1 && program.contains(' ') {
+        true => "give the words after `--` without quotes around them",
+        false => "install it, or check PATH",
+    };
+    let cannot_run = |error| Failure::lasting(format!("cannot run {program} ({error}); {fix}"));
     let (process, reader, mut writer) = transport.start(host).map_err(cannot_run)?;
-    let mut incoming = Incoming { reader, noise_lines: 0, noise_bytes: 0, last_noise: String::new() };
+    let mut incoming =
+        Incoming { reader, noise_lines: 0, noise_bytes: 0, has_said_hello: false, last_noise: String::new() };
     let greeted = timeout(CONNECT_TIMEOUT, greet(&mut incoming, &mut writer, own_instance)).await;
     match greeted {
-        Ok(Ok((instance, first_rows))) => {
-            Ok(Opened { process, reader: incoming.reader, writer, instance, first_rows })
+        Ok(Ok((hello, first_rows))) => {
+            Ok(Opened { process, reader: incoming.reader, writer, hello, first_rows })
         }
         Ok(Err(Stopped::Failed(failure))) => Err(failure),
         Ok(Err(Stopped::Broken(Broken::Closed))) => {
             let (status, stderr) = process.finish().await;
+            if incoming.has_said_hello && status.is_some_and(|status| status.success()) {
+                return Err(Failure::passing(format!(
+                    "its bridge has ended at once; see that {program} passes input on, as `docker exec` does with `-i`"
+                )));
+            }
             let printed = if stderr.trim().is_empty() { incoming.last_noise } else { stderr };
             Err(Failure::of_exit(host, program, status.and_then(|status| status.code()), &printed))
         }
@@ -74,12 +82,12 @@ pub async fn connect(host: &str, transport: &Transport, own_instance: u64) -> Re
     }
 }
 
-/// Exchanges hellos, and returns the far sidecar's instance and its floor.
+/// Exchanges hellos, and returns the far sidecar's and its floor.
 async fn greet(
     incoming: &mut Incoming,
     writer: &mut pipe::Sender,
     own_instance: u64,
-) -> Result<(u64, RowChanges), Stopped> {
+) -> Result<(FarHello, RowChanges), Stopped> {
     incoming.skip_to(|line| line == BRIDGE_MARKER.as_bytes()).await?;
     let hello = match incoming.frame().await? {
         ToNear::Hello(hello) => hello,
@@ -99,11 +107,12 @@ async fn greet(
         let reason = "it is this machine, whose agents are on the floor already; name another";
         return Err(Stopped::Failed(Failure::lasting(reason.into())));
     }
+    incoming.has_said_hello = true;
     // Nothing is written earlier, since a login's own commands might read it.
     let name = muxhive_os::paths::machine().split('.').next().unwrap_or_default().to_owned();
     wire::write(writer, &wire::encode(&ToFar::Hello { name })).await?;
     match incoming.frame().await? {
-        ToNear::Rows(rows) => Ok((hello.instance, rows)),
+        ToNear::Rows(rows) => Ok((hello, rows)),
         _ => Err(Broken::Malformed.into()),
     }
 }
@@ -113,6 +122,7 @@ struct Incoming {
     reader: BufReader<pipe::Receiver>,
     noise_lines: usize,
     noise_bytes: usize,
+    has_said_hello: bool,
     last_noise: String,
 }
 

@@ -58,6 +58,11 @@ impl Failure {
             ))
         } else if printed.contains("unrecognized subcommand 'bridge'") {
             Self::lasting("the version of muxhive there is too old to have `bridge`; upgrade it there".into())
+        } else if ["subcommand 'muxhive'", "unexpected argument 'muxhive'"]
+            .iter()
+            .any(|it| printed.contains(it))
+        {
+            Self::lasting("`muxhive bridge` is added to the command for you; leave your `muxhive` out".into())
         } else if code == Some(NOT_FOUND) || last.contains("muxhive") && last.contains("not found") {
             let fix = "install it there, in a folder that is on the PATH of a shell that is not interactive";
             Self::lasting(format!("no muxhive is on its PATH ({last}); {fix}"))

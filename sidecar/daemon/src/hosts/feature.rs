@@ -99,7 +99,7 @@ impl Hosts {
             connected.map_err(|failure| error!(Unavailable, "cannot reach {name}: {}", failure.reason))?;
         let _editing = self.editing.lock().await;
         let is_same =
-            |link: &Arc<Link>| link.session().is_ok_and(|session| session.instance == opened.instance);
+            |link: &Arc<Link>| link.session().is_ok_and(|session| session.instance == opened.hello.instance);
         if let Some(other) = self.links().into_iter().find(|link| link.name != name && is_same(link)) {
             fail!(Refused, "{name} is the machine that is on the floor as {}; remove that first", other.name);
         }
@@ -175,8 +175,14 @@ impl Hosts {
     }
 
     /// Returns what this sidecar says of itself to a machine that opens a bridge to it.
-    pub fn hello(&self) -> FarHello {
-        FarHello { link: LINK_VERSION, version: env!("CARGO_PKG_VERSION").into(), instance: self.instance }
+    pub async fn hello(&self) -> FarHello {
+        let store = self.engine.store().call(muxhive_store::identity).await.unwrap_or_default();
+        FarHello {
+            link: LINK_VERSION,
+            version: env!("CARGO_PKG_VERSION").into(),
+            instance: self.instance,
+            store,
+        }
     }
 
     /// Is the far end of a link until that ends. `answer` answers a request on this machine alone.

@@ -10,6 +10,7 @@ use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep};
 
 use super::connect::{Opened, connect};
+use super::inert;
 use super::link::Link;
 use super::receiver::Receiver;
 use super::sends;
@@ -107,8 +108,9 @@ impl Keeper {
 
     /// Carries one connection until it ends. Returns why it did, and whether a request was made on it.
     async fn serve(&self, opened: Opened) -> (Broken, bool) {
-        let Opened { process: _process, mut reader, mut writer, instance, first_rows } = opened;
-        let (session, requests) = Session::new(instance);
+        let Opened { process: _process, mut reader, mut writer, hello, first_rows } = opened;
+        lock(&self.link.memory).origin.store = inert::word(&hello.store);
+        let (session, requests) = Session::new(hello.instance);
         let session = Arc::new(session);
         let _connected = Connected(&self.link);
         let mut receiver = match Receiver::start(self.link.clone(), session.clone(), first_rows).await {

@@ -59,7 +59,7 @@ impl Link {
     /// Makes a link that is not connected yet, and puts its host on the floor.
     pub fn new(engine: &Arc<Engine>, row: HostRow, doubts: Vec<Unsettled>) -> Arc<Self> {
         let HostRow { number, name, transport } = row;
-        let origin = Origin { number, name: name.clone(), shift_ms: 0 };
+        let origin = Origin { number, name: name.clone(), ..Origin::default() };
         let host = Host { name: name.clone(), ..Host::default() };
         engine.command(|change| change.set_host(number, host.clone()));
         Arc::new(Self {

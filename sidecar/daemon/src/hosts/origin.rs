@@ -14,10 +14,12 @@ const MAX_COUNT: u32 = 100_000;
 const MAX_SPAN_MS: Millis = 1 << 40;
 
 /// The host that something has come from.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Origin {
     pub number: u32,
     pub name: String,
+    /// The id of the host's store.
+    pub store: String,
     /// What is added to a time on the host's clock to get that on this machine's.
     pub shift_ms: i64,
 }

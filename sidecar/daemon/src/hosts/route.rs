@@ -13,7 +13,7 @@ use muxhive_protocol::{Agent, Floor, Request, State, fail, require, split_far_id
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
-use super::ask::{append_lists, ask, for_host, spread};
+use super::ask::{append_lists, ask, for_host, spread, spread_or_fail};
 use super::feature::Hosts;
 use super::link::Link;
 
@@ -59,8 +59,17 @@ impl Hosts {
             Request::Status(Status { target: Some(ref list) }) if request.is_far() || has_group => {
                 self.status(caller, list, here).await
             }
-            Request::Approvals(_) | Request::QueueList(_) | Request::History(_) if is_bare && reaches_all => {
+            Request::Approvals(_)
+            | Request::QueueList(_)
+            | Request::ScheduleList(_)
+            | Request::History(_)
+                if is_bare && reaches_all =>
+            {
                 self.gather(request, here).await
+            }
+            Request::QueueHold(_) | Request::QueueRelease(_) if is_bare && reaches_all => {
+                let far = self.links().into_iter().map(|link| (link, request.clone())).collect();
+                spread_or_fail(here(request), far).await
             }
             Request::Pause(_) | Request::Resume(_) | Request::Halt(_) if is_bare && reaches_all => {
                 let far = self.links().into_iter().map(|link| (link, request.clone())).collect();
@@ -113,11 +122,12 @@ impl Hosts {
                 let members = self.engine.query(|state, now| state.far_group(group, now));
                 let mut links = self.links();
                 links.retain(|link| {
-                    let is_unknown = link.session().is_err() && EVERYONE.contains(&group);
-                    is_unknown || members.iter().any(|member| member.host.as_ref() == Some(&link.name))
+                    link.session().is_err()
+                        || members.iter().any(|member| member.host.as_ref() == Some(&link.name))
                 });
-                // A group that nobody is in stays here, where it gets its error.
+                // A group that nobody is known to be in stays here, where it gets its error.
                 if links.is_empty()
+                    || members.is_empty() && !EVERYONE.contains(&group)
                     || self.engine.query(|state, _| state.group(group, caller.agent()).is_ok())
                 {
                     shares.own.push(target.to_owned());
@@ -199,7 +209,7 @@ impl Hosts {
         spread((!own.is_empty()).then(|| here(with_targets(own))), far).await
     }
 
-    /// Lists everyone's requests, messages or turns, from this machine and from each host that answers soon.
+    /// Lists everyone's requests, messages, schedules or turns, from this machine and from each host that answers soon.
     async fn gather<Here: Future<Output = Result<Value>>>(
         &self,
         request: Request,

@@ -104,7 +104,7 @@ mod tests {
         };
         let frame =
             json!({"frame": "rows", "now": 5, "added": [[1, agent], [2, {}]], "changed": [[3, {"pid": 1}]]});
-        let mut origin = Origin { number: 2, name: "gpu".into(), shift_ms: 0 };
+        let mut origin = Origin { number: 2, name: "gpu".into(), ..Origin::default() };
         muxhive_fuzz::fuzz(&[frame.to_string()], |line, _| {
             let Ok(ToNear::Rows(changes)) = serde_json::from_slice(line) else { return };
             origin.set_clock(changes.now, 1_800_000_000_000);

@@ -1,11 +1,13 @@
 //! Sending a message to a host so that it is queued there once or not at all, and the person is told which.
 //!
-//! A send is never repeated. It carries a key, by which the host is asked about it if no answer comes.
+//! A send is never repeated. It carries a key, by which the host is asked about it if no answer comes. The key ends
+//! with the id of the host's store, since another store cannot know that the message was not queued.
 
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use muxhive_core::secrets;
+use muxhive_os::lock;
 use muxhive_protocol::{Message, Messages, Request, SentToMany, ToFar, fail, require};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout_at};
@@ -27,7 +29,7 @@ pub async fn send(link: &Link, request: Request, accept: Accept) -> Result<Value
     let deadline = Instant::now() + forward::QUICK_TIMEOUT;
     let session = link.session()?;
     let (name, store) = (&link.name, link.engine.store());
-    let key = format!("{:016x}{:016x}", random(), random());
+    let key = format!("{:016x}{:016x}:{}", random(), random(), lock(&link.memory).origin.store);
     let target = request.target().unwrap_or_default().to_owned();
     let unsettled = Unsettled { key: key.clone(), host: link.number, target, excerpt: excerpt(&request) };
     let row = unsettled.clone();
@@ -42,7 +44,7 @@ pub async fn send(link: &Link, request: Request, accept: Accept) -> Result<Value
         Ok(Err(Unanswered::NotSent)) => Some(Err(forward::not_sent(link).into())),
         Ok(Err(Unanswered::Lost)) => {
             let asked = timeout_at(deadline, ask(link, &key)).await;
-            asked.ok().and_then(Result::ok).map(|messages| reply_from(messages, &request, name))
+            asked.ok().and_then(Result::ok).flatten().map(|messages| reply_from(messages, &request, name))
         }
         Err(_) => None,
     };
@@ -68,10 +70,13 @@ pub async fn settle_doubts(link: &Link) {
             sleep(ASK_AGAIN_AFTER).await;
             continue;
         };
-        let ids = Vec::from_iter(messages.iter().take(20).map(|message| message.id.to_string())).join(", ");
-        let fate = match messages.is_empty() {
-            true => "was not queued; send it again".to_owned(),
-            false => format!("is queued as message {ids}"),
+        let fate = match messages.as_deref() {
+            None => format!("may or may not have arrived: {} has another store now", link.name),
+            Some([]) => "was not queued; send it again".to_owned(),
+            Some(messages) => {
+                let ids = Vec::from_iter(messages.iter().take(20).map(|message| message.id.to_string()));
+                format!("is queued as message {}", ids.join(", "))
+            }
         };
         tell(link, &target, format!("your message {excerpt:?} {fate}"));
         link.doubts.send_modify(|doubts| drop(doubts.pop_front()));
@@ -94,10 +99,13 @@ fn tell(link: &Link, target: &str, text: String) {
 }
 
 /// Returns the messages that a host has queued with a key, once it is connected. It queues none with it afterwards.
-async fn ask(link: &Link, key: &str) -> Result<Vec<Message>> {
+///
+/// It returns `None` if the host cannot know, because its store is not the one that the send went to.
+async fn ask(link: &Link, key: &str) -> Result<Option<Vec<Message>>> {
     let answer = link.call_until_answered(|id| ToFar::Settle { id, key: key.to_owned() }).await?;
+    let is_same_store = key.split_once(':').is_some_and(|(_, store)| store == answer.1.store);
     let Messages { messages } = serde_json::from_value(forward::read(answer, accept::<Messages>).await?)?;
-    Ok(messages)
+    Ok((is_same_store || !messages.is_empty()).then_some(messages))
 }
 
 /// Makes the reply that was lost, from the messages that the request has queued.

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -78,12 +79,12 @@ impl Transport {
     /// Starts `muxhive bridge` on the host, and returns its process, its stdout and its stdin.
     pub fn start(&self, host: &str) -> io::Result<(Process, BufReader<pipe::Receiver>, pipe::Sender)> {
         let mut command = Command::new(self.program());
+        if Path::new(self.program()).ends_with("ssh") {
+            command.args(["-T", "-a", "-x"]).args(SSH_OPTIONS.iter().flat_map(|option| ["-o", option]));
+        }
         match self.command.split_first() {
             Some((_, arguments)) => command.args(arguments),
-            None => {
-                let options = SSH_OPTIONS.iter().flat_map(|option| ["-o", option]);
-                command.args(["-T", "-a", "-x"]).args(options).args(["--", host])
-            }
+            None => command.args(["--", host]),
         };
         for name in VARIABLES.iter().chain(&PLACE_VARIABLES) {
             command.env_remove(name);

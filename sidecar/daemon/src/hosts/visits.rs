@@ -104,23 +104,22 @@ impl Hosts {
 
 /// Returns the words that run a command on a host with a terminal, given those that run one without.
 fn with_terminal(mut command: Vec<String>, host: &str) -> Vec<String> {
+    if command.is_empty() {
+        command = ["ssh", "--", host].map(str::to_owned).into();
+    }
+    if Path::new(&command[0]).ends_with("ssh") {
+        let options = SSH_OPTIONS.into_iter().flat_map(|option| ["-o", option]);
+        command.splice(1..1, ["-t", "-a", "-x"].into_iter().chain(options).map(str::to_owned));
+    }
     let position_of = |programs: &[&str]| {
-        command.iter().position(|word| {
-            Path::new(word).file_name().is_some_and(|it| programs.iter().any(|program| it == *program))
-        })
+        command.iter().position(|word| programs.iter().any(|program| Path::new(word).ends_with(program)))
     };
     let takes_input = |word: &String| ["-i", "--interactive", "--stdin"].contains(&word.as_str());
     let in_container = position_of(&CONTAINER_PROGRAMS)
         .and_then(|program| Some(program + command[program..].iter().position(takes_input)?));
-    match in_container.or(position_of(&["ssh"])) {
-        Some(before) => command.insert(before + 1, "-t".into()),
-        None if command.is_empty() => {
-            let options = SSH_OPTIONS.into_iter().flat_map(|option| ["-o", option]);
-            command.extend(
-                ["ssh", "-t", "-a", "-x"].into_iter().chain(options).chain(["--", host]).map(str::to_owned),
-            );
-        }
-        None => {}
+    let inner_ssh = position_of(&["ssh"]).filter(|position| *position > 0);
+    if let Some(before) = in_container.or(inner_ssh) {
+        command.insert(before + 1, "-t".into());
     }
     command
 }
@@ -136,7 +135,9 @@ mod tests {
         };
         assert_eq!(changed("sudo -i /usr/bin/docker exec -i box"), "sudo -i /usr/bin/docker exec -i -t box");
         assert_eq!(changed("kubectl exec --stdin pod --"), "kubectl exec --stdin -t pod --");
-        assert_eq!(changed("ssh -i key me@gpu"), "ssh -t -i key me@gpu");
+        assert_eq!(changed("sudo ssh -i key me@gpu"), "sudo ssh -t -i key me@gpu");
+        let nested = changed("ssh gpu docker exec -i box");
+        assert!(nested.starts_with("ssh -t -a -x -o ") && nested.ends_with(" gpu docker exec -i -t box"));
         assert_eq!(changed("env -i HOME=/far"), "env -i HOME=/far");
         assert!(changed("").starts_with("ssh -t -a -x -o ") && changed("").ends_with(" -- gpu"));
     }

@@ -52,7 +52,7 @@ async fn answer_all(
         }
         if let Request::Bridge(_) = request {
             router::check_access(&caller, &request)?;
-            connection.send(&respond(Ok(serde_json::to_value(features.hosts.hello())?))).await?;
+            connection.send(&respond(Ok(serde_json::to_value(features.hosts.hello().await)?))).await?;
             Box::pin(router::serve_bridge(features, caller, connection.halves())).await;
             return Ok(());
         }

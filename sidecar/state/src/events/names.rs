@@ -4,7 +4,7 @@ use std::path::Path;
 
 use muxhive_core::hive::address::EVERYONE;
 use muxhive_core::stored::Identity;
-use muxhive_protocol::{AgentId, MUXHIVE, OPERATOR, error, fail, require};
+use muxhive_protocol::{AgentId, MUXHIVE, OPERATOR, error, fail, require, split_host};
 
 use crate::{AgentEntry, Change, Effect, Event, FloorState, Result};
 
@@ -69,17 +69,24 @@ impl FloorState {
         if let Some(entry) = self.named(name) {
             return Ok(entry.id());
         }
+        let mut far = self.hosts.values().flat_map(|host| host.rows.values()).map(|(row, _)| &row.name);
+        if let Some(far) = far.find(|far| split_host(far).is_some_and(|(there, _)| there == name)) {
+            return Err(error!(
+                NotFound,
+                "no agent named {name:?} is on this machine; did you mean {far:?}?"
+            ));
+        }
         let distance =
             |other: &&str| strsim::damerau_levenshtein(&name.to_lowercase(), &other.to_lowercase());
         Err(match self.on_floor().map(|entry| entry.identity.name.as_str()).min_by_key(distance) {
             Some(near) if distance(&near) <= 2 || near.starts_with(name) => {
                 error!(NotFound, "no agent named {name:?}; did you mean {near:?}?")
             }
-            Some(_) => error!(NotFound, "no agent named {name:?}; `muxhive status` lists them"),
-            None => {
+            None if self.hosts.is_empty() => {
                 let advice = "run `muxhive up` where it runs";
                 error!(NotFound, "no agent named {name:?}, and the floor is empty; {advice}")
             }
+            _ => error!(NotFound, "no agent named {name:?}; `muxhive status` lists them"),
         })
     }
 

@@ -20,15 +20,36 @@ pub fn store_of(db: &Connection, peer: &MailPeer) -> Result<Option<String>> {
     query::value(db, sql, (peer.name(), peer.is_guest()))
 }
 
-/// Gives a name to the machine with this store, in place of whichever had it. A guest gives up its earlier name.
+/// Whether a machine with another store than this one has the name.
+pub fn is_anothers(db: &Connection, name: &str, store: &str) -> Result<bool> {
+    query::value(db, "SELECT EXISTS (SELECT 1 FROM mail_hosts WHERE name = ? AND store != ?)", [name, store])
+}
+
+/// Records the store that a machine has now.
 pub fn save(db: &Connection, peer: &MailPeer, store: &str, now: Millis) -> Result<()> {
-    if peer.is_guest() {
-        let rename = "UPDATE OR REPLACE mail_hosts SET name = ? WHERE is_guest AND store = ?";
-        query::execute(db, rename, [peer.name(), store])?;
-    }
-    let sql = "INSERT INTO mail_hosts (name, is_guest, store, seen_at) VALUES (?1, ?2, ?3, ?4)
-               ON CONFLICT DO UPDATE SET store = ?3, seen_at = ?4, copied = iif(store = ?3, copied, 0)";
+    let sql = "INSERT OR REPLACE INTO mail_hosts (name, is_guest, store, seen_at) VALUES (?, ?, ?, ?)";
     query::execute(db, sql, (peer.name(), peer.is_guest(), store, now))
+}
+
+/// Gives a guest a new name, also in the mail from it and for it.
+pub fn rename_guest(db: &Connection, old: &str, new: &str) -> Result<()> {
+    query::execute(db, "UPDATE mail_hosts SET name = ? WHERE is_guest AND name = ?", [new, old])?;
+    for table in ["departures", "arrivals", "mail_copies"] {
+        query::execute(db, &format!("UPDATE {table} SET host = ? WHERE host = ?"), [new, old])?;
+    }
+    for column in ["sender", "recipient"] {
+        let at = format!("instr({column}, '@')");
+        let sql = format!(
+            "UPDATE mail SET {column} = substr({column}, 1, {at}) || ? WHERE substr({column}, {at}) = '@' || ?"
+        );
+        query::execute(db, &sql, [new, old])?;
+    }
+    Ok(())
+}
+
+/// Forgets the guest with this name.
+pub fn forget_guest(db: &Connection, name: &str) -> Result<()> {
+    query::execute(db, "DELETE FROM mail_hosts WHERE is_guest AND name = ?", [name])
 }
 
 /// Records that a machine is connected now, if the last such record is older than `before`.
@@ -40,9 +61,11 @@ pub fn mark_seen(db: &Connection, name: &str, before: Millis, now: Millis) -> Re
     )
 }
 
-/// Forgets the machines that were last connected before this time.
+/// Forgets the machines that were last connected before this time, and for which no mail waits.
 pub fn forget(db: &Connection, before: Millis) -> Result<()> {
-    query::execute(db, "DELETE FROM mail_hosts WHERE seen_at < ?", [before])
+    let sql = "DELETE FROM mail_hosts
+               WHERE seen_at < ? AND name NOT IN (SELECT host FROM departures WHERE deadline IS NOT NULL)";
+    query::execute(db, sql, [before])
 }
 
 /// Returns the ids of the operator's unread mail and open questions that were written on this machine, and of which a

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use muxhive_protocol::{MAX_MAIL, MUXHIVE, Mail, OPERATOR};
 
 use super::{Link, Machine, connect, pair};
-use crate::hive::queries::departures;
+use crate::hive::queries::{departures, hosts};
 use crate::hive::transaction::outbox::REMOVED_WAIT_MS;
 
 const SEEDS: u64 = 24;
@@ -66,7 +66,15 @@ impl World {
     }
 
     fn arrived(&self, side: usize) -> Vec<String> {
-        bodies(&self.machines[side], MEMBERS[side], &format!("{}@{}", MEMBERS[1 - side], HOSTS[side]))
+        let inbox = self.machines[side].inbox(MEMBERS[side]).into_iter();
+        let sender = format!("{}@{}", MEMBERS[1 - side], HOSTS[side]);
+        inbox.filter(|mail| mail.from.starts_with(&sender)).map(|mail| mail.body).collect()
+    }
+
+    /// Returns what a side calls the other now. A laptop whose store was reset has a number once it has connected.
+    fn address(&self, side: usize) -> String {
+        let store = muxhive_store::identity(&self.machines[1 - side].db).unwrap();
+        hosts::guest_with_store(&self.machines[side].db, &store).unwrap().unwrap_or(HOSTS[side].into())
     }
 
     fn act(&mut self, random: &mut fastrand::Rng, number: u32, is_harsh: bool) {
@@ -74,7 +82,7 @@ impl World {
         match random.u32(0..100) {
             0..25 => {
                 let name = if random.u32(0..8) == 0 { "nobody" } else { MEMBERS[1 - side] };
-                let to = format!("{name}@{}", HOSTS[side]);
+                let to = format!("{name}@{}", self.address(side));
                 // A store that was reset knows no guest until that has connected.
                 self.sent[side].extend(self.machines[side].try_send(MEMBERS[side], &to, &number.to_string()));
             }
@@ -109,7 +117,7 @@ impl World {
         }
         assert!(arrivals.values().all(|count| *count == 1), "seed {seed}: {arrivals:?}");
         for (side, machine) in self.machines.iter().enumerate() {
-            assert_eq!(departures::count_waiting(&machine.db, HOSTS[side]).unwrap(), 0, "seed {seed}");
+            assert_eq!(departures::awaited_hosts(&machine.db).unwrap(), [""; 0], "seed {seed}");
             assert!(self.arrived(side).is_sorted_by_key(|text| text.parse::<u32>().unwrap()), "seed {seed}");
             let notices = bodies(machine, MEMBERS[side], MUXHIVE).join("\n");
             for mail in self.sent[side].iter().map(|sent| machine.mail(sent.id)) {
@@ -140,6 +148,8 @@ fn under_random_cuts_resets_and_removals_each_mail_arrives_once_or_its_sender_is
         };
         (0..120).for_each(|number| world.act(&mut random, number, seed % 2 == 1));
         connect(&world.machines[0], &world.machines[1]);
+        // Mail for a store that is no more waits for its week.
+        world.machines[1].pass_time(if world.may_be_in_doubt { 7 * 86_400_000 } else { 0 });
         world.check(seed);
     }
 }

@@ -209,9 +209,7 @@ fn an_unknown_host_and_a_group_on_a_host_are_refused_at_once() {
 fn a_guest_gets_a_number_if_another_machine_has_its_name_and_keeps_it() {
     let (laptop, mut gpu) = pair();
     let twin = Machine::new("lead", &["gpu"]);
-    gpu.hosts.connected.push(MailPeer::Guest("laptop".into()));
     connect(&twin, &gpu);
-    gpu.hosts.connected.clear();
     gpu.hosts.added.push("desk".into());
     Link::new("gpu", "desk").drain(&gpu, &Machine::new("web", &[]));
     Link::new("desk", "gpu").drain(&Machine::new("lead", &["gpu"]), &gpu);
@@ -221,6 +219,24 @@ fn a_guest_gets_a_number_if_another_machine_has_its_name_and_keeps_it() {
     connect(&twin, &gpu);
     connect(&laptop, &gpu);
     assert_eq!((laptop.inbox("lead").len(), twin.inbox("lead").len()), (1, 0));
+}
+
+#[test]
+fn a_guest_takes_its_mail_to_a_new_name_when_another_machine_is_added_under_its_own() {
+    let (laptop, mut gpu) = pair();
+    laptop.send("lead", "api@gpu", "ping");
+    connect(&laptop, &gpu);
+    gpu.send("api", "lead@laptop", "waiting");
+    gpu.hosts.added.push("laptop".into());
+    let other = Machine::new("lead", &[]);
+    Link::new("gpu", "laptop").drain(&gpu, &other);
+    assert_eq!(gpu.reply("api", gpu.last_mail("api").id, "pong").unwrap().to, "lead@laptop-2");
+    gpu.send("api", "lead@laptop", "for the host");
+    Link::new("gpu", "laptop").drain(&gpu, &other);
+    connect(&laptop, &gpu);
+    let bodies = |machine: &Machine| Vec::from_iter(machine.inbox("lead").into_iter().map(|it| it.body));
+    assert_eq!(bodies(&laptop), ["waiting", "pong"]);
+    assert_eq!(bodies(&other), ["for the host"]);
 }
 
 #[test]

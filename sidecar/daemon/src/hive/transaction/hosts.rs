@@ -74,11 +74,17 @@ pub fn is_sender_name(name: &str) -> bool {
 impl Transaction<'_> {
     /// Returns a machine under the name that it has here, and records that with the id of its store.
     ///
-    /// A guest keeps its name. It gets a number after it if a connected guest has that, or a host that is another machine.
+    /// A guest is known by its store, and keeps its name unless the person gives that to a host.
     pub(super) fn identify(&mut self, peer: &MailPeer, store: &str) -> Result<MailPeer> {
         let peer = match peer {
-            MailPeer::Host(_) => peer.clone(),
-            MailPeer::Guest(given) => MailPeer::Guest(self.name_guest(given, store)?),
+            MailPeer::Host(name) => {
+                self.take_name_from_guest(name, store)?;
+                peer.clone()
+            }
+            MailPeer::Guest(given) => MailPeer::Guest(match hosts::guest_with_store(self.db, store)? {
+                Some(name) => name,
+                None => self.free_name(given, store)?,
+            }),
         };
         if hosts::store_of(self.db, &peer)?.as_deref() != Some(store) {
             hosts::save(self.db, &peer, store, self.now)?;
@@ -87,29 +93,37 @@ impl Transaction<'_> {
         Ok(peer)
     }
 
-    fn name_guest(&self, given: &str, store: &str) -> Result<String> {
+    /// Returns the name that a guest has given, with a number after it if a machine with another store has that.
+    fn free_name(&self, given: &str, store: &str) -> Result<String> {
         let given: String = given.chars().take(MAX_GUEST_CHARS).collect();
         let base = if check_host_name(&given).is_ok() { given } else { "guest".to_owned() };
-        let earlier = hosts::guest_with_store(self.db, store)?;
         let numbered = (2..u32::MAX).map(|number| format!("{base}-{number}"));
-        // A host that has yet to say hello may be this very guest.
-        let is_another =
-            |peer: &MailPeer| anyhow::Ok(hosts::store_of(self.db, peer)?.is_some_and(|its| its != store));
-        for name in earlier.into_iter().chain([base.clone()]).chain(numbered) {
-            let guest = MailPeer::Guest(name.clone());
-            let is_taken = self.hosts.added.contains(&name) && is_another(&MailPeer::Host(name.clone()))?
-                || self.hosts.connected.contains(&guest) && is_another(&guest)?;
-            if !is_taken {
+        for name in std::iter::once(base.clone()).chain(numbered) {
+            if !hosts::is_anothers(self.db, &name, store)? {
                 return Ok(name);
             }
         }
         fail!(Limit, "every name for {base} is taken")
     }
 
+    /// Moves a guest that has a host's name, and is another machine, to a new name, together with its mail.
+    fn take_name_from_guest(&self, name: &str, store: &str) -> Result<()> {
+        let guests_store = hosts::store_of(self.db, &MailPeer::Guest(name.into()))?;
+        let Some(guests_store) = guests_store.filter(|its| its != store) else { return Ok(()) };
+        let host = MailPeer::Host(name.into());
+        // The guest was this host before its store was reset, so the mail under this name is the host's.
+        if hosts::store_of(self.db, &host)?.as_ref() == Some(&guests_store) {
+            return hosts::forget_guest(self.db, name);
+        }
+        hosts::save(self.db, &host, store, self.now)?;
+        hosts::rename_guest(self.db, name, &self.free_name(name, &guests_store)?)
+    }
+
     /// Forgets the guests that have not connected for long.
     pub(super) fn forget_old_guests(&mut self) -> Result<()> {
-        for peer in &self.hosts.connected {
-            hosts::mark_seen(self.db, peer.name(), self.now.saturating_sub(DAY_MS), self.now)?;
+        let added = self.hosts.added.iter().map(String::as_str);
+        for name in self.hosts.connected.iter().map(MailPeer::name).chain(added) {
+            hosts::mark_seen(self.db, name, self.now.saturating_sub(DAY_MS), self.now)?;
         }
         hosts::forget(self.db, self.now.saturating_sub(GUEST_RETENTION_MS))
     }

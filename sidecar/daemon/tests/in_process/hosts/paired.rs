@@ -206,6 +206,26 @@ fn a_far_agent_is_paused_alone_or_with_all_and_a_host_that_is_cut_off_is_named()
 }
 
 #[test]
+fn every_queue_is_held_and_every_schedule_listed_and_a_name_without_its_host_is_pointed_out() {
+    rig::run(async |rig| {
+        let near = Near::start(rig).await;
+        assert_eq!(near.request(request::QueueHold { target: None }).await.unwrap().agents[0].name, TARGET);
+        assert_eq!(near.send("hello").await.unwrap().state, MessageState::Queued);
+        assert_eq!(queued(rig).await, ["hello"]);
+        let recurrence = muxhive_protocol::Recurrence::EverySeconds(3600);
+        let add =
+            request::ScheduleAdd { target: TARGET.into(), text: "go".into(), command: false, recurrence };
+        near.request(add).await.unwrap();
+        assert_eq!(
+            near.request(request::ScheduleList { target: None }).await.unwrap().schedules[0].to,
+            TARGET
+        );
+        let astray = near.request(request::Send { target: "api".into(), text: "hello".into() }).await;
+        assert!(astray.unwrap_err().message.ends_with("did you mean \"api@gpu\"?"));
+    });
+}
+
+#[test]
 fn a_far_request_is_listed_and_approved_by_its_id() {
     rig::run(async |rig| {
         let near = Near::start(rig).await;
