@@ -49,7 +49,7 @@ fn each_list_says_that_a_host_is_cut_off() {
             "{command:?}: {printed}"
         );
     }
-    for command in ["approvals", "queue", "history", "schedule"] {
+    for command in ["approvals", "queue", "history", "schedule", "next"] {
         let (code, printed) = near.run(&[command]);
         assert!(code == 0 && printed.contains("gpu is unreachable, so its agents are left out"), "{printed}");
     }

@@ -130,6 +130,17 @@ fn a_host_with_another_store_is_not_believed_that_a_send_was_not_queued() {
 }
 
 #[test]
+fn a_list_names_a_host_that_hangs() {
+    let (near, far) = (Machine::new(), Machine::new());
+    join(&near, "gpu", &far);
+    let far_sidecar = sidecar(&far);
+    kill(far_sidecar, Signal::SIGSTOP).unwrap();
+    let (code, printed) = near.run(&["queue", "list"]);
+    kill(far_sidecar, Signal::SIGCONT).unwrap();
+    assert!(code == 0 && printed.contains("so its agents are left out"), "{printed}");
+}
+
+#[test]
 fn a_command_that_begins_with_ssh_neither_prompts_nor_forwards_the_agent() {
     let near = with_ssh("exit 255");
     near.run(&["host", "add", "gpu", "--", "ssh", "-p", "2222", "me@gpu"]);

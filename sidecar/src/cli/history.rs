@@ -4,6 +4,7 @@ use anyhow::Result;
 use muxhive_floor::{dollars, printable};
 use muxhive_protocol::{DailyUsage, DayUsage, LogEntries, LogEntry, Totals, Turn, Turns, request, units};
 
+use super::host::call_for_list;
 use super::out::{Out, excerpt, local_time, table, table_or};
 use crate::client::call_once;
 
@@ -23,9 +24,8 @@ pub struct Args {
 
 pub fn history(Args { target, since, grep, limit }: Args, out: Out) -> Result<()> {
     let is_filtered = since.is_some() || grep.is_some();
-    super::host::warn_of_unlisted(target.as_deref());
     let request = request::History { target, seconds: since, grep, limit, max_chars: None };
-    out.print(&call_once(request)?, |Turns { turns }| match turns.as_slice() {
+    out.print(&call_for_list(request)?, |Turns { turns }| match turns.as_slice() {
         [] if is_filtered => "No turn matches.".to_owned(),
         // `false`: only the sidecar saves a copy of a good config.
         [] if !muxhive_daemon::config::load(false).config.keeps_history() => {

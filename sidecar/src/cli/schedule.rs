@@ -68,8 +68,7 @@ pub fn run(command: Option<Command>, out: Out) -> Result<()> {
             })
         }
         Command::List { target } => {
-            super::host::warn_of_unlisted(target.as_deref());
-            out.print(&call_once(request::ScheduleList { target })?, listing)
+            out.print(&super::host::call_for_list(request::ScheduleList { target })?, listing)
         }
         Command::Remove { id } => {
             let removed = call_once(request::ScheduleRemove { id })?;

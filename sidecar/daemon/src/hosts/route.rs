@@ -9,7 +9,7 @@ use futures_util::future::{join, join_all};
 use muxhive_core::hive::address::EVERYONE;
 use muxhive_engine::{Caller, split_targets};
 use muxhive_protocol::request::{Status, names_several};
-use muxhive_protocol::{Agent, Floor, Request, State, fail, require, split_far_id, split_host};
+use muxhive_protocol::{Agent, Floor, Host, Request, State, fail, require, split_far_id, split_host};
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
@@ -210,6 +210,7 @@ impl Hosts {
     }
 
     /// Lists everyone's requests, messages, schedules or turns, from this machine and from each host that answers soon.
+    /// The reply names the other hosts in `left_out`.
     async fn gather<Here: Future<Output = Result<Value>>>(
         &self,
         request: Request,
@@ -220,11 +221,18 @@ impl Hosts {
             let asks = |agent: &Agent| agent.approval.is_some() || agent.state == State::NeedsYou;
             let asking: Vec<Agent> =
                 self.engine.query(|state, now| state.far_agents(now).filter(asks).collect());
-            links.retain(|link| asking.iter().any(|agent| agent.host.as_ref() == Some(&link.name)));
+            links.retain(|link| {
+                link.session().is_err() || asking.iter().any(|agent| agent.host.as_ref() == Some(&link.name))
+            });
         }
         let far = join_all(links.iter().map(|link| timeout(GATHER_TIMEOUT, ask(link, request.clone()))));
         let (own, far) = join(here(request.clone()), far).await;
+        let failed = links.iter().zip(&far).filter(|(_, answer)| !matches!(answer, Ok(Ok(_))));
+        let left_out: Vec<Host> = failed.map(|(link, _)| link.host()).collect();
         let mut reply = far.into_iter().flatten().flatten().fold(own?, append_lists);
+        if !left_out.is_empty() {
+            reply["left_out"] = json!(left_out);
+        }
         if let Some(approvals) = reply.get_mut("approvals").and_then(Value::as_array_mut) {
             approvals.sort_by_key(|approval| Reverse(approval["age_ms"].as_u64()));
         }
