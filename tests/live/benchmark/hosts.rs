@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Command, Stdio};
-use std::thread::sleep;
+use std::thread::{scope, sleep};
 use std::time::{Duration, Instant};
 
 use muxhive_protocol::State;
@@ -10,8 +10,8 @@ use muxhive_protocol::State;
 use super::meters::{self, TerminalOutput, Times, print_row, sleep_randomly};
 use super::stand_in::{Action, PROMPT, STOP};
 use super::stand_ins::{self, StandIn};
-use crate::hosts::{FLOODS, add_flooding_host};
-use crate::rig::{Host, MuxKind, REST, Rig, poll_slowly, step, until};
+use crate::hosts::{FLOODS, add_flooding_host, listed_hosts};
+use crate::rig::{Host, MuxKind, REST, Rig, step, until};
 
 const HOSTS: usize = 20;
 const AGENTS_PER_HOST: usize = 25;
@@ -35,19 +35,26 @@ pub fn measure_hosts() {
     measure_bad_hosts(&rig, &mut terminal, &mut near[0]);
 
     step("the hosts");
-    let mut far: Vec<FarSide> = (0..HOSTS).map(|number| start_far_side(&format!("h{number}"))).collect();
+    let names: Vec<String> = (0..HOSTS).map(|number| format!("h{number}")).collect();
+    let mut far: Vec<FarSide> = names.chunks(4).flat_map(start_far_sides).collect();
     far.iter().for_each(|side| drop(rig.muxhive.ok(&["host", "add", &side.host.name])));
     let rows_at_rest = || rig.muxhive.agents().iter().filter(|agent| REST.contains(&agent.state)).count();
     until("every row", || rows_at_rest() == HOSTS * AGENTS_PER_HOST + 1);
     measure_changes(&rig, &mut terminal, &mut far);
-    poll_slowly();
     measure_idle_links(&rig, &mut far);
     measure_silence(&rig, &far);
 }
 
-fn start_far_side(name: &str) -> FarSide {
-    let host = Host::start(name).with_tmux();
-    FarSide { stand_ins: stand_ins::start_on(&host, AGENTS_PER_HOST), host }
+/// Starts hosts side by side, since much of a start is waiting.
+fn start_far_sides(names: &[String]) -> Vec<FarSide> {
+    let start = |name: &str| {
+        let host = Host::start(name).with_tmux();
+        FarSide { stand_ins: stand_ins::start_on(&host, AGENTS_PER_HOST), host }
+    };
+    scope(|scope| {
+        let threads: Vec<_> = names.iter().map(|name| scope.spawn(move || start(name))).collect();
+        threads.into_iter().map(|thread| thread.join().unwrap()).collect()
+    })
 }
 
 /// Has a stand-in take a turn, and returns how long its first hook took, and how long until the bar had it.
@@ -184,14 +191,12 @@ fn measure_idle_links(rig: &Rig, far: &mut [FarSide]) {
 
 fn measure_silence(rig: &Rig, far: &[FarSide]) {
     step("silent links");
-    let feed = rig.muxhive.watch();
-    let mut floors = feed.floors(MINUTE);
     far.iter().for_each(|side| side.host.relay.set_silent(true));
     let began = Instant::now();
-    assert!(
-        floors.any(|floor| floor.agents.iter().all(|row| row.host.is_none() || row.state == State::Unknown))
-    );
+    // The hosts are polled and not the rows, since reading every version of 500 rows would delay the meter.
+    until("every link to be lost", || listed_hosts(rig).iter().all(|host| host["state"] != "connected"));
     let to_stale = began.elapsed().as_secs_f64();
+    assert!(rig.muxhive.agents().iter().all(|row| row.host.is_none() || row.state == State::Unknown));
     print_row(
         POSITION,
         &format!("From silence on {HOSTS} links until the last row is stale"),

@@ -115,7 +115,7 @@ pub fn say_what_is_missing() {
     let far_muxhive = gpu.home.join(".local/bin/muxhive");
     refuses_with(&far_muxhive, None, &["muxhive", "PATH"]);
     fs::rename(&far_muxhive, far_muxhive.with_extension("real")).unwrap();
-    write_script("hosts/gpu/.local/bin/muxhive", "exec \"$0.real\" \"no-$1\"");
+    write_script("hosts/gpu/.local/bin/muxhive", "echo \"error: unrecognized subcommand '$1'\" >&2; exit 2");
     assert_refused(&muxhive, &["host", "add", "gpu"], &["too old"]);
     write_file("hosts/gpu/greeting", &super::misbehaving::greeting(LINK_VERSION + 1));
     write_script("hosts/gpu/.local/bin/muxhive", "exec cat greeting -");
@@ -172,6 +172,23 @@ pub fn use_the_persons_ssh() {
     until("ssh and its jump to end", || running_ssh_count() == 0);
 
     check_a_command_in_place_of_ssh(&rig, &gpu);
+    check_a_shared_connection(&rig, &gpu, &socket);
+}
+
+fn check_a_shared_connection(rig: &Rig, gpu: &Host, agent_socket: &str) {
+    step(
+        "with no key of its own, the link uses the connection that the person has opened, and leaves it open",
+    );
+    append(".ssh/config", "Host gpu\nControlMaster auto\nControlPath ~/shared\n");
+    let ssh =
+        |args: &[&str]| Command::new("ssh").env("SSH_AUTH_SOCK", agent_socket).args(args).status().unwrap();
+    assert!(ssh(&["-N", "-f", "gpu"]).success());
+    let logins = gpu.logins();
+    rig.muxhive.ok(&["host", "add", "gpu"]);
+    await_state(rig, "job@gpu", &[State::Error]);
+    assert_eq!(gpu.logins(), logins);
+    rig.muxhive.ok(&["host", "remove", "gpu"]);
+    assert!(ssh(&["-O", "check", "gpu"]).success());
 }
 
 fn check_a_command_in_place_of_ssh(rig: &Rig, gpu: &Host) {
@@ -183,4 +200,5 @@ fn check_a_command_in_place_of_ssh(rig: &Rig, gpu: &Host) {
     gpu.muxhive.ok(&["report", "error", "--target", "%0"]);
     await_state(rig, "job@box", &[State::Error]);
     assert_eq!(running_ssh_count(), 0);
+    rig.muxhive.ok(&["host", "remove", "box"]);
 }

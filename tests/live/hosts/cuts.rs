@@ -28,6 +28,9 @@ const CUTS_PER_HOST: usize = 50;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Told {
     Queued,
+    /// The link was down already.
+    Refused,
+    /// The link was cut under the message, and the host has since said that it does not have it.
     NotQueued,
     /// A notice is to say what became of the message.
     InDoubt,
@@ -143,7 +146,7 @@ impl<'a> Link<'a> {
         let first = (!at_once).then(send);
         // The sleeps vary which packet meets the cut.
         let [before_send, before_outward, before_homeward] =
-            [(); 3].map(|()| Duration::from_millis(self.rng.u64(..60)));
+            [30, 120, 120].map(|most| Duration::from_millis(self.rng.u64(..most)));
         let output = scope(|scope| {
             scope.spawn(|| {
                 sleep(before_outward);
@@ -160,7 +163,8 @@ impl<'a> Link<'a> {
         let code = serde_json::from_str::<Value>(&output.stdout).unwrap()["error"]["code"].take();
         let told = match serde_json::from_value(code).unwrap() {
             None => Told::Queued,
-            Some(ErrorCode::Unavailable) => Told::NotQueued,
+            Some(ErrorCode::Unavailable) if output.stderr.contains("was cut") => Told::NotQueued,
+            Some(ErrorCode::Unavailable) => Told::Refused,
             Some(ErrorCode::InDoubt) => Told::InDoubt,
             Some(_) => panic!("sending {text} failed for another reason than the cut: {output}"),
         };
