@@ -175,7 +175,8 @@ fn ssh_runs_only_for_a_host_with_the_agent_of_whoever_adds_it_and_weakens_no_che
 fn a_command_that_does_not_lead_to_a_bridge_is_diagnosed() {
     let (near, far) = (Machine::new(), Machine::new());
     let home = far.home.path("x").parent().unwrap().display().to_string();
-    let without_input = format!("/usr/bin/env -i HOME='{home}' '{MUXHIVE}' bridge </dev/null");
+    let home = muxhive_os::shell::quoted(&home);
+    let without_input = format!("/usr/bin/env -i HOME={home} '{MUXHIVE}' bridge </dev/null");
     for (command, words) in [
         (&["/usr/bin/env", "PATH=/no/such/folder"][..], "no muxhive is on its PATH"),
         (&["/no/such/program"], "cannot run /no/such/program"),
