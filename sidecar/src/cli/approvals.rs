@@ -80,7 +80,7 @@ fn parse_choice(text: &str) -> Result<Chosen, Error> {
 pub fn run(command: Command, out: Out) -> Result<()> {
     match command {
         Command::Approvals => {
-            out.print(&super::host::call_for_list(request::Approvals { target: None })?, list)
+            out.print(&super::left_out::call_for_list(request::Approvals { target: None })?, list)
         }
         Command::Approve { id, always, answers: Answers(answers) } => {
             let approval = call_once(request::Approve { id: request_id(id)?, always, answers })?;

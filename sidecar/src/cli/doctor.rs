@@ -101,7 +101,7 @@ fn check_multiplexers(health: &Health, findings: &mut Findings) {
 }
 
 fn check_hosts(findings: &mut Findings) {
-    for Host { name, state, reason } in super::host::listed() {
+    for Host { name, state, reason } in super::left_out::listed() {
         let subject = format!("host {name}");
         match reason {
             Some(reason) => findings.add_error(Warn, &subject, &format!("{state}: {reason}")),

@@ -4,7 +4,7 @@ use anyhow::Result;
 use muxhive_floor::{dollars, printable};
 use muxhive_protocol::{DailyUsage, DayUsage, LogEntries, LogEntry, Totals, Turn, Turns, request, units};
 
-use super::host::call_for_list;
+use super::left_out::call_for_list;
 use super::out::{Out, excerpt, local_time, table, table_or};
 use crate::client::call_once;
 

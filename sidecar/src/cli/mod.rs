@@ -16,6 +16,7 @@ mod hive;
 mod host;
 mod lanes;
 mod leash;
+mod left_out;
 mod manual;
 mod out;
 mod pane;

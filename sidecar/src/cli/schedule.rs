@@ -68,7 +68,7 @@ pub fn run(command: Option<Command>, out: Out) -> Result<()> {
             })
         }
         Command::List { target } => {
-            out.print(&super::host::call_for_list(request::ScheduleList { target })?, listing)
+            out.print(&super::left_out::call_for_list(request::ScheduleList { target })?, listing)
         }
         Command::Remove { id } => {
             let removed = call_once(request::ScheduleRemove { id })?;

@@ -222,7 +222,7 @@ pub fn queue(command: Option<QueueCommand>, out: Out) -> Result<()> {
     };
     match command.unwrap_or(QueueCommand::List { target: None }) {
         QueueCommand::List { target } => {
-            out.print(&super::host::call_for_list(request::QueueList { target })?, listing)
+            out.print(&super::left_out::call_for_list(request::QueueList { target })?, listing)
         }
         QueueCommand::Cancel { id } => print_one(call_once(request::QueueCancel { id: MessageId(id) })?),
         QueueCommand::First { id } => print_one(call_once(request::QueueFirst { id: MessageId(id) })?),

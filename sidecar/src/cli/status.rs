@@ -126,7 +126,7 @@ pub fn act_on_agent(request: impl Operation<Reply = Agent>, out: Out) -> Result<
 pub fn next(out: Out) -> Result<()> {
     let agent = call_once(request::Next {})?;
     if agent.is_none() {
-        super::host::warn_of_cut_off();
+        super::left_out::warn_of_cut_off();
     }
     out.print(&agent, |agent| agent.as_ref().map_or("Nobody needs you.".to_owned(), line))
 }

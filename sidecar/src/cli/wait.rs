@@ -53,7 +53,7 @@ pub fn run(Args { target, conditions, any, timeout }: Args, out: Out) -> Result<
         }
     }
     if target.split(',').any(|target| target.trim().starts_with('@')) {
-        super::host::warn_of_rowless();
+        super::left_out::warn_of_rowless();
     }
     let lines = |floor: &Floor| floor.agents.iter().map(line).collect::<Vec<_>>().join("\n");
     let Some(floor) = client::wait_for(&request, timeout.map(|limit| limit.max(MIN_TIMEOUT)))? else {
