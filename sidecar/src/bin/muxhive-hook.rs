@@ -9,6 +9,10 @@ use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode};
 
 fn main() -> ExitCode {
+    // Without HOME the user is looked up, and a static glibc cannot safely load the system's modules for that.
+    if std::env::var_os("HOME").is_none_or(|home| home.is_empty()) {
+        _ = muxhive_command().map(|mut command| command.exec());
+    }
     muxhive_hooks::shim::run_if_hook().unwrap_or_else(|| {
         if std::env::args_os().nth(1).is_some_and(|first| first == muxhive_pty::SLEEPER) {
             return muxhive_pty::sleep();

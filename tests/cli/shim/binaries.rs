@@ -56,6 +56,18 @@ fn the_hook_binary_alone_still_gates_and_says_why_it_runs_nothing_else() {
 }
 
 #[test]
+fn a_hook_with_no_home_is_left_to_the_muxhive_beside_the_hook_binary() {
+    let home = Home::new();
+    install(&home, HOOK_BINARY, "muxhive-hook");
+    home.write("script", "#!/bin/sh\necho \"$@\"\n");
+    assert!(home.command("/bin/chmod").args(["+x", "script"]).status().unwrap().success());
+    install(&home, "script", "muxhive");
+    let mut hook = home.command(home.path("muxhive-hook"));
+    assert_eq!(finish(hook.args(["hook", "unknown"]), b"").stdout, b"");
+    assert_eq!(finish(hook.env_remove("HOME"), b"").stdout, b"hook unknown\n");
+}
+
+#[test]
 #[cfg(target_os = "linux")]
 fn both_binaries_are_linked_for_address_randomisation_and_read_only_relocations() {
     for binary in [MUXHIVE, HOOK_BINARY] {
