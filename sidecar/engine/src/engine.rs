@@ -62,6 +62,8 @@ pub struct Engine {
     /// The one lock. Nothing that can block is done under it.
     state: Mutex<FloorState>,
     changed: watch::Sender<()>,
+    /// The same as `changed`, without the changes that hosts make.
+    changed_here: watch::Sender<()>,
     subscribers: Mutex<Vec<Subscriber>>,
     settings: Mutex<Arc<Settings>>,
     profiles: Mutex<Arc<Profiles>>,
@@ -94,6 +96,7 @@ impl Engine {
         Ok(Arc::new(Self {
             state: Mutex::new(state),
             changed: Default::default(),
+            changed_here: Default::default(),
             subscribers: Default::default(),
             settings: Default::default(),
             profiles: Mutex::new(profiles),
@@ -148,6 +151,13 @@ impl Engine {
 
     /// Changes the state, starts to store what has changed, and tells subscribers and whoever waits.
     pub fn command<T>(&self, command: impl FnOnce(&mut Change) -> T) -> T {
+        let result = self.command_from_host(command);
+        self.changed_here.send_replace(());
+        result
+    }
+
+    /// Makes a change that a host has caused. However many of these come, no view shows a local change later.
+    pub fn command_from_host<T>(&self, command: impl FnOnce(&mut Change) -> T) -> T {
         let result = self.apply(command);
         self.changed.send_replace(());
         result
@@ -244,6 +254,11 @@ impl Engine {
     /// Returns a receiver that is marked as changed after each command.
     pub fn changes(&self) -> watch::Receiver<()> {
         self.changed.subscribe()
+    }
+
+    /// Returns a receiver that is marked as changed after each command that no host has caused.
+    pub(crate) fn local_changes(&self) -> watch::Receiver<()> {
+        self.changed_here.subscribe()
     }
 
     /// Calls `subscriber` with each event, outside the lock and before the command that caused it returns.

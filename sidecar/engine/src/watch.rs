@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::Result;
-use muxhive_core::rate::{Rate, RateLimiter};
+use muxhive_core::rate::Rate;
 use muxhive_mux::Mux;
 use muxhive_os::{self as os, lock};
 use muxhive_protocol::{AgentId, Place, error};
@@ -175,14 +175,10 @@ async fn await_news(alarms: Option<&Alarms>, changes: &mut watch::Receiver<()>) 
 
 /// Draws the floor in a multiplexer that is up. It is a task of its own, so that a slow bar delays no light.
 async fn keep_drawing((engine, mux): (Arc<Engine>, Arc<Multiplexer>)) {
-    let mut feed = Feed::new(&engine);
-    let mut limiter = RateLimiter::default();
+    let mut feed = Feed::new(&engine).at_most(DRAW_RATE);
     let mut bound_keys = None;
     let mut failing = false;
     while engine.muxes.is_current(&mux) {
-        while let Err(wait) = limiter.take(DRAW_RATE, engine.now()) {
-            sleep(Duration::from_millis(wait)).await;
-        }
         let floor = mux.styled(feed.next(&engine).await);
         let _socket_lock = engine.muxes.lock_socket(&mux.socket).await;
         if !engine.muxes.is_up(mux.server) || !engine.muxes.is_current(&mux) {

@@ -78,7 +78,8 @@ fn watched(link: &Link, agents: &[Agent]) -> Vec<AgentId> {
 fn announce(link: &Link, agent: &Agent, text: Option<String>) {
     let is_wanted = !agent.snoozed && link.engine.settings().state.notify_on.contains(&agent.state);
     if let Some(text) = text.filter(|_| is_wanted) {
-        link.engine.command(|change| change.announce(Some(agent.name.clone()), Some(agent.state), &text));
+        link.engine
+            .command_from_host(|change| change.announce(Some(agent.name.clone()), Some(agent.state), &text));
     }
 }
 

@@ -146,7 +146,7 @@ impl Receiver {
         self.rows = rows;
         let count = agents.len();
         let ids = self.rows.ids(&origin);
-        engine.command(|change| change.set_far_agents(*number, agents, |id| ids.contains(&id)));
+        engine.command_from_host(|change| change.set_far_agents(*number, agents, |id| ids.contains(&id)));
         self.raise(notices, &origin);
         self.link.show(HostState::Connected, self.what_is_left_out());
         self.link.rows_changed.notify_one();
@@ -165,7 +165,8 @@ impl Receiver {
         for Notice { mut agent, text, .. } in allowed {
             agent.iter_mut().for_each(|name| origin.name(name));
             let about = agent.unwrap_or(format!("@{}", origin.name));
-            engine.command(|change| change.notify(Some(about), inert::line(&text, MAX_NOTICE_CHARS)));
+            engine
+                .command_from_host(|change| change.notify(Some(about), inert::line(&text, MAX_NOTICE_CHARS)));
         }
     }
 
