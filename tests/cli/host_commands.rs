@@ -20,7 +20,7 @@ fn join(near: &Machine, far: &Machine) -> String {
 
 #[test]
 fn a_host_is_added_listed_and_removed() {
-    let (near, far) = (Machine::new(), Machine::new());
+    let (far, near) = (Machine::new(), Machine::new());
     assert!(near.run(&["host"]).1.starts_with("No hosts."));
     assert!(join(&near, &far).starts_with("gpu is connected.\n\nIt has no agents yet."));
     assert_eq!(
@@ -35,7 +35,7 @@ fn a_host_is_added_listed_and_removed() {
 
 #[test]
 fn each_list_says_that_a_host_is_cut_off() {
-    let (near, far) = (Machine::new(), Machine::new());
+    let (far, near) = (Machine::new(), Machine::new());
     join(&near, &far);
     near.home.write("reach", "echo the cable is out >&2; exit 1");
     far.kill_sidecar();
@@ -64,7 +64,7 @@ fn each_list_says_that_a_host_is_cut_off() {
 
 #[test]
 fn spawn_is_answered_by_its_host() {
-    let (near, far) = (Machine::new(), Machine::new());
+    let (far, near) = (Machine::new(), Machine::new());
     join(&near, &far);
     let (code, printed) = near.run(&["spawn", "api", "--host", "gpu", "--cwd", "shop"]);
     assert!(code == 1 && printed.contains("gpu: no tmux or zellij is watched there"), "{printed}");

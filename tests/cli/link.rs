@@ -1,4 +1,6 @@
 //! Links between two scratch machines, whose transport is `env` with the other's HOME.
+//!
+//! The near machine is declared last, so that it ends first. Its link would start a far sidecar again.
 
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
@@ -58,7 +60,7 @@ fn with_ssh(script: &str) -> Machine {
 
 #[test]
 fn a_link_comes_back_after_either_sidecar_is_killed_and_ends_with_remove() {
-    let (near, far) = (Machine::new(), Machine::new());
+    let (far, near) = (Machine::new(), Machine::new());
     join(&near, "gpu", &far);
     assert_eq!(hosts(&near), json!([{"name": "gpu", "state": "connected", "reason": null}]));
     far.kill_sidecar();
@@ -74,7 +76,7 @@ fn a_link_comes_back_after_either_sidecar_is_killed_and_ends_with_remove() {
 
 #[test]
 fn a_machine_is_not_its_own_host_nor_two_hosts() {
-    let (near, far) = (Machine::new(), Machine::new());
+    let (far, near) = (Machine::new(), Machine::new());
     assert!(add(&near, "me", &near).1.contains("it is this machine"));
     join(&near, "gpu", &far);
     assert!(add(&near, "again", &far).1.contains("on the floor as gpu"));
@@ -91,11 +93,12 @@ fn two_machines_that_add_each_other_pass_no_notice_back() {
         until("the notice to cross", || notices(to).iter().any(|line| line.ends_with(text)));
     }
     assert_eq!(notices(&one), ["@other: second", "-: first"]);
+    one.json(&["host", "remove", "other"]);
 }
 
 #[test]
 fn the_fate_of_a_send_is_told_after_the_sidecar_that_sent_it_was_killed() {
-    let (near, far) = (Machine::new(), Machine::new());
+    let (far, near) = (Machine::new(), Machine::new());
     join(&near, "gpu", &far);
     let far_sidecar = sidecar(&far);
     kill(far_sidecar, Signal::SIGSTOP).unwrap();
@@ -114,7 +117,7 @@ fn the_fate_of_a_send_is_told_after_the_sidecar_that_sent_it_was_killed() {
 
 #[test]
 fn a_host_with_another_store_is_not_believed_that_a_send_was_not_queued() {
-    let (near, far, successor) = (Machine::new(), Machine::new(), Machine::new());
+    let (far, successor, near) = (Machine::new(), Machine::new(), Machine::new());
     join(&near, "gpu", &far);
     let far_sidecar = sidecar(&far);
     kill(far_sidecar, Signal::SIGSTOP).unwrap();
@@ -131,7 +134,7 @@ fn a_host_with_another_store_is_not_believed_that_a_send_was_not_queued() {
 
 #[test]
 fn a_list_names_a_host_that_hangs() {
-    let (near, far) = (Machine::new(), Machine::new());
+    let (far, near) = (Machine::new(), Machine::new());
     join(&near, "gpu", &far);
     let far_sidecar = sidecar(&far);
     kill(far_sidecar, Signal::SIGSTOP).unwrap();
@@ -173,7 +176,7 @@ fn ssh_runs_only_for_a_host_with_the_agent_of_whoever_adds_it_and_weakens_no_che
 
 #[test]
 fn a_command_that_does_not_lead_to_a_bridge_is_diagnosed() {
-    let (near, far) = (Machine::new(), Machine::new());
+    let (far, near) = (Machine::new(), Machine::new());
     let home = far.home.path("x").parent().unwrap().display().to_string();
     let home = muxhive_os::shell::quoted(&home);
     let without_input = format!("/usr/bin/env -i HOME={home} '{MUXHIVE}' bridge </dev/null");
@@ -219,7 +222,7 @@ fn inbox_ending_with(machine: &Machine, last: &str) -> Vec<String> {
 
 #[test]
 fn mail_crosses_once_around_a_removed_host_and_a_restart_of_both_sidecars() {
-    let (near, far) = (Machine::new(), Machine::new());
+    let (far, near) = (Machine::new(), Machine::new());
     far.json(&["mail", "send", "operator", "before the link"]);
     join(&near, "gpu", &far);
     inbox_ending_with(&near, "before the link");
