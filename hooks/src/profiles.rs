@@ -143,9 +143,10 @@ pub fn load(id: &str) -> Result<Profile> {
         return compile(built_in(id)?);
     }
     let mut table = built_in(id).unwrap_or_default();
+    let profile_of = |like: &str| built_in(like).map_err(|_| not_built_in(like));
     for mut overrides in files.tables().cloned() {
         overrides.remove("hooks");
-        table = merge::profile(table, overrides, built_in).map_err(|error| files.error(error))?;
+        table = merge::profile(table, overrides, profile_of).map_err(|error| files.error(error))?;
     }
     table.try_into().map_err(|error| files.locate::<Profile>(&error, own_files::profile_part))
 }
@@ -166,6 +167,11 @@ fn invalid(error: impl std::fmt::Display) -> Error {
 
 fn no_such_harness(id: &str) -> Error {
     error!(NotFound, "no harness named {id:?}; there are: {}", Vec::from_iter(harness::ids()).join(", "))
+}
+
+fn not_built_in(like: &str) -> Error {
+    let ids = Vec::from_iter(PROFILES.iter().map(|(id, _)| *id)).join(", ");
+    error!(Invalid, "like is {like:?}, which is no built-in harness; there are: {ids}")
 }
 
 fn file_versions() -> FileVersions {

@@ -80,6 +80,17 @@ fn a_file_with_a_mistake_is_named_and_the_others_are_still_listed() {
 }
 
 #[test]
+fn a_profile_that_is_like_a_persons_own_is_told_which_are_built_in() {
+    let machine = Machine::new();
+    machine.home.write(ACME, "name = 'Acme'\n");
+    machine.home.write(".config/muxhive/harnesses/fork.toml", "like = 'acme'\n");
+    let (code, printed) = machine.run(&["config", "check"]);
+    let cause = r#"like is "acme", which is no built-in harness; there are: "#;
+    let (_, offered) = printed.split_once(cause).expect(&printed);
+    assert!(code == 1 && offered.contains("claude") && !offered.contains("acme"), "{printed}");
+}
+
+#[test]
 fn a_check_with_nothing_to_read_says_why_and_saves_nothing() {
     let machine = Machine::new();
     let folder = machine.home.path("screens");
