@@ -23,8 +23,8 @@ const GROUPS: [(&str, &str); 8] = [
 /// The last lines of `--help`.
 pub const NOTES: &str =
     "TARGET is an agent's name, or a pane id (%3, terminal_3); on another host, AGENT@HOST.
-For status, wait, send, pause, halt and resume it may be several: api,web or @all or @ROLE.
-A SPAN is 90, 90s, 30m, 1.5h or 1d. A count is 500000 or 500k. A TEXT of - reads stdin.
+For status, wait, send, pause, halt, resume, sleep, wake and restart it may be api,web or @all or @ROLE.
+A SPAN is 90, 90s, 30m, 1.5h or 1d. A count is 500000 or 500k. A TEXT argument of - reads stdin.
 Exit codes: 0 done, 1 failed, 2 bad usage, 3 timed out.";
 
 /// See which coding agent needs you, and talk to it safely, in tmux and zellij
