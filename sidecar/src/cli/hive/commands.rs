@@ -126,6 +126,7 @@ pub enum TaskCommand {
     /// Add a task
     Add {
         title: String,
+        /// What else there is to say about the task, up to 64 KiB
         #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
         detail: Option<String>,
         /// The member that it is meant for, who is mailed once it can start
