@@ -156,7 +156,7 @@ impl Change {
         let current = disk::read(&self.path)?;
         let failed = |step| move |error| error!(Failed, "cannot {step}: {error}");
         if self.before != self.after && current != self.after {
-            require!(current == self.before, Refused, "it has changed since it was read");
+            require!(current == self.before, Refused, "another program has just written to it");
             disk::ensure_writable(&self.path)?;
             if let Some(backup) = self.backup_path() {
                 fs::copy(&self.path, backup).map_err(failed("keep a copy of it"))?;

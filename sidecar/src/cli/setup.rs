@@ -193,13 +193,14 @@ impl Args {
         Ok(())
     }
 
-    /// Fails with one line for each file that could not be changed.
+    /// Fails with one line for each file that could not be changed, which ends in the command to repeat.
     fn ensure_no_errors(&self, plans: &[Plan]) -> Result<()> {
-        let flag = if self.remove { " --remove" } else { "" };
+        let flags = [(self.remove, " --remove"), (self.status_line, " --status-line"), (self.mcp, " --mcp")];
+        let flags: String = flags.into_iter().filter_map(|(given, flag)| given.then_some(flag)).collect();
         let errors = plans.iter().flat_map(|plan| plan.errors.iter().map(|error| (&plan.id, error)));
         let lines = errors.map(|(id, (path, error))| {
             let path = display_path(path);
-            format!("{path} was left alone: {error}. Fix that, then run `muxhive setup {id}{flag}`")
+            format!("{path} was left alone: {error}. To try again, run `muxhive setup {id}{flags}`")
         });
         outcome(ErrorCode::Failed, &Vec::from_iter(lines))
     }

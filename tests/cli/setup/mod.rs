@@ -222,6 +222,16 @@ fn a_file_that_cannot_be_used_is_left_alone_and_the_other_harnesses_are_set_up()
 }
 
 #[test]
+fn the_command_to_try_again_has_the_flags_that_were_given() {
+    let home = Home::new();
+    home.write(CLAUDE_SETTINGS, "[]");
+    for args in ["claude", "claude --mcp", "claude --status-line --mcp"] {
+        let (code, printed) = run_setup(&home, &format!("{args} --yes"), "");
+        assert!(code == 1 && printed.contains(&format!("run `muxhive setup {args}`")), "{printed}");
+    }
+}
+
+#[test]
 fn opencode_may_still_install_what_the_persons_own_plugin_needs() {
     for (file, text) in [
         ("tools/mine.ts", "import '@opencode-ai/plugin'"),
