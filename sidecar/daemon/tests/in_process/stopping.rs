@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use muxhive_protocol::{Control, ErrorCode, MessageState, State, request};
+use muxhive_state::{Cause, NewAgent};
 
 use crate::rig::{self, AGENT, PROCEED, Screen};
 
@@ -75,5 +76,25 @@ fn stop_types_nothing_cancels_the_queue_and_leaves_the_agent_to_be_restored_by_n
         let server = rig.engine.read_agent(stopped.id, |entry| entry.identity.server).unwrap();
         rig.engine.command(|change| change.tick(&[server].into()));
         assert_eq!(rig.engine.query(|state, _| state.lost_agents()), []);
+    });
+}
+
+#[test]
+fn the_advice_to_restore_is_shown_until_the_lost_agent_is_back() {
+    rig::run(async |rig| {
+        let advises = || rig.engine.query(|state, _| state.shows_notice(Cause::Lost));
+        let server = rig.engine.read_agent(rig.agent().id, |entry| entry.identity.server).unwrap();
+        rig.engine.command(|change| change.tick(&[server].into()));
+        assert!(advises());
+
+        rig.engine.command(|change| {
+            let row = change.lost_agents().remove(0);
+            let (identity, launch) = (row.identity.clone(), Default::default());
+            let new =
+                NewAgent { identity, launch, config_folders: Vec::new(), started_at: 0, starting: true };
+            let id = change.watch(new).unwrap();
+            change.continue_restored(id, &row, None).unwrap();
+        });
+        assert!(!advises());
     });
 }

@@ -9,7 +9,7 @@ use muxhive_protocol::{AgentId, Millis, ProcessKey, Restraint};
 
 use super::restraints::is_restrained;
 use crate::model::floor::gone_error;
-use crate::{AgentEntry, Change, Effect, Event, FloorState, Result, Write};
+use crate::{AgentEntry, Cause, Change, Effect, Event, FloorState, Result, Write};
 
 /// How many exited agents are cached. The store has the rest.
 pub const MAX_EXITED: usize = 200;
@@ -36,6 +36,11 @@ impl FloorState {
         let mut lost: Vec<AgentRow> = self.past_rows().map(Cow::into_owned).filter(is_lost).collect();
         lost.sort_by_key(|row| row.identity.id);
         lost
+    }
+
+    /// Whether an agent ended with its multiplexer, and has not been restored.
+    pub(crate) fn has_lost_agents(&self) -> bool {
+        self.past_rows().any(|row| is_lost(&row))
     }
 
     /// Returns the row of each agent whose process has ended: those still on the floor, then those that have left.
@@ -187,7 +192,9 @@ impl Change<'_> {
             let is_old = |exit| matches!(exit, Some(ExitKind::Lost(at)) if now.abs_diff(at) > SAME_REBOOT_MS);
             self.give_up_restoring(|row| is_old(row.launch.exit));
             let text = "agents have ended with their multiplexer; `muxhive restore` brings them back";
-            self.notify_once(None, text.into());
+            if !self.shows_notice(Cause::Lost) {
+                self.notify_while(Cause::Lost, None, text.into());
+            }
         }
     }
 

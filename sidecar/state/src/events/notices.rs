@@ -54,6 +54,7 @@ impl FloorState {
                     && agent_is(id, &|entry| entry.agent.meter.context(&entry.agent.profile.usage).is_none())
             }
             Cause::Restrained(id) => agent_is(id, &|entry| entry.agent.leash.restrains()),
+            Cause::Lost => self.has_lost_agents(),
             Cause::Reserve => self.watched().any(|entry| entry.quota_waits.reserved_until.is_some()),
             Cause::Store => self.store_fails,
             Cause::UnreadMail => self.unread_mail(OPERATOR) > 0,

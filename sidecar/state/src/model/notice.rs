@@ -21,6 +21,8 @@ pub enum Cause {
     ContextSizeUnknown(AgentId),
     /// The breaker has paused or halted this agent.
     Restrained(AgentId),
+    /// An agent that ended with its multiplexer has not been restored.
+    Lost,
     /// The plan's reserve holds an agent.
     Reserve,
     /// The operator has unread mail.
