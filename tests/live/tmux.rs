@@ -41,7 +41,9 @@ fn snippets_place_the_bar_and_keys() {
     assert_eq!(rig.person.screen().matches("needs you").count(), 1);
     rig.person.press(&["M-N"]);
     rig.person.sees("[far]");
-    for (key, shows) in [("M-P", "refuses `pause`"), ("M-H", "refuses `halt`"), ("M-S", "Steer project")] {
+    for (key, shows) in
+        [("M-P", "refuses `pause`"), ("M-H", "`halt`: it is a shell"), ("M-S", "Steer project")]
+    {
         rig.person.press(&[key]);
         rig.person.sees(shows);
     }

@@ -17,6 +17,7 @@ pub fn check(state: &Change, entry: &AgentEntry, needs: &[Ability], hooks: &Insp
     let at_launch = Inspection { installed: true, findings: hooks.switches.clone(), ..Inspection::default() };
     let hooks = if entry.hooks_at_launch { &at_launch } else { hooks };
     require!(!entry.has_ended(), Refused, "it has ended");
+    require!(!entry.is_shell(), Refused, "it is a shell, and no agent runs in it");
     const SEE: &str = "`muxhive harness list` shows what it can do";
     require!(profile.can(Ability::Hook), Refused, "{harness} has no hooks to carry a control; {SEE}");
     // A person's own `can` may leave out usage that the harness does report.
