@@ -31,7 +31,11 @@ fn uninstall_leaves_only_the_store_and_purge_leaves_nothing() {
         format!("{other_plugin}\"{}\" {{\n    WriteToStdin\n}}\n{other_plugin}", plugin.display()),
     );
 
-    assert!(run_ok(&home, &["uninstall"]).contains("--purge"));
+    let printed = run_ok(&home, &["uninstall"]);
+    assert!(printed.contains("--purge"));
+    for (verb, file) in [("edited ", "/.claude/settings.json"), ("removed ", "/.codex/hooks.json")] {
+        assert!(printed.lines().any(|line| line.starts_with(verb) && line.ends_with(file)), "{printed}");
+    }
     assert_eq!(muxhive_os::process(pong["pid"].as_u64().unwrap() as u32), None);
     let mut added = home.snapshot();
     added.retain(|path, content| before.get(path) != Some(content) && !home.path("").join(path).is_dir());

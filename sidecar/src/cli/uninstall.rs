@@ -141,14 +141,17 @@ fn describe(report: &Report) -> String {
     let list = |verb: &str, paths: &[PathBuf]| -> String {
         paths.iter().map(|path| format!("{verb} {}\n", path.display())).collect()
     };
+    // A file that is still there is the person's own, and has only lost muxhive's lines.
+    let (edited, removed): (Vec<_>, Vec<_>) = report.cleared.iter().cloned().partition(|path| path.exists());
     let down: String = report.down.iter().map(|socket| format!("down in {socket}\n")).collect();
     let as_it_was =
         |host| format!("Host {host} keeps its own muxhive and leashes; run `muxhive uninstall` there too.\n");
     let hosts: String = report.hosts.iter().map(as_it_was).collect();
     let has_store = report.kept.contains(&store::path());
     format!(
-        "{down}{}{}{hosts}{}The binary is yours to remove: `cargo uninstall muxhive`, or delete {}{}",
-        list("cleared", &report.cleared),
+        "{down}{}{}{}{hosts}{}The binary is yours to remove: `cargo uninstall muxhive`, or delete {}{}",
+        list("removed", &removed),
+        list("edited ", &edited),
         list("kept   ", &report.kept),
         if has_store { "`muxhive uninstall --purge` removes the store too.\n" } else { "" },
         report.binary.display(),
