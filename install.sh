@@ -22,11 +22,13 @@ while [ $# -gt 0 ]; do
   esac
   shift
 done
+# No shell expands the ~ in --root=~/DIR.
+case $root in \~ | \~/*) root=$HOME${root#\~} ;; esac
 
 instead="Or install a release, with scripts/installer.sh."
 command -v cargo >/dev/null || fail "cargo is not on PATH. Install Rust from https://rustup.rs. $instead"
 command -v "${CC:-cc}" >/dev/null || fail "there is no C compiler. Install gcc or clang. $instead"
-# cargo itself would find a missing target only after it has compiled every dependency.
+# cargo itself would find a missing target only near its end: it starts first what most crates wait for.
 if [ -z "${MUXHIVE_PLUGIN_WASM:-}" ]; then "$repository/scripts/wasm-target.sh" >/dev/null; fi
 # The expansion of `options` is guarded because macOS's bash 3 treats an empty array as unset.
 cargo install --locked --force --path "$repository/sidecar" --root "$root" ${options[@]+"${options[@]}"}

@@ -23,6 +23,17 @@ has() {
   command -v "$1" >/dev/null
 }
 
+# expanded PATH: prints PATH with HOME in place of a leading ~/, which no shell expands in --root=~/DIR.
+expanded() {
+  case $1 in
+    \~ | \~/*)
+      [ -n "${HOME:-}" ] || fail "HOME is not set, so $1 names no folder. Set it, or give whole paths with --root and --from."
+      printf '%s' "$HOME${1#\~}"
+      ;;
+    *) printf '%s' "$1" ;;
+  esac
+}
+
 # Prints the URL of the latest release's folder.
 latest_release() {
   manifest=$(dirname "$0")/../Cargo.toml
@@ -77,6 +88,7 @@ fetch_archive() {
       line=$(head -n 1 "$work/sums")
       ;;
     *)
+      [ ! -f "$1" ] || fail "$1 is neither a release's folder nor an archive, whose name ends in .tar.gz."
       target=$(target)
       fetch "$1/SHA256SUMS" "$work/sums"
       line=$(grep -m 1 -e "-$target\.tar\.gz\$" "$work/sums") ||
@@ -91,6 +103,8 @@ fetch_archive() {
 
 # stage FILE: copies a file of the archive to a temporary folder inside the one that it belongs in.
 stage() {
+  # mv would put the file inside a folder of its name.
+  [ ! -d "$root/$1" ] || fail "$root/$1 is a folder, so nothing was installed. Move it away, then run this again."
   folder=$root/${1%/*}/$staging
   printf '%s\n' "$folder" >>"$work/staged"
   if ! { mkdir -p "$folder" && cp "$work/files/$1" "$folder/"; }; then
@@ -134,7 +148,8 @@ main() {
     shift
   done
   [ -n "$from" ] || from=$(latest_release)
-  root=${root:-$HOME/.local}
+  from=$(expanded "$from")
+  root=$(expanded "${root:-"~/.local"}")
   case $root in /*) ;; *) root=$PWD/$root ;; esac
   root=${root%/}
   # clean_up reads the folders that it removes one to a line.

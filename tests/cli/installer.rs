@@ -161,6 +161,21 @@ fn an_archive_that_is_refused_changes_nothing() {
         .filter(|path| path.starts_with("taken") && home.path("").join(path).is_file());
     assert_eq!(files.count(), 1);
     assert_eq!(finish(script(&home, "scripts/installer.sh").arg("--root"), b"").status.code(), Some(2));
+
+    home.write("folders/bin/muxhive/file", "");
+    fails(installer(&home, &archive).args(["--root", "folders"]), "bin/muxhive is a folder");
+    assert!(!home.path("folders/bin/muxhive-hook").exists());
+    fails(&mut installer(&home, &sum), "whose name ends in .tar.gz");
+}
+
+#[test]
+fn a_tilde_that_no_shell_has_expanded_is_the_home_folder() {
+    let home = Home::new();
+    let archive = pack_stand_ins(&home, "good", 0);
+    let from = Path::new("~/release").join(archive.file_name().unwrap());
+    succeeds(installer(&home, &from).arg("--root=~/tools"));
+    assert!(home.path("tools/bin/muxhive").is_file() && !home.path("~").exists());
+    fails(installer(&home, &archive).env_remove("HOME"), "HOME is not set");
 }
 
 #[test]
