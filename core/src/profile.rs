@@ -111,16 +111,6 @@ pub enum Ability {
     Todo,
 }
 
-impl Ability {
-    /// Whether the ability only describes what the harness tells. muxhive uses that whether or not `can` lists it.
-    pub fn is_descriptive(self) -> bool {
-        matches!(
-            self,
-            Self::Answer | Self::Usage | Self::Restore | Self::Background | Self::Subagents | Self::Todo
-        )
-    }
-}
-
 /// The `[start]` table, which says how `spawn` and `restore` start a harness.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]

@@ -10,7 +10,7 @@ use rustix::process::{Pid, PidfdFlags, pidfd_open};
 /// What keeps a process in an [`ExitQueue`], until it is dropped.
 pub type ExitWatch = OwnedFd;
 
-/// A queue that gets a token when the process that it was added with exits.
+/// A queue that gets an event when a process that was added to it exits.
 pub struct ExitQueue(OwnedFd);
 
 impl ExitQueue {
@@ -18,26 +18,26 @@ impl ExitQueue {
         Ok(Self(epoll::create(epoll::CreateFlags::CLOEXEC)?))
     }
 
-    pub fn add(&self, pid: u32, token: u64) -> io::Result<ExitWatch> {
+    pub fn add(&self, pid: u32) -> io::Result<ExitWatch> {
         let pid = pid.try_into().ok().and_then(Pid::from_raw).ok_or(io::ErrorKind::InvalidInput)?;
-        self.register(pidfd_open(pid, PidfdFlags::empty())?, token)
+        self.register(pidfd_open(pid, PidfdFlags::empty())?)
     }
 
-    /// Queues a token at once.
-    pub fn add_ended(&self, token: u64) -> io::Result<ExitWatch> {
-        self.register(eventfd(1, EventfdFlags::CLOEXEC)?, token)
+    /// Queues an event at once.
+    pub fn add_ended(&self) -> io::Result<ExitWatch> {
+        self.register(eventfd(1, EventfdFlags::CLOEXEC)?)
     }
 
-    /// Takes a token from the queue, without blocking.
-    pub fn next_token(&self) -> Option<u64> {
+    /// Takes an event from the queue, without blocking, and returns whether there was one.
+    pub fn take_one(&self) -> bool {
         let mut room = [MaybeUninit::uninit()];
-        let (events, _) = epoll::wait(&self.0, &mut room, Some(&Timespec::default())).ok()?;
-        events.first().map(|event| event.data.u64())
+        epoll::wait(&self.0, &mut room, Some(&Timespec::default()))
+            .is_ok_and(|(events, _)| !events.is_empty())
     }
 
-    fn register(&self, source: OwnedFd, token: u64) -> io::Result<ExitWatch> {
+    fn register(&self, source: OwnedFd) -> io::Result<ExitWatch> {
         let once_readable = epoll::EventFlags::IN | epoll::EventFlags::ONESHOT;
-        epoll::add(&self.0, &source, epoll::EventData::new_u64(token), once_readable)?;
+        epoll::add(&self.0, &source, epoll::EventData::new_u64(0), once_readable)?;
         Ok(source)
     }
 }

@@ -9,7 +9,7 @@ use nix::sys::time::TimeSpec;
 /// The mark of a process in an [`ExitQueue`]. The kernel keeps the watch itself, until the process exits.
 pub struct ExitWatch;
 
-/// A queue that gets a token when the process that it was added with exits.
+/// A queue that gets an event when a process that was added to it exits.
 pub struct ExitQueue(Kqueue);
 
 impl ExitQueue {
@@ -17,20 +17,19 @@ impl ExitQueue {
         Ok(Self(Kqueue::new()?))
     }
 
-    pub fn add(&self, pid: u32, token: u64) -> io::Result<ExitWatch> {
-        self.register(event(pid as usize, EventFilter::EVFILT_PROC, FilterFlag::NOTE_EXIT, token))
+    pub fn add(&self, pid: u32) -> io::Result<ExitWatch> {
+        self.register(event(pid as usize, EventFilter::EVFILT_PROC, FilterFlag::NOTE_EXIT))
     }
 
-    /// Queues a token at once.
-    pub fn add_ended(&self, token: u64) -> io::Result<ExitWatch> {
-        self.register(event(token as usize, EventFilter::EVFILT_USER, FilterFlag::NOTE_TRIGGER, token))
+    /// Queues an event at once.
+    pub fn add_ended(&self) -> io::Result<ExitWatch> {
+        self.register(event(0, EventFilter::EVFILT_USER, FilterFlag::NOTE_TRIGGER))
     }
 
-    /// Takes a token from the queue, without blocking.
-    pub fn next_token(&self) -> Option<u64> {
-        let mut room = [event(0, EventFilter::EVFILT_USER, FilterFlag::empty(), 0)];
-        let count = self.0.kevent(&[], &mut room, Some(*TimeSpec::new(0, 0).as_ref())).ok()?;
-        (count > 0).then(|| room[0].udata() as u64)
+    /// Takes an event from the queue, without blocking, and returns whether there was one.
+    pub fn take_one(&self) -> bool {
+        let mut room = [event(0, EventFilter::EVFILT_USER, FilterFlag::empty())];
+        self.0.kevent(&[], &mut room, Some(*TimeSpec::new(0, 0).as_ref())).is_ok_and(|count| count > 0)
     }
 
     fn register(&self, event: KEvent) -> io::Result<ExitWatch> {
@@ -46,6 +45,6 @@ impl AsFd for ExitQueue {
     }
 }
 
-fn event(subject: usize, filter: EventFilter, note: FilterFlag, token: u64) -> KEvent {
-    KEvent::new(subject, filter, EvFlags::EV_ADD | EvFlags::EV_ONESHOT, note, 0, token as isize)
+fn event(subject: usize, filter: EventFilter, note: FilterFlag) -> KEvent {
+    KEvent::new(subject, filter, EvFlags::EV_ADD | EvFlags::EV_ONESHOT, note, 0, 0)
 }

@@ -3,12 +3,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Act, MAX_MAIL, words};
+use crate::{Act, words};
 
-/// The longest [`MailFrame`] as JSON, in bytes. A byte of text takes up to six.
-pub const MAX_MAIL_FRAME: usize = 8 * MAX_MAIL;
-
-/// How many mails one parcel holds, and how many keys of read mail. Its texts together have up to [`MAX_MAIL`] bytes.
+/// How many mails one parcel holds, and how many keys of read mail. Its texts together have up to
+/// [`MAX_MAIL`](crate::MAX_MAIL) bytes.
 pub const MAX_PARCEL: usize = 32;
 
 /// The machine at the other end of a link, by name.

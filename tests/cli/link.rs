@@ -148,7 +148,8 @@ fn a_command_that_begins_with_ssh_neither_prompts_nor_forwards_the_agent() {
     let near = with_ssh("exit 255");
     near.run(&["host", "add", "gpu", "--", "ssh", "-p", "2222", "me@gpu"]);
     let ran = near.home.read("ssh.log");
-    assert!(ran.contains(" -T -a -x -o BatchMode=yes -o ClearAllForwardings=yes"), "{ran}");
+    assert!(ran.contains(" -T -a -x -o BatchMode=yes "), "{ran}");
+    assert!(ran.contains(" -o ClearAllForwardings=yes "), "{ran}");
     assert!(ran.ends_with(" -p 2222 me@gpu muxhive bridge\n"), "{ran}");
 }
 

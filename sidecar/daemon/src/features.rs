@@ -5,15 +5,14 @@ use std::sync::{Arc, Mutex};
 use anyhow::Result;
 use muxhive_engine::{Engine, blocking};
 use muxhive_os::lock;
-use muxhive_protocol::{Health, MailFrame, MailPeer};
+use muxhive_protocol::Health;
 use muxhive_state::Cause;
-use tokio::sync::mpsc::{Receiver, Sender};
 
 use crate::config;
 use crate::findings::Findings;
 use crate::history::History;
 use crate::hive::Hive;
-use crate::hosts::Hosts;
+use crate::hosts::{Hosts, OpenMail};
 use crate::notices::Notices;
 use crate::retention::Retention;
 use crate::schedule::Scheduler;
@@ -36,6 +35,8 @@ pub fn diagnose_features(health: &Health, findings: &mut Findings) {
 pub struct Features {
     /// The engine that the features share.
     pub engine: Arc<Engine>,
+    /// What joins the hosts to the hive: it starts the exchange of mail over a new link.
+    pub open_mail: OpenMail,
     pub(crate) hive: Arc<Hive>,
     pub(crate) hosts: Arc<Hosts>,
     pub(crate) scheduler: Arc<Scheduler>,
@@ -54,9 +55,11 @@ impl Features {
     pub async fn load(engine: Arc<Engine>) -> Result<Self> {
         let hive = Hive::load(&engine).await?;
         let for_mail = hive.clone();
+        let open_mail: OpenMail = Arc::new(move |peer| for_mail.open_mail(peer));
         Ok(Self {
             hive,
-            hosts: Hosts::load(&engine, Arc::new(move |peer| for_mail.open_mail(peer))).await?,
+            hosts: Hosts::load(&engine, open_mail.clone()).await?,
+            open_mail,
             scheduler: Scheduler::load(&engine).await?,
             worktrees: Worktrees::new(&engine),
             history: History::new(&engine),
@@ -105,11 +108,6 @@ impl Features {
             });
         }
         Ok(())
-    }
-
-    /// Starts to exchange mail over a new link, and returns where its frames go and where those for it come from.
-    pub fn open_mail(&self, peer: MailPeer) -> (Sender<MailFrame>, Receiver<MailFrame>) {
-        self.hive.open_mail(peer)
     }
 
     /// Adds the config's error and each feature's status to a `health` reply.

@@ -51,16 +51,13 @@ pub struct Caller {
 }
 
 impl Caller {
+    fn new(engine: Arc<Engine>, place: Option<Place>, role: Role, peer: Option<u32>) -> Self {
+        Self { engine, place, role, peer, is_bridged: false, send_key: None }
+    }
+
     /// Returns the caller for a view inside a multiplexer (the zellij plugin), which acts for the person.
     pub fn operator(engine: Arc<Engine>, place: Place) -> Self {
-        Self {
-            engine,
-            place: Some(place),
-            role: Role::Operator,
-            peer: None,
-            is_bridged: false,
-            send_key: None,
-        }
+        Self::new(engine, Some(place), Role::Operator, None)
     }
 
     /// Returns the caller for a person whom a feature has let in from another place.
@@ -68,7 +65,7 @@ impl Caller {
     /// The router would refuse it whatever only the operator may do. A feature lets it approve or deny by calling that
     /// handler directly, after checking for itself who the person is.
     pub fn remote(engine: Arc<Engine>, name: String) -> Self {
-        Self { engine, place: None, role: Role::Remote(name), peer: None, is_bridged: false, send_key: None }
+        Self::new(engine, None, Role::Remote(name), None)
     }
 
     /// Works out who the process `peer` is. `places` are the multiplexers that its environment names.
@@ -93,7 +90,7 @@ impl Caller {
         };
         let place = ancestors.innermost_mux(places);
         let place = place.map(|place| Place { pane: place.pane.filter(|_| daemon.is_none()), ..place });
-        Ok(Self { engine: engine.clone(), place, role, peer, is_bridged: false, send_key: None })
+        Ok(Self::new(engine.clone(), place, role, peer))
     }
 
     /// Refines who the caller is by what its request says: its `session`, and whether it comes `from_agent`.

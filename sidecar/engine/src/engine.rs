@@ -151,13 +151,14 @@ impl Engine {
 
     /// Changes the state, starts to store what has changed, and tells subscribers and whoever waits.
     pub fn command<T>(&self, command: impl FnOnce(&mut Change) -> T) -> T {
-        let result = self.command_from_host(command);
+        let result = self.command_unhurried(command);
         self.changed_here.send_replace(());
         result
     }
 
-    /// Makes a change that a host has caused. However many of these come, no view shows a local change later.
-    pub fn command_from_host<T>(&self, command: impl FnOnce(&mut Change) -> T) -> T {
+    /// Does as [`Self::command`], but lets views show the change at their own pace. It is for what hosts cause:
+    /// however many of these come, no view shows a local change later.
+    pub fn command_unhurried<T>(&self, command: impl FnOnce(&mut Change) -> T) -> T {
         let result = self.apply(command);
         self.changed.send_replace(());
         result

@@ -77,8 +77,7 @@ pub async fn spread(
     own: Option<impl Future<Output = Result<Value>>>,
     far: Vec<(Arc<Link>, Request)>,
 ) -> Result<Value> {
-    let far = join_all(far.into_iter().map(|(link, request)| async move { ask(&link, request).await }));
-    let (own, far) = join(OptionFuture::from(own), far).await;
+    let (own, far) = join(OptionFuture::from(own), ask_each(far)).await;
     let (mut replies, mut errors) = (Vec::new(), Vec::new());
     for result in own.into_iter().chain(far) {
         match result {
@@ -100,9 +99,7 @@ pub async fn spread_or_fail(
 ) -> Result<Value> {
     let mut reply = own.await?;
     let mut failures = Vec::new();
-    for result in
-        join_all(far.into_iter().map(|(link, request)| async move { ask(&link, request).await })).await
-    {
+    for result in ask_each(far).await {
         match result {
             Ok(more) => reply = append_lists(reply, more),
             Err(error) => failures.push(Error::from_chain(error.as_ref())),
@@ -113,6 +110,11 @@ pub async fn spread_or_fail(
     }
     let Error { code, message, .. } = joined(&failures);
     Err(code.error(format!("{message}\nIt is done on every other machine.")).into())
+}
+
+/// Makes requests on hosts side by side, and returns the replies in the same order.
+async fn ask_each(far: Vec<(Arc<Link>, Request)>) -> Vec<Result<Value>> {
+    join_all(far.into_iter().map(|(link, request)| async move { ask(&link, request).await })).await
 }
 
 /// Makes one error of those of several machines.

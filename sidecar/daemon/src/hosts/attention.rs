@@ -79,7 +79,7 @@ fn announce(link: &Link, agent: &Agent, text: Option<String>) {
     let is_wanted = !agent.snoozed && link.engine.settings().state.notify_on.contains(&agent.state);
     if let Some(text) = text.filter(|_| is_wanted) {
         link.engine
-            .command_from_host(|change| change.announce(Some(agent.name.clone()), Some(agent.state), &text));
+            .command_unhurried(|change| change.announce(Some(agent.name.clone()), Some(agent.state), &text));
     }
 }
 

@@ -92,7 +92,7 @@ impl Link {
                 self.name,
                 host.reason.as_deref().unwrap_or("all is well")
             );
-            self.engine.command_from_host(|change| change.set_host(self.number, host));
+            self.engine.command_unhurried(|change| change.set_host(self.number, host));
         }
     }
 

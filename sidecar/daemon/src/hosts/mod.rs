@@ -29,3 +29,4 @@ mod visits;
 mod wire;
 
 pub use feature::Hosts;
+pub use keeper::OpenMail;

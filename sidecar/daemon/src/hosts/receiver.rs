@@ -146,7 +146,7 @@ impl Receiver {
         self.rows = rows;
         let count = agents.len();
         let ids = self.rows.ids(&origin);
-        engine.command_from_host(|change| change.set_far_agents(*number, agents, |id| ids.contains(&id)));
+        engine.command_unhurried(|change| change.set_far_agents(*number, agents, |id| ids.contains(&id)));
         self.raise(notices, &origin);
         self.link.show(HostState::Connected, self.what_is_left_out());
         self.link.rows_changed.notify_one();
@@ -166,7 +166,7 @@ impl Receiver {
             agent.iter_mut().for_each(|name| origin.name(name));
             let about = agent.unwrap_or(format!("@{}", origin.name));
             engine
-                .command_from_host(|change| change.notify(Some(about), inert::line(&text, MAX_NOTICE_CHARS)));
+                .command_unhurried(|change| change.notify(Some(about), inert::line(&text, MAX_NOTICE_CHARS)));
         }
     }
 

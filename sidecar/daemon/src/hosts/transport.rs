@@ -28,13 +28,17 @@ const VARIABLES: [&str; 7] =
 /// The variables that name a multiplexer of this machine.
 const PLACE_VARIABLES: [&str; 5] = ["TMUX", "TMUX_PANE", "ZELLIJ", "ZELLIJ_SESSION_NAME", "ZELLIJ_PANE_ID"];
 
-/// The settings that override the person's ssh config. None of them weakens a check.
-const SSH_OPTIONS: [&str; 7] = [
-    "BatchMode=yes",
+/// The settings that override the person's ssh config, for links and windows alike. None of them weakens a check.
+const SSH_OPTIONS: [&str; 3] = [
     "ClearAllForwardings=yes",
-    // The link uses a shared connection if there is one, but the person's own sessions never depend on the link.
+    // muxhive uses a shared connection if there is one, but the person's own sessions never depend on muxhive's.
     "ControlMaster=no",
     "RemoteCommand=none",
+];
+
+/// The further settings of a link.
+const LINK_OPTIONS: [&str; 4] = [
+    "BatchMode=yes",
     "PermitLocalCommand=no",
     "ConnectTimeout=10",
     // With `QUIET`, ssh would not say why it has failed.
@@ -79,9 +83,7 @@ impl Transport {
     /// Starts `muxhive bridge` on the host, and returns its process, its stdout and its stdin.
     pub fn start(&self, host: &str) -> io::Result<(Process, BufReader<pipe::Receiver>, pipe::Sender)> {
         let mut command = Command::new(self.program());
-        if Path::new(self.program()).ends_with("ssh") {
-            command.args(["-T", "-a", "-x"]).args(SSH_OPTIONS.iter().flat_map(|option| ["-o", option]));
-        }
+        command.args(ssh_flags(self.program(), "-T", &LINK_OPTIONS));
         match self.command.split_first() {
             Some((_, arguments)) => command.args(arguments),
             None => command.args(["--", host]),
@@ -103,6 +105,15 @@ impl Transport {
         let draining = tokio::spawn(keep_end(errors, stderr.clone()));
         Ok((Process { child: Some(child), stderr, draining }, reader, writer))
     }
+}
+
+/// Returns the flags that go right after `program` if it is ssh, and none for any other. `terminal` is `-t` or `-T`.
+pub fn ssh_flags(program: &str, terminal: &str, further_options: &[&str]) -> Vec<String> {
+    if !Path::new(program).ends_with("ssh") {
+        return Vec::new();
+    }
+    let options = further_options.iter().chain(&SSH_OPTIONS).flat_map(|&option| ["-o", option]);
+    [terminal, "-a", "-x"].into_iter().chain(options).map(str::to_owned).collect()
 }
 
 /// A transport's process. Dropping it kills its process group.

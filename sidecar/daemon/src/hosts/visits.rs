@@ -12,11 +12,10 @@ use muxhive_state::{Event, check_name};
 
 use super::ask::{ask, for_host};
 use super::feature::Hosts;
-use super::transport::Transport;
+use super::transport::{Transport, ssh_flags};
 
-/// The settings that override the person's ssh config. With the last, a window ends when its network has gone.
-const SSH_OPTIONS: [&str; 4] =
-    ["ClearAllForwardings=yes", "ControlMaster=no", "RemoteCommand=none", "ServerAliveInterval=5"];
+/// The ssh setting with which a window ends when its network has gone.
+const KEEP_ALIVE: &str = "ServerAliveInterval=5";
 
 /// The programs whose `exec -i` passes a terminal on only with `-t`.
 const CONTAINER_PROGRAMS: [&str; 5] = ["docker", "podman", "nerdctl", "kubectl", "oc"];
@@ -107,10 +106,8 @@ fn with_terminal(mut command: Vec<String>, host: &str) -> Vec<String> {
     if command.is_empty() {
         command = ["ssh", "--", host].map(str::to_owned).into();
     }
-    if Path::new(&command[0]).ends_with("ssh") {
-        let options = SSH_OPTIONS.into_iter().flat_map(|option| ["-o", option]);
-        command.splice(1..1, ["-t", "-a", "-x"].into_iter().chain(options).map(str::to_owned));
-    }
+    let flags = ssh_flags(&command[0], "-t", &[KEEP_ALIVE]);
+    command.splice(1..1, flags);
     let position_of = |programs: &[&str]| {
         command.iter().position(|word| programs.iter().any(|program| Path::new(word).ends_with(program)))
     };

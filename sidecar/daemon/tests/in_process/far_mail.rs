@@ -17,7 +17,7 @@ struct Far(Sender<MailFrame>, Receiver<MailFrame>);
 
 impl Far {
     async fn connect(rig: &Rig, peer: MailPeer) -> Self {
-        let (sender, mut receiver) = rig.features.open_mail(peer);
+        let (sender, mut receiver) = (rig.features.open_mail)(peer);
         assert!(matches!(receiver.recv().await, Some(MailFrame::Hello(_))));
         sender.send(MailFrame::Hello(KEY.into())).await.unwrap();
         Self(sender, receiver)

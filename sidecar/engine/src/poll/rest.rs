@@ -20,8 +20,7 @@ impl Alarms {
     /// Starts to listen for the use of terminals and for the exit of `processes`, unless the system cannot tell of all.
     pub fn new(activity: &PaneActivity, processes: &[ProcessKey]) -> Option<Self> {
         let terminals = register(activity.descriptor()?)?;
-        let exits = Exits::new().ok()?;
-        processes.iter().try_for_each(|process| exits.watch(*process)).ok()?;
+        let exits = Exits::of(processes).ok()?;
         let exit_queue = register(exits.as_fd().try_clone_to_owned().ok()?)?;
         Some(Self { terminals, exits, exit_queue })
     }
@@ -36,7 +35,7 @@ impl Alarms {
     pub async fn exit(&self) {
         while let Ok(mut ready) = self.exit_queue.readable().await {
             ready.clear_ready();
-            if !self.exits.take().is_empty() {
+            if self.exits.take() {
                 return;
             }
         }

@@ -8,13 +8,16 @@ use std::collections::VecDeque;
 use anyhow::Result;
 use muxhive_core::hive::Rules;
 use muxhive_core::hive::address::{Peer, Presence};
-use muxhive_protocol::{Act, MAX_MAIL_FRAME, Mail, MailFrame, MailPeer, Millis};
+use muxhive_protocol::{Act, MAX_MAIL, Mail, MailFrame, MailPeer, Millis};
 use muxhive_store::Connection;
 
 use super::queries::mail;
 use super::transaction::exchange::Exchange;
 use super::transaction::hosts::Hosts;
 use super::transaction::{Outcome, Transaction};
+
+/// The longest frame as JSON, in bytes. A byte of text takes up to six.
+const MAX_MAIL_FRAME: usize = 8 * MAX_MAIL;
 
 /// A machine's hive.
 struct Machine {

@@ -6,10 +6,8 @@ use muxhive_protocol::{MUXHIVE, MailHost, MailPeer, Millis, OPERATOR, check_host
 use muxhive_state::check_name;
 use muxhive_store::Connection;
 
-use super::Transaction;
+use super::{DAY_MS, Transaction};
 use crate::hive::queries::{departures, hosts};
-
-const DAY_MS: Millis = 24 * 60 * 60_000;
 
 /// How long after its last connection a guest can still be written to.
 const GUEST_RETENTION_MS: Millis = 30 * DAY_MS;

@@ -16,6 +16,8 @@ use muxhive_store::Connection;
 
 use self::hosts::Hosts;
 
+const DAY_MS: Millis = 24 * 60 * 60_000;
+
 /// One change to the hive's tables, which runs on the store's thread.
 pub struct Transaction<'a> {
     pub db: &'a Connection,

@@ -9,8 +9,8 @@ use muxhive_protocol::{
     Act, FarMail, MAX_MAIL, MAX_PARCEL, MUXHIVE, Mail, MailRefusal, Millis, OPERATOR, require,
 };
 
-use super::Transaction;
 use super::mail::MAX_QUOTED;
+use super::{DAY_MS, Transaction};
 use crate::hive::queries::departures::{self, Departure};
 use crate::hive::queries::mail::{self, NewMail};
 use crate::hive::queries::{arrivals, copies, hosts};
@@ -50,7 +50,7 @@ impl Transaction<'_> {
     /// Puts a stored mail in the outbox for a host, and returns its key.
     pub(super) fn put_in_outbox(&mut self, mail: &Mail, host: &str) -> Result<String> {
         self.outcome.has_news_for_hosts = true;
-        departures::insert(self.db, mail, host, self.now + MAX_WAIT_DAYS * 24 * 60 * 60_000)
+        departures::insert(self.db, mail, host, self.now + MAX_WAIT_DAYS * DAY_MS)
     }
 
     /// Puts copies of the operator's new mail in the outbox for a guest, since that is where the person may be.
