@@ -80,8 +80,8 @@ impl ProcessRules {
 
     fn launch_mode(&self, arguments: &[String]) -> LaunchMode {
         // An argument with a space in it is a prompt, whatever options it mentions.
-        let words: Vec<&str> =
-            arguments.iter().map(|word| if word.contains(' ') { "_" } else { word }).collect();
+        let words = arguments.iter().filter(|word| !word.is_empty());
+        let words: Vec<&str> = words.map(|word| if word.contains(' ') { "_" } else { word }).collect();
         let arguments = words.join(" ");
         if matches(&self.daemon, &arguments) {
             LaunchMode::Daemon

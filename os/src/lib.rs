@@ -31,11 +31,11 @@ mod processes;
 mod system;
 
 pub use processes::{
-    Process, ancestry, children, environment, find, has_ended, process, session, try_ancestry, try_children,
-    try_find, try_process, variable,
+    Process, ancestry, arguments, children, environment, find, has_ended, process, session, try_ancestry,
+    try_children, try_find, try_process, variable,
 };
 pub use system::{
-    HAS_RUNTIME_DIR, TerminalActivity, ZELLIJ_CACHE, age, all_pids, arguments, cpu_time, cwd, desktop_notice,
+    HAS_RUNTIME_DIR, TerminalActivity, ZELLIJ_CACHE, age, all_pids, cpu_time, cwd, desktop_notice,
     executable, is_on_network, listening_ports, memory, names, peer, peer_pid, terminal,
 };
 

@@ -141,10 +141,10 @@ pub fn read_children(pid: u32) -> io::Result<Vec<u32>> {
     Ok(children)
 }
 
-/// Returns a process's command line, with the program first.
-pub fn arguments(pid: u32) -> Vec<String> {
+/// Returns the words of a process's command line, as the kernel has them.
+pub fn read_arguments(pid: u32) -> Vec<String> {
     let bytes = read_whole(pid, "cmdline");
-    let words = bytes.split(|byte| *byte == 0).filter(|word| !word.is_empty());
+    let words = bytes.strip_suffix(b"\0").unwrap_or(&bytes).split(|byte| *byte == 0);
     words.map(|word| String::from_utf8_lossy(word).into_owned()).collect()
 }
 

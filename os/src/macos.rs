@@ -78,7 +78,7 @@ pub fn all_pids() -> io::Result<Vec<u32>> {
 
 /// Returns the names by which `pkill` and `killall` may know a process: that of its file, and the one it was run by.
 pub fn names(process: &Process) -> Vec<String> {
-    let command = arguments(process.key.pid);
+    let command = crate::arguments(process.key.pid);
     let run_by = command.first().and_then(|program| program.rsplit('/').next());
     run_by.into_iter().chain([&*process.name]).map(str::to_owned).collect()
 }
@@ -97,8 +97,8 @@ pub fn read_children(pid: u32) -> io::Result<Vec<u32>> {
     pids_by_type(ProcFilter::ByParentProcess { ppid: pid })
 }
 
-/// Returns a process's command line, with the program first.
-pub fn arguments(pid: u32) -> Vec<String> {
+/// Returns the words of a process's command line, as the kernel has them.
+pub fn read_arguments(pid: u32) -> Vec<String> {
     let bytes = launch(pid);
     Launch::parse(&bytes).arguments.iter().map(|word| String::from_utf8_lossy(word).into_owned()).collect()
 }

@@ -49,7 +49,7 @@ impl Kinfo {
 pub struct Launch<'a> {
     /// The path that was executed.
     pub program: &'a [u8],
-    /// The arguments that are not empty, with the program's name first.
+    /// The arguments, with the program's name first.
     pub arguments: Vec<&'a [u8]>,
     /// The `NAME=value` entries. The kernel leaves them out for Apple's own programs, such as /bin/zsh.
     pub environment: Vec<&'a [u8]>,
@@ -63,7 +63,7 @@ impl<'a> Launch<'a> {
         let mut strings = strings.split(|byte| *byte == 0);
         let program = strings.next().unwrap_or_default();
         let mut strings = strings.skip_while(|padding| padding.is_empty());
-        let arguments = strings.by_ref().take(count).filter(|argument| !argument.is_empty()).collect();
+        let arguments = strings.by_ref().take(count).collect();
         let is_variable = |entry: &&[u8]| {
             let name = entry.split(|byte| *byte == b'=').next();
             !entry.is_empty() && !LOADER_VALUES.split(' ').any(|value| name == Some(value.as_bytes()))
@@ -113,13 +113,13 @@ mod tests {
     #[test]
     fn arguments_and_values_keep_their_spaces_and_are_told_apart_by_their_number() {
         let strings = "/opt/my tools/claude\0\0\0\0claude\0fix A=b\0\0X=1\0HOME=/Users/A B\0Y=a Z=b\0\0\0";
-        assert_eq!(parsed(4, strings), ["claude|fix A=b|X=1", "HOME=/Users/A B|Y=a Z=b"]);
+        assert_eq!(parsed(4, strings), ["claude|fix A=b||X=1", "HOME=/Users/A B|Y=a Z=b"]);
         assert_eq!(Launch::parse(&procargs(4, strings)).program, b"/opt/my tools/claude");
     }
 
     #[test]
     fn the_environment_is_found_behind_a_title_and_ends_before_the_values_for_the_loader() {
-        assert_eq!(parsed(3, "/bin/node\0gemini\0\0\0\0\0\0\0A=1\0\0\0new=2\0"), ["gemini", "A=1"]);
+        assert_eq!(parsed(3, "/bin/node\0gemini\0\0\0\0\0\0\0A=1\0\0\0new=2\0"), ["gemini||", "A=1"]);
         assert_eq!(parsed(1, "/a\0a\0A=1\0ptr_munge=\0th_port=\0"), ["a", "A=1"]);
         assert_eq!(parsed(1, "/a\0a\0\0\0\0ptr_munge=\0executable_file=0x1\0"), ["a", ""]);
         assert_eq!(parsed(1, "/bin/zsh\0\0-zsh\0"), ["-zsh", ""]);
@@ -133,7 +133,7 @@ mod tests {
             let launch = Launch::parse(&bytes[..length]);
             assert!(launch.environment.iter().all(|entry| b"C=2".starts_with(entry)), "{launch:?}");
         }
-        assert_eq!(parsed(i32::MAX, strings), ["a|B=1|C=2", ""]);
+        assert_eq!(parsed(i32::MAX, strings), ["a|B=1|C=2|", ""]);
         assert_eq!(parsed(-1, strings)[0], "");
     }
 

@@ -99,6 +99,18 @@ pub fn session(pid: u32) -> Option<u32> {
     Some(getsid(Some(Pid::from_raw(pid.try_into().ok()?))).ok()?.as_raw().cast_unsigned())
 }
 
+/// Returns a process's command line, with the program first. An empty argument is kept, as in `--tools ""`.
+pub fn arguments(pid: u32) -> Vec<String> {
+    without_filler(system::read_arguments(pid))
+}
+
+/// Drops the empty words around the first. A program that sets its title, as Node does, fills the rest with NULs.
+fn without_filler(words: Vec<String>) -> Vec<String> {
+    let mut words = words.into_iter().skip_while(String::is_empty);
+    let program = words.next();
+    program.into_iter().chain(words.skip_while(String::is_empty)).collect()
+}
+
 /// Returns a variable of a process's [`environment`].
 pub fn variable(pid: u32, name: &str) -> Option<String> {
     let entries = system::read_environment(pid);
@@ -116,4 +128,18 @@ fn pairs(entries: &[u8]) -> impl Iterator<Item = (&OsStr, &OsStr)> {
         let equals = entry.iter().position(|byte| *byte == b'=').filter(|at| *at > 0)?;
         Some((OsStr::from_bytes(&entry[..equals]), OsStr::from_bytes(&entry[equals + 1..])))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_filler_behind_a_title_is_no_argument() {
+        let words = |line: &str| without_filler(line.split('|').map(str::to_owned).collect());
+        assert_eq!(words("npm test|||"), ["npm test"]);
+        assert_eq!(words("node|||a.js"), ["node", "a.js"]);
+        assert_eq!(words("claude|--tools|"), ["claude", "--tools", ""]);
+        assert!(words("").is_empty());
+    }
 }

@@ -47,7 +47,7 @@ fn a_child_is_found_with_its_arguments_and_environment_until_it_dies() {
     }
     let folder = tempfile::Builder::new().prefix("two words").tempdir().unwrap();
     let mut command = copy_running("a_child_is_found_with_its_arguments_and_environment_until_it_dies");
-    let mut child = start(command.args(["two words", "A=b"]).current_dir(&folder));
+    let mut child = start(command.args(["two words", "", "A=b", ""]).current_dir(&folder));
     let (pid, own) = (child.id(), os::process(std::process::id()).unwrap());
     let found = os::process(pid).unwrap();
     let key = found.key;
@@ -58,7 +58,7 @@ fn a_child_is_found_with_its_arguments_and_environment_until_it_dies() {
     assert_eq!(os::try_children(pid).unwrap(), []);
     let ancestors = os::try_ancestry(pid).collect::<Result<Vec<_>, _>>().unwrap();
     assert_eq!((ancestors[1].key, ancestors.last().unwrap().parent), (own.key, 0));
-    assert_eq!(os::arguments(pid)[4..], ["two words", "A=b"]);
+    assert_eq!(os::arguments(pid)[4..], ["two words", "", "A=b", ""]);
     assert_eq!(os::variable(pid, ROLE).as_deref(), Some("a B=c"));
     assert_eq!(os::environment(pid).len(), std::env::vars_os().count() + 1);
     assert_eq!(os::cwd(pid), folder.path().canonicalize().ok());
