@@ -184,6 +184,8 @@ impl Args {
         })?;
         if self.mcp && !plan.has_mcp() {
             self.say("  muxhive has no MCP setup for it, so it has only the hooks")?;
+        } else if self.mcp && changed {
+            self.say("  Restart a running session to give it the MCP tools")?;
         }
         if !self.remove {
             for diagnostic in plan.diagnostics() {

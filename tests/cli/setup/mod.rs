@@ -232,6 +232,14 @@ fn the_command_to_try_again_has_the_flags_that_were_given() {
 }
 
 #[test]
+fn only_a_new_mcp_server_brings_the_advice_to_restart() {
+    let home = Home::new();
+    for (args, advises) in [("claude --yes", false), ("claude --mcp --yes", true), ("claude --mcp", false)] {
+        assert_eq!(setup(&home, args).contains("Restart a running session"), advises, "{args}");
+    }
+}
+
+#[test]
 fn opencode_may_still_install_what_the_persons_own_plugin_needs() {
     for (file, text) in [
         ("tools/mine.ts", "import '@opencode-ai/plugin'"),
