@@ -75,11 +75,10 @@ fn check_shell(pane: &Pane) {
     before_error.open();
     await_occupant(pane, "shell", &[Error]);
 
-    step("nothing is typed into a shell, even by force");
-    let message = muxhive.send(&pane.id, "touch marker");
-    assert_eq!(muxhive.run(&["queue", "force", &message.id.to_string(), "--yes"], b"").code, Some(1));
-    stays("the shell is left alone", || !pane.screen().contains("marker"));
-    assert_eq!(muxhive.message(message.id).state, MessageState::Queued);
+    step("a message for a shell is refused");
+    let refused = muxhive.run(&["send", &pane.id, "touch marker"], b"");
+    assert!(refused.code == Some(1) && refused.stderr.contains("is a shell"), "{refused}");
+    assert_eq!(muxhive.messages(), []);
 }
 
 fn check_unknown_cli(pane: &Pane) {

@@ -67,7 +67,11 @@ impl Worktrees {
             {
                 _ = change.agent(agent).map(|mut agent| agent.set_reminder(reminder(&undone)));
             }
-            change.log_about(&name, caller.name(), "undo", &format!("{} files", undone.files.len()));
+            let files = match undone.files.len() {
+                1 => "1 file".to_owned(),
+                count => format!("{count} files"),
+            };
+            change.log_about(&name, caller.name(), "undo", &files);
         });
         self.engine.flush().await;
         self.refresh(path).await;

@@ -78,6 +78,7 @@ async fn queue_and_store(
     engine.store().sync().await.context(NOT_QUEUED)?;
     let results: Vec<Result<MessageId, Error>> = engine.command(|change| {
         let queue = |agent: &AgentId| {
+            change.get(*agent)?.check_not_shell()?;
             change.queue_keyed_message(
                 *agent,
                 caller.name(),
