@@ -52,12 +52,9 @@ impl Bindings {
         modes.filter(move |(bound_mode, _)| *bound_mode == mode).flat_map(|(_, keys)| keys)
     }
 
-    /// Whether a key is unbound in a mode, or still has the binding that this plugin gave it.
+    /// Whether a key is unbound in a mode, or has a binding of muxhive's.
     fn is_free(&self, mode: InputMode, key: &KeyWithModifier) -> bool {
-        let sends_message =
-            |actions: &[Action]| actions.iter().any(|action| matches!(action, Action::KeybindPipe { .. }));
-        let is_ours = self.own_keys.contains(&(mode, key.clone()));
-        self.bound_in(mode).all(|(bound, actions)| bound != key || is_ours && sends_message(actions))
+        self.bound_in(mode).all(|(bound, actions)| bound != key || is_shortcut(actions))
     }
 
     /// Binds the wanted keys that are free, if that is due, and lists the others in `client.taken`.
@@ -99,7 +96,9 @@ impl Bindings {
             Shortcut::Next | Shortcut::Pause | Shortcut::Halt => String::new(),
         };
         let message = format!("{send} {{ name \"{SHORTCUT}\"; payload \"{shortcut}\"; }};");
-        format!("SwitchToMode \"{base:?}\"; {popup} {message}")
+        let switch = format!("SwitchToMode \"{base:?}\";");
+        // The second switch is the mark that `is_shortcut` looks for.
+        format!("{switch} {popup} {message} {switch}")
     }
 
     /// Removes this plugin's bindings, except from keys that the person has rebound since.
@@ -108,6 +107,14 @@ impl Bindings {
         // `false` leaves the person's config.kdl unwritten.
         rebind_keys(ours.cloned().collect(), Vec::new(), false);
     }
+}
+
+/// Whether these are the actions of a shortcut's key.
+///
+/// After a reattach, zellij 0.44 starts a new instance and lists the keys of the old one as still bound. It gives no
+/// message's name, so they are known by a shape that nobody else has a use for: two switches to the same mode.
+fn is_shortcut(actions: &[Action]) -> bool {
+    matches!(actions, [first @ Action::SwitchToMode { .. }, .., Action::KeybindPipe { .. }, last] if first == last)
 }
 
 /// Quotes text as a KDL string, which has the same escapes as a JSON string.

@@ -17,7 +17,6 @@ const IN_TMUX: [&str; 5] = [
 ];
 
 /// The journeys that run on zellij 0.44. Together they use every action that muxhive sends to zellij.
-/// They have yet to pass once, and so run only by name.
 const IN_ZELLIJ: [&str; 12] = [
     "claude::zellij::does_the_main_job_and_uninstalls",
     "claude::zellij::floor_keys_act_once_with_two_clients_and_after_a_reattach",
@@ -41,7 +40,7 @@ pub fn journeys() -> Vec<Journey> {
             Tier::Compiled,
             old_zellij_is_refused,
         ),
-        Journey::new("zellij-0.44.3::up_names_what_it_cannot_do", Tier::OnlyByName, zellij_limits_are_named),
+        Journey::new("zellij-0.44.3::up_names_what_it_cannot_do", Tier::Compiled, zellij_limits_are_named),
         Journey::new(
             "zellij::of_unknown_version_is_driven_like_the_oldest",
             Tier::Full,
@@ -49,7 +48,7 @@ pub fn journeys() -> Vec<Journey> {
         ),
     ];
     journeys.extend(Journey::on_release("tmux-3.2a", Tier::Full, on_newest(), &IN_TMUX));
-    journeys.extend(Journey::on_release("zellij-0.44.3", Tier::OnlyByName, on_newest(), &IN_ZELLIJ));
+    journeys.extend(Journey::on_release("zellij-0.44.3", Tier::Compiled, on_newest(), &IN_ZELLIJ));
     journeys
 }
 

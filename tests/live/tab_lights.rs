@@ -1,6 +1,7 @@
 //! The light beside the name of each tmux window and zellij tab.
 
 use std::path::Path;
+use std::process::Command;
 
 use crate::rig::{Journey, MuxKind, PROJECT, Pane, Rig, Tier, stays, step, until, write_file};
 
@@ -89,11 +90,14 @@ fn tab_lights() {
     };
 
     step("an unnamed tab goes on showing its pane's title");
+    // zellij 0.44 shows a title in the pane's frame, and never in the tab bar.
+    let version = Command::new("zellij").arg("--version").output().unwrap().stdout;
+    let shown = |title| if version.starts_with(b"zellij 0.44.") { "Tab #2" } else { title };
     let web = open(&rig, "web");
     web.reports("working");
     for title in ["first", "second"] {
         web.run(&format!(r"PROMPT_COMMAND=; printf '\e]0;{title}\a'"));
-        tab_bar_shows(&format!("{title} ●"));
+        tab_bar_shows(&format!("{} ●", shown(title)));
     }
 
     step("a named tab keeps its name, also one that is typed while its light changes");
@@ -128,7 +132,7 @@ fn tab_lights() {
     step("down takes them out");
     rig.muxhive.ok(&["down"]);
     names_are(&own_names);
-    tab_bar_shows("second");
+    tab_bar_shows(shown("second"));
 
     step("`sidebar` names the layout");
     let refusal = rig.muxhive.run(&["sidebar", "on"], b"");
