@@ -32,7 +32,8 @@ fn steer_pause_and_halt(agent: &Agent, person: &Person, round: usize) {
     rig.shortcut_once_bound(person, "S");
     person.sees("Steer api");
     person.press(&["x", "Enter"]);
-    person.no_longer_sees("Steer api");
+    // The popup has the focus until the steer is accepted, which is after its box has closed.
+    person.sees("esc to interrupt");
     for (key, control, notice) in [
         ("P", Control::Pausing, "api is pausing"),
         ("P", Control::None, "api goes on"),

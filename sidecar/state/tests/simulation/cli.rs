@@ -304,8 +304,9 @@ impl World {
 
     /// Ends the turn. Its ending has to hold the queue only if this sidecar had time to see the turn run.
     fn end_turn(&mut self, last_ending: Shows) {
-        let shows_dialog =
-            self.cli.drawn.overlay == Some(Overlay::Permission) && self.time > self.sidecar_started + 1500;
+        let shows_dialog = self.cli.drawn.overlay == Some(Overlay::Permission)
+            && self.time > self.sidecar_started + 1500
+            && self.sidecar.as_ref().is_some_and(|sidecar| sidecar.has_read_screen);
         let had_time_to_show = |turn: Turn| {
             self.time > turn.began_at + 1500 && (turn.began_at > self.sidecar_started || shows_dialog)
         };

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use muxhive_core::delivery::guard::{HOLD_AFTER_KEYS_MS, Wrapper};
-use muxhive_core::light::Kind;
+use muxhive_core::light::{Kind, Life};
 use muxhive_core::pane::{self, WrapperSnapshot};
 use muxhive_core::profile::Profile;
 use muxhive_core::report::{Entry, Record};
@@ -69,6 +69,8 @@ pub struct Sidecar {
     poll_requested: bool,
     /// The latest poll that the state was given.
     pub last_poll: Option<Rc<Poll>>,
+    /// Whether any poll has found the agent in the foreground. The screen of a suspended one is not its own.
+    pub has_read_screen: bool,
     /// How many lines of the transcript the state has been given.
     lines_read: usize,
     /// The operator's request to press keys that waits for a fresh poll, and when it was made.
@@ -218,6 +220,7 @@ impl World {
             next_poll: Some(self.time),
             poll_requested: false,
             last_poll: None,
+            has_read_screen: false,
             lines_read: 0,
             waiting_request: None,
         });
@@ -395,6 +398,7 @@ impl World {
             change.apply_poll(result)
         });
         let began_at = poll.time;
+        self.sidecar().has_read_screen |= poll.pane.life == Life::Foreground;
         self.sidecar().last_poll = Some(poll);
         self.schedule_next_poll();
         self.wake_deliveries(began_at);
