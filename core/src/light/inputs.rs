@@ -92,12 +92,13 @@ impl Light {
                 screen_before == Some(Kind::Working) && shows == Some(Shows::Rest) && draft_appeared;
             let screen_changed = self.live[SCREEN].as_ref().is_some_and(|screen| screen.since == now);
             // A turn that was first seen at its dialog is only recognised as a turn when it is interrupted.
-            if screen_before == Some(Kind::NeedsYou) && shows == Some(Shows::Interrupted) {
+            if self.showed_dialog && shows == Some(Shows::Interrupted) {
                 self.turn.get_or_insert_default();
             }
             if prompt_put_back || screen_changed && shows == Some(Shows::Interrupted) {
                 self.mark_interrupted();
             }
+            self.showed_dialog = shows == Some(Shows::NeedsYou);
             self.box_was_empty = reading.input == Input::Empty;
             self.is_new_conversation = reading.is_new_conversation;
         }

@@ -115,6 +115,9 @@ pub struct Light {
     focused_since: Option<Millis>,
     /// Whether the input box was empty at the last poll that read the screen.
     box_was_empty: bool,
+    /// Whether the last screen that was read showed a dialog. None is read while the agent is suspended.
+    #[serde(default)]
+    showed_dialog: bool,
     /// Whether the last screen that was read showed a conversation with no prompt yet.
     #[serde(default)]
     is_new_conversation: bool,

@@ -64,6 +64,15 @@ fn every_seed_keeps_the_promises() {
     println!("seeds {:?}: {counts:#?}", seeds());
 }
 
+/// Each is a case that the default seeds do not reach: an Esc at a dialog straight after `fg`, with and without a
+/// sidecar that has seen the dialog, and a delivery that begins as the wait for a turn's start ends.
+#[test]
+fn rare_seeds_keep_the_promises() {
+    for seed in [186_259, 34_954, 210_242] {
+        assert_eq!(World::new(seed, UNTRACED).run(), Ok(()), "SEEDS={seed}");
+    }
+}
+
 #[test]
 fn a_seed_replays_exactly() {
     let trace = |seed| {

@@ -214,10 +214,10 @@ impl World {
     }
 
     fn run_until_calm(&mut self) -> Verdict {
-        let began_at = self.time;
+        let (began_at, mut awaits_start) = (self.time, false);
         loop {
             // A turn that no poll saw, and whose end hook was lost, looks like one that is slow to start.
-            let awaits_start = self.sidecar.as_ref().is_some_and(Sidecar::awaits_turn_start);
+            awaits_start |= self.sidecar.as_ref().is_some_and(Sidecar::awaits_turn_start);
             let span = CALM_MS + if awaits_start { self.profile.light.start_ms } else { 0 };
             let calm_at = self.cli.changed_at.max(began_at) + span;
             if self.time >= calm_at {
