@@ -204,8 +204,14 @@ pub fn goal_follows_a_compaction(subject: &Subject) {
 
 pub fn errors_trip_the_breaker(subject: &Subject) {
     subject.control("budget", &["--errors", "2"]);
-    let script =
-        subject.begin(&(1..=4).map(|status| format!("DO[run mark failed {status}]")).collect::<String>());
+    let [first, second, third] = [1, 2, 3].map(|status| format!("DO[run mark failed {status}]"));
+    // Kimi Code does not wait for the hook that tells of a failure, so a model that is quick gets a call in before it.
+    let thought = Latch::new();
+    let script = subject.begin(&format!("{first} {second} {} {third}", thought.thinking()));
+    subject.allow_until("the breaker to trip", || {
+        subject.status().is_some_and(|it| it.control != Control::None)
+    });
+    thought.open();
     await_control(subject, Control::Paused);
     stays("it is frozen after two failures", || run_count("failed") == 2);
     subject.control("budget", &["--clear"]);
