@@ -207,7 +207,18 @@ impl Subject<'_> {
 
     /// Presses the keys that end a turn, far enough apart that a busy CLI does not read two as one.
     pub fn interrupt(&self) {
-        self.harness.interrupt.iter().for_each(|key| _ = self.answer(&[key]));
+        let press_all = || self.harness.interrupt.iter().map(|key| self.answer(&[key])).max().unwrap();
+        let mut pressed = press_all();
+        // A CLI that takes two keys forgets the first when a timer fires, which an earlier interrupt may have set.
+        if self.harness.interrupt.len() > 1 {
+            until("the CLI to take both keys", || {
+                let is_working = self.status().is_some_and(|status| status.state == State::Working);
+                if is_working && pressed.elapsed() > Duration::from_secs(15) {
+                    pressed = press_all();
+                }
+                !is_working
+            });
+        }
     }
 
     /// Waits for a condition, while the person accepts each dialog that lasts.

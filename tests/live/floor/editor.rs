@@ -17,7 +17,7 @@ pub fn journeys() -> Vec<Journey> {
 fn message_is_written_in_vim() {
     let rig = Rig::new(MuxKind::Tmux);
     rig.up();
-    rig.open(&Path::new(PROJECT).join("api")).reports("idle");
+    rig.open(&Path::new(PROJECT).join("api")).runs_unknown_cli("api");
     rig.shell().visit();
     let person = &rig.person;
     let open_message = |editor: &str| {

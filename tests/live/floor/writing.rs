@@ -27,7 +27,7 @@ pub fn journeys() -> Vec<Journey> {
 fn draft_outlives_the_floor(mux: MuxKind) {
     let rig = Rig::new(mux);
     rig.up();
-    rig.open(&Path::new(PROJECT).join("api")).reports("idle");
+    rig.open(&Path::new(PROJECT).join("api")).runs_unknown_cli("api");
     rig.shell().visit();
     let person = &rig.person;
     let open_message = || {

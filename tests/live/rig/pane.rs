@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Instant;
 
+use muxhive_protocol::Floor;
 use nix::sys::signal::Signal;
 
 use super::{HOME, MuxKind, Rig, process, until, until_some};
@@ -169,6 +170,17 @@ impl<'a> Pane<'a> {
     /// Puts the pane on the floor in this state with `muxhive report`, as a script would.
     pub fn reports(&self, state: &str) {
         self.rig.muxhive.ok(&["report", state, "--target", &self.id]);
+    }
+
+    /// Puts the pane on the floor under this name, with a program in it for which messages are queued and wait.
+    pub fn runs_unknown_cli(&self, name: &str) {
+        self.run("python3 -q");
+        until("the program to be found", || {
+            let floor = self.rig.muxhive.json::<Floor>(&["status", &self.id]);
+            floor.agents.iter().any(|agent| agent.harness == "generic")
+        });
+        self.rig.muxhive.ok(&["name", &self.id, name]);
+        self.reports("idle");
     }
 
     fn ensure_focused(&self) {
